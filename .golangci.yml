@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, k8s]
+  build-tags: [lab, k8s, chaos]
 linters:
   default: standard
   enable:

@@ -2,17 +2,26 @@ package master
 
 import (
 	"bytes"
+	"context"
+	"maps"
 	"net"
 	"os"
+	"slices"
 
 	"orch/internal/client"
 	"orch/internal/datadir"
 )
 
+const (
+	adminKey     = "admin.key"
+	adminContext = "admin.yaml"
+)
+
 // writeAdminContext keeps admin.yaml pointing at this master. If admin.key is
 // gone a new one is made, and the old one stops working.
 func (d *daemon) writeAdminContext() error {
-	key, seed, err := datadir.Key(d.path("admin.key"))
+	_, missing := os.Stat(d.path(adminKey))
+	key, seed, err := datadir.Key(d.path(adminKey))
 	if err != nil {
 		return err
 	}
@@ -20,16 +29,49 @@ func (d *daemon) writeAdminContext() error {
 	if err != nil {
 		return err
 	}
-	if err := d.Fleet.SetAdmin(public); err != nil {
+	// A member's copy may be one that another master has since replaced, and must not bring that back.
+	if d.member == nil || missing != nil {
+		if err := d.Fleet.SetAdmin(public); err != nil {
+			return err
+		}
+	}
+	wanted, err := client.Context{Masters: d.addresses(), CA: string(d.ca.Bundle()), Key: string(seed)}.Marshal()
+	if err != nil {
 		return err
+	}
+	return writeIfChanged(d.path(adminContext), wanted)
+}
+
+// keepAdminContext is for a cluster, where restarting the active master would only have it copy the old key from the next.
+func (d *daemon) keepAdminContext(ctx context.Context) error {
+	for pause(ctx, statusInterval) {
+		if !d.member.active.Load() {
+			continue
+		} else if err := d.writeAdminContext(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addresses returns where orchctl on this machine reaches the masters.
+func (d *daemon) addresses() (all []string) {
+	for _, name := range slices.Sorted(maps.Keys(d.config.Peers)) {
+		all = append(all, d.config.addressOf(name))
+	}
+	if d.member != nil {
+		return all
 	}
 	address := *d.Bus.Address().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	wanted, err := client.Context{Masters: []string{address.String()}, CA: string(d.ca.Bundle()), Key: string(seed)}.Marshal()
-	if current, _ := os.ReadFile(d.path("admin.yaml")); err != nil || bytes.Equal(current, wanted) {
-		return err
+	return []string{address.String()}
+}
+
+func writeIfChanged(path string, wanted []byte) error {
+	if current, _ := os.ReadFile(path); bytes.Equal(current, wanted) {
+		return nil
 	}
-	return datadir.WriteFile(d.path("admin.yaml"), wanted)
+	return datadir.WriteFile(path, wanted)
 }

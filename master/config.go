@@ -1,14 +1,20 @@
 package master
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"orch/internal/target"
+	"orch/internal/wire"
+	"orch/master/internal/backup"
+	"orch/master/internal/content"
+	"orch/states"
 )
 
 // Config is what a master needs. Only DataDir is required.
@@ -33,8 +39,27 @@ type Config struct {
 	// ReachTimeout is how long a node may take to answer before it is unreachable. The default is 1.5 s.
 	ReachTimeout time.Duration
 	Log          zerolog.Logger
-	// Ready, if set, is called once the master serves.
+	// Ready, if set, is called once the master serves, or in a cluster stands by.
 	Ready func()
+	// Peers makes this master one of a cluster. It maps the names of three or five masters,
+	// this one among them, to the HOST or HOST:PORT where the others reach each.
+	Peers map[string]string
+	// Name is this master's in Peers. The default is the host's.
+	Name string
+	// PeerListen is HOST:PORT, for the other masters. The default is Listen's host, with this master's port in Peers.
+	PeerListen string
+}
+
+func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
+
+func (c Config) ready() {
+	if c.Ready != nil {
+		c.Ready()
+	}
+}
+
+func (c Config) trees() content.Config {
+	return content.Config{Dir: c.path(backup.Snapshots), Private: c.DataDir, States: c.States, Pillar: c.Pillar, Shipped: states.FS(), Log: c.Log}
 }
 
 func (c *Config) check() error {
@@ -63,5 +88,8 @@ func (c *Config) check() error {
 	if c.HarmlessGrains == nil {
 		c.HarmlessGrains = []string{"os", "os_family", "osrelease", "osmajorrelease", "oscodename", "osfinger", "osarch", "kernel", "cpuarch", "init", "virtual"}
 	}
-	return nil
+	// A host with no name can still be a single master.
+	host, _ := os.Hostname()
+	c.Listen, c.Name = cmp.Or(c.Listen, ":"+wire.DefaultPort), cmp.Or(c.Name, host)
+	return c.checkPeers()
 }

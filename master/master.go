@@ -4,17 +4,16 @@ package master
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"orch/internal/datadir"
 	"orch/internal/wire"
 	"orch/master/internal/api"
 	"orch/master/internal/audit"
+	"orch/master/internal/backup"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
 	"orch/master/internal/events"
@@ -24,10 +23,12 @@ import (
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
-	"orch/states"
 )
 
-const pruneInterval = time.Hour
+const (
+	pruneInterval = time.Hour
+	sealKey       = "seal.key"
+)
 
 // daemon is a master's parts, put together.
 type daemon struct {
@@ -35,6 +36,9 @@ type daemon struct {
 	config Config
 	ca     *pki.CA
 	clock  store.Clock
+	// One of these is set: member in a cluster, and otherwise the connection to the bus's own JetStream.
+	member    *member
+	jetStream *nats.Conn
 }
 
 // Run is a master until ctx ends, or until its log cannot be written.
@@ -47,17 +51,27 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
-	if err := store.CheckLayout(config.DataDir); err != nil {
+	if err := backup.CheckWhole(config.DataDir); err != nil {
+		return err
+	} else if len(config.Peers) > 0 {
+		return runMember(ctx, config)
+	} else if err := store.CheckLayout(config.DataDir, config.mode()); err != nil {
 		return err
 	}
-	d := &daemon{config: config, Parts: api.Parts{Log: config.Log, Patience: config.ReachTimeout}}
+	return (&daemon{config: config}).run(ctx)
+}
+
+// run is a single master for all its life, or a member of a cluster while it is the active one.
+func (d *daemon) run(ctx context.Context) (err error) {
+	d.Parts, d.clock.Takeover = api.Parts{Log: d.config.Log, Patience: d.config.ReachTimeout, Masters: d.masters}, d.member != nil
 	if d.ca, err = pki.Open(d.path("ca.pem")); err != nil {
 		return err
 	}
-	d.Bus, err = bus.Start(bus.Config{
-		Listen: cmp.Or(config.Listen, ":"+wire.DefaultPort), StoreDir: d.path("log"), TLS: d.ca.ServerTLS(), Log: config.Log,
-	})
-	if err != nil {
+	listening := bus.Config{Listen: d.config.Listen, TLS: d.ca.ServerTLS(), Log: d.Log}
+	if d.member == nil {
+		listening.StoreDir = d.path("log")
+	}
+	if d.Bus, err = bus.Start(listening); err != nil {
 		return err
 	}
 	defer d.Bus.Close()
@@ -67,34 +81,48 @@ func Run(ctx context.Context, config Config) error {
 	return d.serve(ctx)
 }
 
-func (d *daemon) path(name string) string { return filepath.Join(d.config.DataDir, name) }
+func (d *daemon) path(name string) string { return d.config.path(name) }
+
+// openLog opens the store, and in a cluster returns where the masters share snapshots.
+func (d *daemon) openLog(ctx context.Context) (_ content.Shared, err error) {
+	if d.member != nil {
+		if d.Store, err = store.Claim(ctx, d.member.replica.Conn); err != nil {
+			return nil, err
+		}
+		return store.OpenBlobs(ctx, d.member.replica.Conn, len(d.config.Peers))
+	}
+	if d.jetStream, err = d.Bus.StoreConn(); err != nil {
+		return nil, err
+	} else if err := store.Import(ctx, d.jetStream, d.path(backup.Log), 1); err != nil {
+		return nil, err
+	}
+	d.Store, err = store.Open(ctx, d.jetStream)
+	return nil, err
+}
 
 // load makes the parts, and replays the log into them.
 func (d *daemon) load(lifetime context.Context) error {
-	ctx := context.WithoutCancel(lifetime)
-	sealer, err := store.OpenSealer(d.path("seal.key"))
+	ctx := lifetime
+	if d.member == nil {
+		ctx = context.WithoutCancel(lifetime)
+	}
+	sealer, err := store.OpenSealer(d.path(sealKey))
 	if err != nil {
 		return err
 	}
-	conn, err := d.Bus.StoreConn()
-	if err != nil {
+	trees := d.config.trees()
+	if trees.Shared, err = d.openLog(ctx); err != nil {
 		return err
 	}
-	if d.Store, err = store.Open(ctx, conn); err != nil {
-		return err
-	}
-	// A machine without one hosts no node that could be told by it.
-	machineID, _ := os.ReadFile("/etc/machine-id")
+	d.Store.Dir = d.config.DataDir
 	d.Events = events.NewFeed()
 	d.Keyring, d.Rotation, d.OnNewBundle = content.NewKeyring(d.Store, sealer), pki.NewRotation(d.ca, d.Store, sealer), d.writeAdminContext
+	trees.Keyring = d.Keyring
 	d.Fleet = fleet.New(fleet.Config{
 		Roles: d.config.Roles, Groups: d.config.NodeGroups, Harmless: d.config.HarmlessGrains, Fingerprint: d.ca.Fingerprint,
-		HostNode: d.config.HostNode, HostMachineID: strings.TrimSpace(string(machineID)), Log: d.Log,
+		HostNode: d.config.HostNode, HostMachineID: machineID(), Log: d.Log,
 	}, d.Store, &d.clock, d.Events)
-	d.Content, err = content.Open(content.Config{
-		Dir: d.path("snapshots"), Private: d.config.DataDir, States: d.config.States, Pillar: d.config.Pillar, Shipped: states.FS(), Keyring: d.Keyring, Log: d.Log,
-	}, d.Fleet)
-	if err != nil {
+	if d.Content, err = content.Open(trees, d.Fleet); err != nil {
 		return err
 	}
 	d.Signer, err = signing.Open(signing.Config{
@@ -108,7 +136,8 @@ func (d *daemon) load(lifetime context.Context) error {
 	d.Jobs = jobs.New(d.Store, sealer, &d.clock, d.Fleet, d.Events)
 	d.Runs = runs.New(lifetime, runs.Config{
 		Store: d.Store, Sealer: sealer, Clock: &d.clock, Fleet: d.Fleet, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, Patience: d.Patience, Log: d.Log,
-		CutOff: func(node string) { d.Bus.CutOff(wire.Peer{Kind: wire.Node, Name: node}) },
+		CutOff:     func(node string) { d.Bus.CutOff(wire.Peer{Kind: wire.Node, Name: node}) },
+		OtherHosts: d.otherHosts,
 	})
 	d.Audit = audit.New(d.Store, d.Log)
 	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation); err != nil {
@@ -118,7 +147,17 @@ func (d *daemon) load(lifetime context.Context) error {
 }
 
 func (d *daemon) serve(ctx context.Context) error {
+	if err := d.Content.TakeOver(ctx, d.snapshotsInUse()); err != nil {
+		return err
+	}
 	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return awaitFailure(ctx, d.Bus.Failed()) })
+	if d.member == nil {
+		backups := listenForBackups(d.config, d.jetStream)
+		running.Go(func() error { return backups(ctx) })
+	} else {
+		running.Go(func() error { return d.keepAdminContext(ctx) })
+	}
 	running.Go(func() error { return d.Store.Run(ctx) })
 	running.Go(func() error {
 		d.Store.Submit(d.Jobs.Recover)
@@ -130,9 +169,7 @@ func (d *daemon) serve(ctx context.Context) error {
 			return err
 		}
 		d.Log.Info().Stringer("listen", d.Bus.Address()).Str("fingerprint", d.ca.Fingerprint()).Msg("master is ready")
-		if d.config.Ready != nil {
-			d.config.Ready()
-		}
+		d.config.ready()
 		d.clock.Run(ctx, d.Jobs.Tick, d.Runs.Tick)
 		return nil
 	})
@@ -143,17 +180,15 @@ func (d *daemon) serve(ctx context.Context) error {
 	return running.Wait()
 }
 
+func (d *daemon) snapshotsInUse() (inUse []string) {
+	d.Store.View(func() { inUse = append(d.Jobs.Snapshots(), d.Runs.Snapshots()...) })
+	return inUse
+}
+
 // prune deletes unused snapshots from time to time.
 func (d *daemon) prune(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pruneInterval):
-		}
-		var inUse []string
-		d.Store.View(func() { inUse = append(d.Jobs.Snapshots(), d.Runs.Snapshots()...) })
-		if err := d.Content.Prune(inUse); err != nil {
+	for pause(ctx, pruneInterval) {
+		if err := d.Content.Prune(ctx, d.snapshotsInUse()); err != nil {
 			d.Log.Warn().Err(err).Msg("old snapshots were not deleted")
 		}
 	}

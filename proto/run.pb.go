@@ -2044,7 +2044,9 @@ type RunRecord struct {
 	// The ledger outlives the run.
 	Ledger []*LedgerEntry `protobuf:"bytes,7,rep,name=ledger,proto3" json:"ledger,omitempty"`
 	// The run is past retention.
-	Forget        bool `protobuf:"varint,8,opt,name=forget,proto3" json:"forget,omitempty"`
+	Forget bool `protobuf:"varint,8,opt,name=forget,proto3" json:"forget,omitempty"`
+	// Set when it changed: the run came from a backup, and waits for the operator's word.
+	Held          *bool `protobuf:"varint,30,opt,name=held,proto3,oneof" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2131,6 +2133,13 @@ func (x *RunRecord) GetLedger() []*LedgerEntry {
 func (x *RunRecord) GetForget() bool {
 	if x != nil {
 		return x.Forget
+	}
+	return false
+}
+
+func (x *RunRecord) GetHeld() bool {
+	if x != nil && x.Held != nil {
+		return *x.Held
 	}
 	return false
 }
@@ -2406,7 +2415,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.HookStatusR\x06status\x12\x18\n" +
 	"\apending\x18\x03 \x03(\tR\apending\x12\x10\n" +
 	"\x03run\x18\x04 \x01(\tR\x03run\x12\x17\n" +
-	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\"\xf4\x01\n" +
+	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\"\x96\x02\n" +
 	"\tRunRecord\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x18\n" +
 	"\aentries\x18\x02 \x03(\fR\aentries\x12-\n" +
@@ -2415,7 +2424,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\tsnapshots\x18\x05 \x03(\tR\tsnapshots\x12\x12\n" +
 	"\x04keys\x18\x06 \x03(\tR\x04keys\x12,\n" +
 	"\x06ledger\x18\a \x03(\v2\x14.orch.v1.LedgerEntryR\x06ledger\x12\x16\n" +
-	"\x06forget\x18\b \x01(\bR\x06forget\"\xe3\x01\n" +
+	"\x06forget\x18\b \x01(\bR\x06forget\x12\x17\n" +
+	"\x04held\x18\x1e \x01(\bH\x00R\x04held\x88\x01\x01B\a\n" +
+	"\x05_held\"\xe3\x01\n" +
 	"\vLedgerEntry\x12\x1c\n" +
 	"\tmigration\x18\x01 \x01(\tR\tmigration\x12\x12\n" +
 	"\x04hook\x18\x02 \x01(\tR\x04hook\x12\x12\n" +
@@ -2530,6 +2541,7 @@ func file_proto_run_proto_init() {
 	file_proto_job_proto_init()
 	file_proto_replace_proto_init()
 	file_proto_value_proto_init()
+	file_proto_run_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

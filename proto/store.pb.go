@@ -184,6 +184,7 @@ type Record struct {
 	//	*Record_Audit
 	//	*Record_PillarKey
 	//	*Record_Authority
+	//	*Record_Restored
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -388,6 +389,15 @@ func (x *Record) GetAuthority() *Authority {
 	return nil
 }
 
+func (x *Record) GetRestored() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Restored); ok {
+			return x.Restored
+		}
+	}
+	return false
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -466,6 +476,11 @@ type Record_Authority struct {
 	Authority *Authority `protobuf:"bytes,23,opt,name=authority,proto3,oneof"`
 }
 
+type Record_Restored struct {
+	// What comes before is from a backup, and the nodes may have done more since.
+	Restored bool `protobuf:"varint,30,opt,name=restored,proto3,oneof"`
+}
+
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_KeyDeleted) isRecord_Kind() {}
@@ -501,6 +516,8 @@ func (*Record_Audit) isRecord_Kind() {}
 func (*Record_PillarKey) isRecord_Kind() {}
 
 func (*Record_Authority) isRecord_Kind() {}
+
+func (*Record_Restored) isRecord_Kind() {}
 
 type KeyDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1070,7 +1087,7 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\xcd\x06\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\xeb\x06\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
 	"\vkey_deleted\x18\x02 \x01(\v2\x13.orch.v1.KeyDeletedH\x00R\n" +
@@ -1096,7 +1113,8 @@ const file_proto_store_proto_rawDesc = "" +
 	"\x05audit\x18\x15 \x01(\v2\x13.orch.v1.AuditEntryH\x00R\x05audit\x12\x1f\n" +
 	"\n" +
 	"pillar_key\x18\x16 \x01(\fH\x00R\tpillarKey\x122\n" +
-	"\tauthority\x18\x17 \x01(\v2\x12.orch.v1.AuthorityH\x00R\tauthorityB\x06\n" +
+	"\tauthority\x18\x17 \x01(\v2\x12.orch.v1.AuthorityH\x00R\tauthority\x12\x1c\n" +
+	"\brestored\x18\x1e \x01(\bH\x00R\brestoredB\x06\n" +
 	"\x04kind\"Z\n" +
 	"\n" +
 	"KeyDeleted\x12\x0e\n" +
@@ -1236,6 +1254,7 @@ func file_proto_store_proto_init() {
 		(*Record_Audit)(nil),
 		(*Record_PillarKey)(nil),
 		(*Record_Authority)(nil),
+		(*Record_Restored)(nil),
 	}
 	file_proto_store_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

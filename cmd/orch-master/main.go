@@ -17,17 +17,15 @@ import (
 
 func main() {
 	var config master.Config
-	var groups []string
+	var groups, peers []string
 	command := service.Command("orch-master", "Pick nodes, run plans across them and keep the results",
-		func() string { return "/etc/orch/master.yaml" },
-		func(ctx context.Context, log zerolog.Logger, ready func()) error {
-			config.Log, config.Ready, config.NodeGroups = log, ready, map[string]string{}
-			for _, group := range groups {
-				name, expression, ok := strings.Cut(group, "=")
-				if !ok {
-					return fmt.Errorf("node-groups: want NAME=TARGET, not %q", group)
-				}
-				config.NodeGroups[name] = expression
+		defaultFile,
+		func(ctx context.Context, log zerolog.Logger, ready func()) (err error) {
+			config.Log, config.Ready = log, ready
+			if config.NodeGroups, err = byName(groups, "node-groups", "TARGET"); err != nil {
+				return err
+			} else if config.Peers, err = byName(peers, "peers", "HOST[:PORT]"); err != nil {
+				return err
 			}
 			return master.Run(ctx, config)
 		})
@@ -42,8 +40,26 @@ func main() {
 	flags.StringVar(&config.SigningPolicies, "signing-policies", "/etc/orch/signing-policies.yaml", "the `file` that says which nodes may have which certificates")
 	flags.StringVar(&config.HostNode, "host-node", "", "the `ID` of the node that this master runs on (default: found by machine ID)")
 	flags.DurationVar(&config.ReachTimeout, "reach-timeout", 1500*time.Millisecond, "how long a node may take to answer before it is unreachable")
+	flags.StringSliceVar(&peers, "peers", nil, "the three or five masters of a cluster, with this one, each as `NAME=HOST[:PORT]` (default port 4506)")
+	flags.StringVar(&config.Name, "name", "", "this master's `name` among its peers (default: the host's)")
+	flags.StringVar(&config.PeerListen, "peer-listen", "", "the `HOST:PORT` for the other masters (default: the host of --listen, with this master's port in --peers)")
+	addBackupCommands(command, &config.DataDir)
 	if err := command.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "orch-master:", err)
 		os.Exit(1)
 	}
+}
+
+func defaultFile() string { return "/etc/orch/master.yaml" }
+
+func byName(pairs []string, flag, want string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("%s: want NAME=%s, not %q", flag, want, pair)
+		}
+		values[name] = value
+	}
+	return values, nil
 }

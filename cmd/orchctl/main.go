@@ -76,7 +76,7 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed or was silent;
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.contextFile, "context", "/var/lib/orch/master/admin.yaml", "the `file` with the master's address and your key")
 	flags.StringVarP(&c.format, "output", "o", "text", "text, json or yaml")
-	flags.DurationVar(&c.patience, "reconnect-timeout", 0, "how long to wait for a master that goes away (default 30s; 30m for runs and events)")
+	flags.DurationVar(&c.patience, "reconnect-timeout", 0, "how long to wait for a master that goes away (default 30s, or 45s for a cluster; 30m for runs and events)")
 	flags.String(config.FileFlag, "", "the configuration `file` (default ~/.config/orch/orchctl.yaml)")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		if err := config.Load(flags, defaultConfigFile); err != nil {
@@ -90,7 +90,7 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed or was silent;
 	root.AddCommand(
 		newTokenCommand(c), newKeysCommand(c), newNodesCommand(c), newExecCommand(c), newApplyCommand(c), newJobsCommand(c),
 		newEventsCommand(c), newRunCommand(c), newRunsCommand(c), newMigrationsCommand(c), newAddonsCommand(c), newLintCommand(c),
-		newOperatorsCommand(c), newAuditCommand(c), newSecretCommand(c), newCACommand(c),
+		newOperatorsCommand(c), newAuditCommand(c), newSecretCommand(c), newCACommand(c), newMastersCommand(c),
 	)
 	return root
 }
@@ -110,14 +110,16 @@ func (c *ctl) call(ctx context.Context, method wire.Method, request, response pr
 		}
 		c.client.OnLost = c.announceLoss
 	}
-	c.client.Patience = cmp.Or(c.patience, defaultPatience(method))
+	c.client.Patience = cmp.Or(c.patience, c.defaultPatience(method))
 	return c.client.Call(ctx, method, request, response)
 }
 
 // defaultPatience outlasts a restart of the master, and for a run, which may cause one, a reboot of its host.
-func defaultPatience(method wire.Method) time.Duration {
+func (c *ctl) defaultPatience(method wire.Method) time.Duration {
 	if method == wire.RunsStart || method == wire.RunsWait || method == wire.EventsWait {
 		return 30 * time.Minute
+	} else if c.client.Clustered() {
+		return client.Takeover
 	}
 	return 30 * time.Second
 }

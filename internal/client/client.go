@@ -21,6 +21,9 @@ const (
 	turnedAwayForGood = 3
 )
 
+// Takeover is the longest that a cluster with a majority of its masters is without an active one.
+const Takeover = 45 * time.Second
+
 // Unreachable means that no master answered, so the outcome of a call is unknown.
 type Unreachable struct {
 	Masters []string
@@ -70,11 +73,11 @@ func (c *Client) Call(ctx context.Context, method wire.Method, request, response
 		}
 		c.Close()
 		if lostAt.IsZero() {
-			if lostAt = time.Now(); c.reached && c.OnLost != nil {
+			if lostAt = time.Now(); c.patience() > 0 && c.OnLost != nil {
 				c.OnLost()
 			}
 		}
-		if !c.reached || time.Since(lostAt) >= c.Patience {
+		if time.Since(lostAt) >= c.patience() {
 			return &Unreachable{Masters: c.masters, Cause: err}
 		}
 		select {
@@ -84,20 +87,65 @@ func (c *Client) Call(ctx context.Context, method wire.Method, request, response
 	}
 }
 
+// Clustered reports whether the context names several masters.
+func (c *Client) Clustered() bool { return len(c.masters) > 1 }
+
+// patience is short while no master has been reached: none, or as long as a cluster may be between two active ones.
+func (c *Client) patience() time.Duration {
+	switch {
+	case c.reached:
+		return c.Patience
+	case c.Clustered():
+		return min(c.Patience, Takeover)
+	}
+	return 0
+}
+
 func (c *Client) try(ctx context.Context, method wire.Method, request, response protobuf.Message) (err error) {
-	for i := 0; c.conn == nil && i < len(c.masters); i++ {
-		c.conn, err = wire.Dial(c.masters[i], c.peer, c.key, c.trust)
-		if !errors.Is(err, wire.ErrUnknownKey) {
-			continue
-		}
-		if c.turnedAway++; !c.reached || c.turnedAway >= turnedAwayForGood {
-			return &wire.Refusal{Message: "the master does not know this context's key, or it is revoked; " +
-				"ask an administrator for a new context, or use the admin.yaml that is in the master's data folder now"}
-		}
+	if c.conn == nil {
+		c.conn, err = c.dial()
+	}
+	if !errors.Is(err, wire.ErrUnknownKey) {
+		c.turnedAway = 0
+	} else if c.turnedAway++; c.patience() == 0 || c.turnedAway >= turnedAwayForGood {
+		return &wire.Refusal{Message: "the master does not know this context's key, or it is revoked; " +
+			"ask an administrator for a new context, or use the admin.yaml that is in the master's data folder now"}
 	}
 	if err != nil {
 		return err
 	}
-	c.reached, c.turnedAway = true, 0
+	c.reached = true
 	return c.conn.Call(ctx, method, request, response)
+}
+
+// dial tries every master at once, so that one that hangs costs nothing. Only the active one listens.
+func (c *Client) dial() (*wire.Conn, error) {
+	connected, failed, decided := make(chan *wire.Conn), make(chan error, len(c.masters)), make(chan struct{})
+	defer close(decided)
+	for _, address := range c.masters {
+		go func() {
+			conn, err := wire.Dial(address, c.peer, c.key, c.trust)
+			if err != nil {
+				failed <- err
+				return
+			}
+			select {
+			case connected <- conn:
+			case <-decided:
+				conn.Close()
+			}
+		}()
+	}
+	var failure error
+	for range c.masters {
+		select {
+		case conn := <-connected:
+			return conn, nil
+		case err := <-failed:
+			if !errors.Is(failure, wire.ErrUnknownKey) {
+				failure = err
+			}
+		}
+	}
+	return nil, failure
 }

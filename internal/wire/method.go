@@ -51,6 +51,7 @@ const (
 	RunsApprove    Method = "runs.approve"
 	RunsAbort      Method = "runs.abort"
 	MigrationsList Method = "migrations.list"
+	MastersList    Method = "masters.list"
 	AddonsPlan     Method = "addons.plan"
 )
 

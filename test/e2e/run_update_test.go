@@ -293,10 +293,7 @@ sure: orch.approve
 	id := detachRun(f, "update")
 	harness.Await(t, "the approval", func() bool { return f.JSON("runs", "show", id).Run().Status == "paused" })
 	before := f.JSON("runs", "show", id).Stdout + f.JSON("migrations", "list").Stdout
-	// The master writes a checkpoint, and drops the log before it, after 8 MiB.
-	for range 3 {
-		f.JSON("exec", "m1", "cmd.run", "head -c 3000000 /dev/zero | tr '\\0' x").Exits(0)
-	}
+	passCheckpoint(f, "m1")
 	f.Master.Stop().Exits(0)
 	f.StartMaster()
 

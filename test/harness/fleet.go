@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,6 +34,8 @@ type Minion struct {
 	ID string
 	// Args are added to its command line.
 	Args []string
+	// Program, if set, is the path of another orch-minion than the one under test.
+	Program string
 
 	fleet *Fleet
 }
@@ -42,13 +43,20 @@ type Minion struct {
 // New starts a master. tree is a txtar archive of files in the fleet's folder, as for Write.
 func New(t testing.TB, tree string, masterArgs ...string) *Fleet {
 	t.Helper()
+	f := Prepare(t, tree, masterArgs...)
+	f.StartMaster()
+	return f
+}
+
+// Prepare is New without starting the master.
+func Prepare(t testing.TB, tree string, masterArgs ...string) *Fleet {
+	t.Helper()
 	// On an address of its own, nothing else takes the master's port while it restarts.
-	address := fmt.Sprintf("127.%d.%d.%d:0", 1+rand.IntN(254), rand.IntN(256), 1+rand.IntN(254))
+	address := loopbackHost() + ":0"
 	f := &Fleet{t: t, Dir: t.TempDir(), Address: address, Minions: map[string]*Minion{}, masterArgs: masterArgs}
 	require.NoError(t, os.Mkdir(f.Path("states"), 0o755))
 	require.NoError(t, os.Mkdir(f.Path("pillar"), 0o755))
 	f.Write(tree)
-	f.StartMaster()
 	return f
 }
 
@@ -154,7 +162,7 @@ func (m *Minion) Launch() {
 	require.NoError(f.t, os.MkdirAll(conf, 0o755))
 	reboot := fmt.Sprintf(`echo %s >> '%s'; cd '%s'; (grep -sv -e ^boot_id: -e ^reboot_required: grains; `+
 		`echo boot_id: boot-$(cat /proc/sys/kernel/random/uuid); echo reboot_required: false) > new; mv new grains`, m.ID, f.Path("reboots"), conf)
-	m.Process = Start(f.t, "orch-minion", slices.Concat([]string{"--id", m.ID, "--master", f.Address,
+	m.Process = Start(f.t, cmp.Or(m.Program, "orch-minion"), slices.Concat([]string{"--id", m.ID, "--master", f.Address,
 		"--data-dir", f.Path("nodes/" + m.ID + "/data"), "--config-dir", conf, "--reboot-command", reboot}, m.Args)...)
 }
 

@@ -38,6 +38,7 @@ type Parts struct {
 	Events   *events.Feed
 	Signer   *signing.Signer
 	Audit    *audit.Log
+	Masters  func(context.Context, *proto.Empty) (*proto.MasterList, error)
 	Keyring  *content.Keyring
 	Rotation *pki.Rotation
 	// OnNewBundle is called when the CAs that peers should trust have changed.

@@ -49,6 +49,7 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.OperatorsRevoke: changes(admins, a.operatorsRevoke),
 		wire.OperatorsList:   reads(onlyItself, listing(a.Fleet.Operators)),
 		wire.AuditList:       reads(admins, plain(a.Audit.List)),
+		wire.MastersList:     reads(admins, anonymous(a.Masters)),
 
 		wire.SecretRecipient: reads(everyone, listing(a.Keyring.Recipient)),
 		wire.SecretImportKey: changes(admins, plain(a.Keyring.Import)),

@@ -5,10 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -29,12 +26,12 @@ const (
 const (
 	maxSubscriptions = 16
 	handshakeTimeout = 15 * time.Second
-	startTimeout     = 10 * time.Minute // JetStream checks its files first
 )
 
 // Config is what a Bus needs to start.
 type Config struct {
-	Listen   string // HOST:PORT
+	Listen string // HOST:PORT
+	// StoreDir is for JetStream. It is empty in a cluster, where a Replica holds the log.
 	StoreDir string
 	TLS      *tls.Config
 	Log      zerolog.Logger
@@ -53,6 +50,7 @@ type Service interface {
 // Bus carries calls from peers, and orders to nodes.
 type Bus struct {
 	server   *server.Server
+	failed   <-chan error
 	log      zerolog.Logger
 	password string // of the master's own connections
 	own      []*nats.Conn
@@ -81,55 +79,35 @@ func Start(config Config) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.server, err = server.NewServer(options); err != nil {
-		return nil, err
-	}
-	logger := serverLog{log: config.Log, fatal: make(chan error, 1)}
-	b.server.SetLogger(logger, false, false)
-	b.server.Start()
-	if err := b.awaitReady(logger.fatal); err != nil {
-		b.Close()
+	if b.server, b.failed, err = startServer(options, config.Log); err != nil {
+		b.stop()
 		return nil, err
 	}
 	return b, nil
 }
 
 func (b *Bus) options(config Config) (*server.Options, error) {
-	host, portText, err := net.SplitHostPort(config.Listen)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err != nil || portErr != nil {
-		return nil, fmt.Errorf("cannot listen on %q: write it as HOST:PORT, such as 0.0.0.0:%s", config.Listen, wire.DefaultPort)
+	host, port, err := splitAddress(config.Listen)
+	if err != nil {
+		return nil, err
 	}
 	options := &server.Options{
-		ServerName: wire.ServerName, Host: host, Port: int(port), NoSigs: true,
+		ServerName: wire.ServerName, Host: host, Port: port, NoSigs: true,
 		TLSConfig: config.TLS, TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
 		CustomClientAuthentication: doorman{b}, AlwaysEnableNonce: true, AuthTimeout: handshakeTimeout.Seconds(),
-		Accounts:      []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
-		SystemAccount: systemAccount,
-		// Without SyncAlways, JetStream acknowledges before it syncs.
-		JetStream: true, StoreDir: config.StoreDir, SyncAlways: true, DisableJetStreamBanner: true,
+		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
+		SystemAccount:       systemAccount,
 		NoFastProducerStall: true, MaxPending: maxPending, MaxSubs: maxSubscriptions,
 		PingInterval: wire.PingInterval, MaxPingsOut: wire.PingsMissed,
 	}
-	if port == 0 {
-		options.Port = server.RANDOM_PORT
+	if config.StoreDir != "" {
+		enableJetStream(options, config.StoreDir)
 	}
 	return options, nil
 }
 
-func (b *Bus) awaitReady(fatal <-chan error) error {
-	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
-		select {
-		case err := <-fatal:
-			return err
-		default:
-		}
-		if b.server.ReadyForConnections(time.Millisecond) {
-			return nil
-		}
-	}
-	return errors.New("the bus did not start")
-}
+// Failed gives the error after which JetStream can write no more.
+func (b *Bus) Failed() <-chan error { return b.failed }
 
 // Address returns where the bus listens.
 func (b *Bus) Address() net.Addr { return b.server.Addr() }
@@ -149,9 +127,7 @@ func (b *Bus) StoreConn() (*nats.Conn, error) {
 }
 
 func (b *Bus) connect(account string) (*nats.Conn, error) {
-	conn, err := nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(account, b.password),
-		nats.Timeout(handshakeTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.log.Warn().Err(err).Msg("bus") }))
+	conn, err := connectInProcess(b.server, account, b.password, b.log)
 	if err == nil {
 		b.own = append(b.own, conn)
 	}

@@ -126,6 +126,10 @@ func (b *blobs) put(open func() (io.ReadCloser, error)) (hash string, size int64
 	if hash, size, err = copyHashed(io.Discard, open); err != nil || b.has(hash) {
 		return hash, size, err
 	}
+	return b.write(open)
+}
+
+func (b *blobs) write(open func() (io.ReadCloser, error)) (hash string, size int64, err error) {
 	temporary, err := os.CreateTemp(b.dir, "new-")
 	if err != nil {
 		return "", 0, err

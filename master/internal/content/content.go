@@ -41,7 +41,9 @@ type Config struct {
 	Pillar  []string
 	Shipped fs.FS
 	Keyring *Keyring
-	Log     zerolog.Logger
+	// Shared is where the other masters of a cluster find snapshots. It is nil for a single master.
+	Shared Shared
+	Log    zerolog.Logger
 }
 
 // Snapshot is the state tree and the pillar sources at one moment.
@@ -99,12 +101,7 @@ func Open(config Config, nodes *fleet.Fleet) (*Library, error) {
 func (l *Library) Pin(ctx context.Context) (*Snapshot, error) {
 	l.pinning.Lock()
 	defer l.pinning.Unlock()
-	// Every minion can read the states, so pillar and keys must never be among them.
-	own, err := tree.Walk(layers(l.config.States), existing(append(slices.Clip(l.config.Pillar), l.config.Private)))
-	if err != nil {
-		return nil, err
-	}
-	pillar, err := tree.Walk(layers(l.config.Pillar), existing([]string{l.config.Private}))
+	own, pillar, err := l.config.walk()
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +117,31 @@ func (l *Library) Pin(ctx context.Context) (*Snapshot, error) {
 		return nil, fmt.Errorf("take a snapshot of the tree: %w", err)
 	}
 	l.pinned[id] = time.Now()
-	return l.Snapshot(id)
+	snapshot, err := l.Snapshot(id)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, l.share(ctx, snapshot)
+}
+
+func (c Config) walk() (states, pillar []tree.Source, err error) {
+	// Every minion can read the states, so pillar and keys must never be among them.
+	if states, err = tree.Walk(layers(c.States), existing(append(slices.Clip(c.Pillar), c.Private))); err != nil {
+		return nil, nil, err
+	}
+	pillar, err = tree.Walk(layers(c.Pillar), existing([]string{c.Private}))
+	return states, pillar, err
+}
+
+// hashes returns the blobs that it is made of.
+func (s *Snapshot) hashes() []string {
+	all := []string{s.ID, s.ManifestHash, s.pillarHash}
+	for _, file := range s.files {
+		if file.Hash != "" {
+			all = append(all, file.Hash)
+		}
+	}
+	return all
 }
 
 func layers(dirs []string) []fs.FS {
@@ -205,7 +226,7 @@ func Changes(from, to *Snapshot) []string {
 }
 
 // Prune deletes what belongs neither to a snapshot in use nor to a recent one.
-func (l *Library) Prune(inUse []string) error {
+func (l *Library) Prune(ctx context.Context, inUse []string) error {
 	l.pinning.Lock()
 	defer l.pinning.Unlock()
 	for id, when := range l.pinned {
@@ -221,11 +242,15 @@ func (l *Library) Prune(inUse []string) error {
 		if err != nil {
 			return err
 		}
-		keep[id], keep[snapshot.ManifestHash], keep[snapshot.pillarHash] = true, true, true
-		for _, file := range snapshot.files {
-			keep[file.Hash] = true
+		for _, hash := range snapshot.hashes() {
+			keep[hash] = true
 		}
 	}
 	l.open.Purge()
+	if l.config.Shared != nil {
+		if err := l.config.Shared.KeepOnly(ctx, keep); err != nil {
+			return err
+		}
+	}
 	return l.blobs.keepOnly(keep)
 }

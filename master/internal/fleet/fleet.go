@@ -197,13 +197,16 @@ func (f *Fleet) Nodes() []*Node {
 // Host returns the ID of the node that the master runs on, or "". Nodes that share
 // a machine ID are clones or containers, and then only the configuration can tell.
 // The store's lock must be held.
-func (f *Fleet) Host() string {
-	if f.config.HostNode != "" || f.config.HostMachineID == "" {
-		return f.config.HostNode
+func (f *Fleet) Host() string { return f.HostOf(f.config.HostNode, f.config.HostMachineID) }
+
+// HostOf is Host for any master, given its configured node and its machine ID.
+func (f *Fleet) HostOf(configured, machineID string) string {
+	if configured != "" || machineID == "" {
+		return configured
 	}
 	host := ""
 	for id, node := range f.nodes {
-		if node.Grains.At("machine_id") == f.config.HostMachineID {
+		if node.Grains.At("machine_id") == machineID {
 			if host != "" {
 				return ""
 			}

@@ -11,8 +11,7 @@ import (
 const (
 	// How long a node that has a job may go without a heartbeat, unless the job is more patient.
 	silence = 30 * time.Second
-	// How long minions get to find a master that has just started: for a new job, and for one that it took up again.
-	startGrace    = 5 * time.Second
+	// How long minions get to find a master that has just started, for a job that it took up again.
 	recoveryGrace = 30 * time.Second
 	// A node that is connected but slow should not stop a whole run.
 	runPatience = 10 * time.Second
@@ -59,7 +58,7 @@ func (b *Board) overdue(t *task, now time.Duration) string {
 		if now-max(t.heardAt, j.lastAnswer) >= patience {
 			return fmt.Sprintf("no answer within %s", patience)
 		}
-	case node.Session == "" && (now < startGrace || j.recovered && now < recoveryGrace):
+	case node.Session == "" && (now < b.clock.Grace() || j.recovered && now < recoveryGrace):
 	case node.Link == nil && now-node.LeftAt >= patience-DefaultPatience/2:
 		return "its minion is not connected"
 	}

@@ -36,6 +36,7 @@ type Board struct {
 	byKey    map[string]*job
 	open     map[string]*job
 	offered  map[string]map[*task]bool // by node: what it has been given, and has not ended
+	held     map[string]bool           // runs whose jobs wait for Release
 }
 
 type job struct {
@@ -49,6 +50,7 @@ type job struct {
 	next       int         // the first of spec.Nodes that has not had its turn
 	active     map[*task]bool
 	recovered  bool
+	restored   bool          // it was open in a backup
 	lastAnswer time.Duration // when a node last answered for the first time
 	news       chan struct{} // closed when a task ends; nil while nobody waits
 }
@@ -64,6 +66,7 @@ type task struct {
 	session       string
 	granted       bool
 	outcome, late store.Ref
+	forgotten     bool // it is held, and its minion has said that it does not have it
 
 	answered               bool // the minion has said that it has the job
 	since, sentAt, heardAt time.Duration
@@ -79,6 +82,7 @@ func New(st *store.Store, sealer *store.Sealer, clock *store.Clock, nodes *fleet
 	b := &Board{
 		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed,
 		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string]map[*task]bool{},
+		held: map[string]bool{},
 	}
 	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved})
 	return b
@@ -113,6 +117,10 @@ func (b *Board) Apply(record *proto.Record, at store.Ref) {
 		b.remove(b.jobs[kind.JobForgotten])
 	case *proto.Record_JobCheckpoint:
 		b.restore(kind.JobCheckpoint)
+	case *proto.Record_Restored:
+		for _, j := range b.open {
+			j.restored = true
+		}
 	}
 }
 

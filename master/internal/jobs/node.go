@@ -3,9 +3,11 @@ package jobs
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
+	"orch/internal/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -15,6 +17,7 @@ import (
 
 // Hello squares what a minion that has just connected still holds with what the master thinks it does.
 func (b *Board) Hello(tx *store.Tx, node *fleet.Node, held []string) {
+	b.noteForgotten(node.ID(), held)
 	for _, t := range b.tasksOf(node.ID()) {
 		switch {
 		case t.status.Final():
@@ -102,8 +105,14 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 		return errors.New("a result is ok, failed or interrupted")
 	}
 	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs}
+	if err := b.store.RoomForReturn(len(result.Return)); err != nil {
+		outcome.Status, outcome.Return = proto.NodeStatus_NODE_STATUS_FAILED, nil
+		outcome.Comment = fmt.Sprintf("it ran, with the status %s, but its return was dropped: %v", result.Status.Word(), err)
+	}
 	switch t := b.task(result.Job, node.ID()); {
 	case t == nil:
+	case b.held[t.job.spec.Run] && !t.status.Final():
+		return wire.Unavailable("the job's run came from a backup, and has not been resumed")
 	case t.job.active[t]:
 		if !t.answered {
 			t.job.lastAnswer = b.clock.Now()

@@ -66,6 +66,9 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 	if len(slices.Compact(slices.Sorted(slices.Values(spec.Nodes)))) != len(spec.Nodes) {
 		return "", errors.New("a job names a node twice")
 	}
+	if err := b.store.RoomForJob(); err != nil {
+		return "", err
+	}
 	call, err := protobuf.Marshal(spec.Call)
 	if err != nil {
 		return "", err
@@ -111,10 +114,13 @@ func Describe(call *proto.Call) string {
 // Recover takes up the jobs that were open when the master stopped. It follows the store's Load.
 func (b *Board) Recover(tx *store.Tx) {
 	for _, j := range b.history {
-		if !j.done() {
-			j.recovered = true
-			b.advance(tx, j)
+		if j.done() || b.held[j.spec.Run] {
+			continue
 		}
+		if j.recovered = true; j.restored && j.spec.Run == "" {
+			b.doubt(tx, j)
+		}
+		b.advance(tx, j)
 	}
 }
 
@@ -123,6 +129,9 @@ func (b *Board) Kill(tx *store.Tx, id string) error {
 	j, err := b.find(id)
 	if err != nil || j.done() && !slices.ContainsFunc(j.ended, (*task).abandoned) {
 		return err
+	}
+	if b.held[j.spec.Run] {
+		return fmt.Errorf("the job is held with run %s, which came from a backup; end both with `orchctl runs abort %[1]s`", j.spec.Run)
 	}
 	if !j.killed {
 		tx.Record(&proto.Record{Kind: &proto.Record_JobKilled{JobKilled: j.spec.Id}})

@@ -20,6 +20,9 @@ const workTimeout = time.Minute
 
 // serve does what a run asks for. It may be called again for the same ask after a restart.
 func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
+	if r.held {
+		return
+	}
 	switch what := ask.What.(type) {
 	case *orchestrate.Job:
 		d.startJob(tx, r, ask.ID, what)

@@ -24,9 +24,12 @@ type fact struct {
 // take gives a run a fact, and records it and starts the jobs that follow in the same
 // commit. Starting a job can bring further facts, which wait until this one is done with.
 func (d *Driver) take(tx *store.Tx, f fact) {
-	if d.facts = append(d.facts, f); d.taking {
-		return
+	if d.facts = append(d.facts, f); !d.taking {
+		d.drain(tx)
 	}
+}
+
+func (d *Driver) drain(tx *store.Tx) {
 	d.taking = true
 	for i := 0; i < len(d.facts); i++ {
 		d.commit(tx, d.facts[i])

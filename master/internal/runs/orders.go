@@ -46,8 +46,9 @@ func (d *Driver) give(order *proto.RunOrder, entry *proto.RunEntry, last func(*r
 				return err
 			}
 			d.take(tx, fact{run: r, entry: entry, record: record})
+			d.release(tx, r, entry)
 		}
-		response.Message = standing(r.machine.View(proto.RunWaitRequest_SUMMARY))
+		response.Message = standing(r.view(proto.RunWaitRequest_SUMMARY))
 		return nil
 	})
 }

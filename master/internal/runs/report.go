@@ -17,7 +17,7 @@ func (d *Driver) List(_ context.Context, request *proto.RunListRequest) (*proto.
 	list := &proto.RunList{}
 	return list, d.Store.Update(func(*store.Tx) error {
 		for _, r := range slices.Backward(d.history) {
-			if list.Runs = append(list.Runs, r.summary); len(list.Runs) == int(request.Limit) {
+			if list.Runs = append(list.Runs, r.shown(r.summary)); len(list.Runs) == int(request.Limit) {
 				break
 			}
 		}
@@ -44,7 +44,7 @@ func (d *Driver) Wait(ctx context.Context, request *proto.RunWaitRequest) (*prot
 				}
 				news = r.news
 			} else {
-				progress = report(r.machine, request)
+				progress = report(r, request)
 			}
 			return nil
 		})
@@ -58,9 +58,9 @@ func (d *Driver) Wait(ctx context.Context, request *proto.RunWaitRequest) (*prot
 	}
 }
 
-func report(machine *orchestrate.Run, request *proto.RunWaitRequest) *proto.RunProgress {
-	events := machine.Events()
-	progress := &proto.RunProgress{Cursor: uint32(len(events)), View: machine.View(request.Detail)}
+func report(r *run, request *proto.RunWaitRequest) *proto.RunProgress {
+	events := r.machine.Events()
+	progress := &proto.RunProgress{Cursor: uint32(len(events)), View: r.view(request.Detail)}
 	if from := min(int(request.Cursor), len(events)); !request.NoEvents {
 		to := min(from+eventPage, len(events))
 		progress.Events, progress.Cursor, progress.More = events[from:to], uint32(to), to < len(events)

@@ -46,6 +46,8 @@ type Config struct {
 	Content *content.Library
 	// CutOff ends the connection of a node whose key is gone.
 	CutOff func(node string)
+	// OtherHosts returns the nodes that the other masters of a cluster run on. It is called with the store's lock held.
+	OtherHosts func() []string
 	// Patience is how long a node may take to answer a job.
 	Patience time.Duration
 	Log      zerolog.Logger
@@ -84,6 +86,7 @@ type run struct {
 	locks     map[string]bool
 	snapshots []string
 	keys      []string
+	held      bool // it came from a backup, and nothing is done for it until it is resumed or aborted
 
 	// The rest is not stored. machine is nil until needed, and is never nil while the run is active.
 	machine *orchestrate.Run
@@ -109,6 +112,9 @@ func New(lifetime context.Context, config Config) *Driver {
 
 // Apply implements store.Part.
 func (d *Driver) Apply(record *proto.Record, _ store.Ref) {
+	if record.GetRestored() {
+		d.holdRunning()
+	}
 	change := record.GetRun()
 	for _, entry := range change.GetLedger() {
 		d.ledger.Record(entry)
@@ -132,6 +138,9 @@ func (d *Driver) Apply(record *proto.Record, _ store.Ref) {
 	}
 	if change.Summary != nil {
 		r.summary = change.Summary
+	}
+	if change.Held != nil || !r.isActive() {
+		d.hold(r, change.GetHeld())
 	}
 	d.settleLocks(r, change.Locks)
 }
@@ -169,7 +178,7 @@ func (d *Driver) Checkpoint(emit func(*proto.Record)) uint64 {
 	for _, r := range d.history {
 		// A node that an active run once changed may be another's by now.
 		locks := slices.DeleteFunc(slices.Collect(maps.Keys(r.locks)), func(node string) bool { return r.isActive() && d.locks[node] != r })
-		emit(wrap(&proto.RunRecord{Run: r.id, Entries: r.entries, Summary: r.summary, Locks: locks, Snapshots: r.snapshots, Keys: r.keys}))
+		emit(wrap(&proto.RunRecord{Run: r.id, Entries: r.entries, Summary: r.summary, Locks: locks, Snapshots: r.snapshots, Keys: r.keys, Held: new(r.held)}))
 	}
 	emit(wrap(&proto.RunRecord{Ledger: slices.Collect(d.ledger.All())}))
 	return 0
@@ -193,6 +202,10 @@ func (d *Driver) Recover(tx *store.Tx) {
 		}
 	}
 	for _, r := range slices.Collect(maps.Values(d.active)) {
+		if r.held {
+			d.pauseHeld(tx, r)
+			continue
+		}
 		d.Log.Info().Str("run", r.id).Msg("taking up the run again")
 		for _, ask := range r.machine.Open() {
 			d.serve(tx, r, ask)

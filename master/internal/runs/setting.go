@@ -117,6 +117,13 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 		return nil, err
 	}
 	s.Fleet, s.Pillar = fleetOf(d.Fleet.Census(), cluster, host, d.Content.PillarOf(ctx, snapshot)), s.setting.pillar
+	// Rebooting two masters at once could take the cluster's majority away.
+	d.Store.View(func() {
+		hosts := d.OtherHosts()
+		for i, node := range s.Fleet.Nodes {
+			s.Fleet.Nodes[i].HostsMaster = node.HostsMaster || slices.Contains(hosts, node.ID)
+		}
+	})
 	s.SurveyMachines = d.machineSurvey(ctx, s.setting, request)
 	s.Render = func(ask *orchestrate.Render) *proto.RenderedPlan {
 		ctx, cancel := context.WithTimeout(ctx, workTimeout)

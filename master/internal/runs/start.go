@@ -18,11 +18,7 @@ import (
 	"orch/proto"
 )
 
-const (
-	idLength = 6
-	// How long minions get to find a master that has just started, before a run calls them unreachable.
-	startGrace = 5 * time.Second
-)
+const idLength = 6
 
 // Preview says what a run would do, and changes nothing.
 func (d *Driver) Preview(ctx context.Context, request *proto.RunRequest) (*proto.RunPreview, error) {
@@ -72,7 +68,7 @@ func (s *setting) mask(err error) error {
 // awaitMinions waits, in the master's first seconds, for the minions that have not found it yet.
 func (d *Driver) awaitMinions(ctx context.Context) {
 	unseen := func(node *fleet.Node) bool { return node.Session == "" }
-	for ctx.Err() == nil && d.Clock.Now() < startGrace && slices.ContainsFunc(d.Fleet.Census().Nodes, unseen) {
+	for ctx.Err() == nil && d.Clock.Now() < d.Clock.Grace() && slices.ContainsFunc(d.Fleet.Census().Nodes, unseen) {
 		time.Sleep(store.Tick / 4)
 	}
 }
@@ -103,6 +99,9 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 	})
 	if err != nil || response != nil {
 		return response, err
+	}
+	if err := d.Store.RoomForJob(); err != nil {
+		return nil, err
 	}
 	s, started, locks, err := d.prepare(ctx, request)
 	if err != nil {

@@ -32,10 +32,24 @@ type commit struct {
 	sequence   uint64 // of its first frame
 	checkpoint bool
 	data       []byte
+	probe      bool  // it takes a frame even with no records, to find out whether this master is fenced
 	err        error // a record could not be encoded, so this must never be written
 }
 
-func (c *commit) frames() int { return (len(c.data) + frameSize - 1) / frameSize }
+func (c *commit) frames() int {
+	if c.probe && len(c.data) == 0 {
+		return 1
+	}
+	return (len(c.data) + frameSize - 1) / frameSize
+}
+
+// frame returns one of its frames.
+func (c *commit) frame(index int) *proto.Frame {
+	return &proto.Frame{
+		Format: Format, Index: uint32(index), Count: uint32(c.frames()), Checkpoint: c.checkpoint,
+		Data: c.data[index*frameSize : min((index+1)*frameSize, len(c.data))],
+	}
+}
 
 // next is the sequence of the commit after c.
 func (c *commit) next() uint64 { return c.sequence + uint64(c.frames()) }
@@ -58,7 +72,7 @@ func (c *commit) each(visit func(*proto.Record, Ref)) error {
 		if size < 0 || protobuf.Unmarshal(encoded, &record) != nil {
 			return fmt.Errorf("the commit at %d is damaged", c.sequence)
 		} else if record.Kind == nil {
-			return errNewer
+			return ErrNewer
 		}
 		end += size
 		visit(&record, c.ref(end, len(encoded)))

@@ -17,18 +17,25 @@ import (
 // Format is the version of what the log holds.
 const Format = 1
 
+// LogStream names the log in JetStream.
+const LogStream = "LOG"
+
 const (
-	streamName = "LOG"
 	// The last frame of a checkpoint has a subject of its own, so that it can be found.
 	frameSubject      = "log.frame"
 	checkpointSubject = "log.checkpoint"
 
-	diskTimeout  = 2 * time.Minute
-	cachedFrames = 64
+	diskTimeout = 2 * time.Minute
+	// ClusterTimeout is how long a majority of the masters may take to answer.
+	ClusterTimeout = 15 * time.Second
+	// JetStream drops what it is asked during an election.
+	askAgainAfter = 3 * time.Second
+	cachedFrames  = 64
 )
 
 var (
-	errNewer = errors.New("it was written by a newer orch; run that version or a later one")
+	// ErrNewer refuses stored data of a later format.
+	ErrNewer = errors.New("it was written by a newer orch; run that version or a later one")
 	// ErrFenced means that another master has written to the log.
 	ErrFenced = errors.New("another master has written to it")
 )
@@ -37,53 +44,62 @@ var (
 type log struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	last   uint64                     // the sequence that it had reached when it was opened
 	recent *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
 }
 
-func openLog(ctx context.Context, conn *nats.Conn) (*log, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(diskTimeout))
+func streamConfig(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: LogStream, Subjects: []string{frameSubject, checkpointSubject}, Storage: jetstream.FileStorage, Replicas: replicas}
+}
+
+// openLog opens the stream. If there is none it creates the one that fresh describes, unless that is nil.
+func openLog(ctx context.Context, conn *nats.Conn, timeout time.Duration, fresh *jetstream.StreamConfig) (*log, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(timeout))
 	if err != nil {
 		return nil, err
 	}
-	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{frameSubject, checkpointSubject}, Storage: jetstream.FileStorage,
-	})
+	stream, err := js.Stream(ctx, LogStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) && fresh != nil {
+		stream, err = js.CreateStream(ctx, *fresh)
+	}
 	if err != nil {
 		return nil, err
 	}
 	recent, err := lru.New[uint64, []byte](cachedFrames)
-	return &log{js: js, stream: stream, recent: recent}, err
+	return &log{js: js, stream: stream, last: stream.CachedInfo().State.LastSeq, recent: recent}, err
 }
 
-// write appends c. Each frame names the sequence that it expects to follow, which is the fence.
 func (l *log) write(ctx context.Context, c commit) error {
 	if c.err != nil {
 		return c.err
 	}
 	for index := range c.frames() {
-		data := c.data[index*frameSize : min((index+1)*frameSize, len(c.data))]
-		payload, err := protobuf.Marshal(&proto.Frame{
-			Format: Format, Index: uint32(index), Count: uint32(c.frames()), Checkpoint: c.checkpoint, Data: data,
-		})
-		if err != nil {
+		if err := l.append(ctx, c.sequence+uint64(index), c.frame(index)); err != nil {
 			return err
-		}
-		subject, sequence := frameSubject, c.sequence+uint64(index)
-		if c.checkpoint && index == c.frames()-1 {
-			subject = checkpointSubject
-		}
-		_, err = l.js.Publish(ctx, subject, payload, jetstream.WithExpectLastSequence(sequence-1))
-		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
-			return ErrFenced
-		} else if err != nil {
-			return err
-		}
-		// A part of a larger commit would keep the whole of it in memory.
-		if c.frames() == 1 && !c.checkpoint {
-			l.recent.Add(sequence, data)
 		}
 	}
+	// A part of a larger commit would keep the whole of it in memory.
+	if c.frames() == 1 && !c.checkpoint && len(c.data) > 0 {
+		l.recent.Add(c.sequence, c.data)
+	}
 	return nil
+}
+
+// append names the sequence that the frame expects to follow, which is the fence.
+func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) error {
+	payload, err := protobuf.Marshal(frame)
+	if err != nil {
+		return err
+	}
+	subject := frameSubject
+	if frame.Checkpoint && frame.Index+1 == frame.Count {
+		subject = checkpointSubject
+	}
+	_, err = l.js.Publish(ctx, subject, payload, jetstream.WithExpectLastSequence(sequence-1))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		return ErrFenced
+	}
+	return err
 }
 
 // replay visits each whole commit from the last checkpoint on, and returns the last sequence.
@@ -92,9 +108,8 @@ func (l *log) replay(ctx context.Context, visit func(commit) error) (uint64, err
 	if err != nil {
 		return 0, err
 	}
-	last := l.stream.CachedInfo().State.LastSeq
 	var current commit
-	for sequence := first; sequence <= last; sequence++ {
+	for sequence := first; sequence <= l.last; sequence++ {
 		frame, err := l.frame(ctx, sequence)
 		if err != nil {
 			return 0, err
@@ -110,7 +125,7 @@ func (l *log) replay(ctx context.Context, visit func(commit) error) (uint64, err
 			}
 		}
 	}
-	return last, nil
+	return l.last, nil
 }
 
 // lastCheckpoint returns the sequence at which the last whole checkpoint starts, or 1.
@@ -134,7 +149,7 @@ func (l *log) frame(ctx context.Context, sequence uint64) (*proto.Frame, error) 
 	if err := protobuf.Unmarshal(message.Data, &frame); err != nil {
 		return nil, fmt.Errorf("frame %d: %w", sequence, err)
 	} else if frame.Format > Format {
-		return nil, errNewer
+		return nil, ErrNewer
 	}
 	return &frame, nil
 }

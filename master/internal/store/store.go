@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -23,6 +24,8 @@ const (
 	minCheckpointInterval = 8 << 20
 	// What replaying a frame costs beyond its size, in bytes.
 	frameCost = 2 << 10
+	// How long a master that is stopping waits for the write that it has begun. JetStream never answers one that the disk refused.
+	lastWrite = time.Second
 )
 
 // Part is state that is derived from the log. Its methods are called with the lock held.
@@ -37,7 +40,11 @@ type Part interface {
 
 // Store orders transactions and commits them in groups.
 type Store struct {
+	// Dir is a folder on the disk that holds the log, for Room.
+	Dir string
+
 	log     *log
+	shared  bool // other masters may take the log over
 	wake    chan struct{}
 	stopped chan struct{}
 
@@ -51,11 +58,28 @@ type Store struct {
 
 // Open opens the log on conn, and creates it if there is none.
 func Open(ctx context.Context, conn *nats.Conn) (*Store, error) {
-	log, err := openLog(ctx, conn)
+	log, err := openLog(ctx, conn, diskTimeout, new(streamConfig(1)))
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
-	return &Store{log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval}, nil
+	return newStore(log, false), nil
+}
+
+// Claim opens the log of a cluster, and fences out whichever master wrote it before.
+func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
+	log, err := openLog(ctx, conn, ClusterTimeout, nil)
+	if err == nil {
+		log.last++
+		err = log.write(ctx, commit{sequence: log.last, probe: true})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("claim the log: %w", err)
+	}
+	return newStore(log, true), nil
+}
+
+func newStore(log *log, shared bool) *Store {
+	return &Store{log: log, shared: shared, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval}
 }
 
 // Load replays the log into parts. It comes before any transaction.
@@ -144,14 +168,18 @@ func (s *Store) Read(ctx context.Context, at Ref) (*proto.Record, error) {
 // during a write share the next.
 func (s *Store) Run(ctx context.Context) error {
 	defer close(s.stopped)
+	writing, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWrite, abandon) })()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.wake:
 		}
-		// A write that has begun is seen through.
-		if err := s.flush(context.WithoutCancel(ctx)); err != nil {
+		if err := s.flush(writing); err != nil && writing.Err() != nil {
+			return nil
+		} else if err != nil {
 			return fmt.Errorf("write the log: %w; nothing that was acknowledged is lost", err)
 		}
 	}
@@ -160,6 +188,8 @@ func (s *Store) Run(ctx context.Context) error {
 func (s *Store) flush(ctx context.Context) error {
 	s.mu.Lock()
 	records, hooks := s.open, s.hooks
+	// A master that has been replaced must not answer from what it remembers, so in a cluster reads pass the fence too.
+	records.probe = s.shared && len(hooks) > 0
 	s.account(records)
 	checkpoint, keepFrom := commit{sequence: records.next()}, uint64(0)
 	if s.backlog >= s.due {

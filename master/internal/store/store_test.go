@@ -31,8 +31,9 @@ func note(name, text string) *proto.Record {
 }
 
 func (n *notes) Apply(record *proto.Record, at Ref) {
-	entry := record.GetMine()
-	n.texts[entry.Name], n.refs[entry.Name] = string(entry.Data), at
+	if entry := record.GetMine(); entry != nil {
+		n.texts[entry.Name], n.refs[entry.Name] = string(entry.Data), at
+	}
 }
 
 func (n *notes) Checkpoint(emit func(*proto.Record)) uint64 {
@@ -62,7 +63,12 @@ type opened struct {
 
 func open(t *testing.T, conn *nats.Conn) opened {
 	t.Helper()
-	st, err := Open(t.Context(), conn)
+	return openWith(t, conn, Open)
+}
+
+func openWith(t *testing.T, conn *nats.Conn, opener func(context.Context, *nats.Conn) (*Store, error)) opened {
+	t.Helper()
+	st, err := opener(t.Context(), conn)
 	require.NoError(t, err)
 	part := &notes{texts: map[string]string{}, refs: map[string]Ref{}}
 	require.NoError(t, st.Load(t.Context(), part))
@@ -165,7 +171,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	publish(t, open(t, conn), &proto.Frame{Format: Format + 1, Count: 1})
 	st, err := Open(t.Context(), conn)
 	require.NoError(t, err)
-	assert.ErrorIs(t, st.Load(t.Context()), errNewer)
+	assert.ErrorIs(t, st.Load(t.Context()), ErrNewer)
 }
 
 func TestACheckpointDropsOnlyWhatNobodyReads(t *testing.T) {

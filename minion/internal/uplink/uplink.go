@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -71,9 +72,10 @@ type fatal struct{ error }
 
 // Run connects again and again until ctx ends. It fails only if the node cannot enrol as it is configured.
 func (u *Uplink) Run(ctx context.Context, minion Minion) error {
-	delay := firstRetry
-	for turn := rand.IntN(len(u.config.Masters)); ; turn++ {
-		address, began := u.config.Masters[turn%len(u.config.Masters)], time.Now()
+	delay, masters := firstRetry, u.config.Masters
+	var failures []string
+	for first, turn := rand.IntN(len(masters)), 1; ; turn++ {
+		address, began := masters[(first+turn)%len(masters)], time.Now()
 		err := u.session(ctx, address, minion)
 		if errors.Is(err, wire.ErrUnknownKey) {
 			if err = u.enrol(ctx, address); err == nil {
@@ -85,10 +87,15 @@ func (u *Uplink) Run(ctx context.Context, minion Minion) error {
 		} else if hopeless, ok := errors.AsType[fatal](err); ok {
 			return hopeless.error
 		}
-		u.say(zerolog.WarnLevel, "no connection to "+address+": "+err.Error()+"; trying again")
-		if delay = min(2*delay, slowestRetry); time.Since(began) > slowestRetry {
+		if time.Since(began) > slowestRetry {
 			delay = firstRetry
 		}
+		// Only one master of a cluster listens, so it is news only that none does.
+		if failures = append(failures, address+": "+err.Error()); turn%len(masters) != 0 {
+			continue
+		}
+		u.say(zerolog.WarnLevel, "no connection to "+strings.Join(failures, "; to ")+"; trying again")
+		delay, failures = min(2*delay, slowestRetry), nil
 		// The jitter keeps a fleet from coming back all at once.
 		select {
 		case <-ctx.Done():

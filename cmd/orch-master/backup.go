@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/config"
+	"orch/master"
+)
+
+// addBackupCommands gives them the daemon's settings, so that they find its data folder as it does.
+func addBackupCommands(daemon *cobra.Command, dataDir *string) {
+	add := func(name, short, done string, run func(ctx context.Context, file string) error) {
+		command := &cobra.Command{Use: name + " FILE", Short: short, RunE: func(command *cobra.Command, words []string) error {
+			if len(words) != 1 {
+				return fmt.Errorf("usage: %s", command.UseLine())
+			} else if err := config.Load(daemon.Flags(), defaultFile); err != nil {
+				return err
+			} else if err := run(command.Context(), words[0]); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), done+"\n", words[0], *dataDir)
+			return err
+		}}
+		command.Flags().AddFlag(daemon.Flags().Lookup("data-dir"))
+		command.Flags().AddFlag(daemon.Flags().Lookup(config.FileFlag))
+		daemon.AddCommand(command)
+	}
+	daemon.CompletionOptions.DisableDefaultCmd = true
+	add("backup", "Write all that the running master keeps to a file", "%s holds %s, with every key: whoever can read it is root on every node.",
+		func(ctx context.Context, file string) error {
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return master.Backup(ctx, *dataDir, file)
+		})
+	add("restore", "Fill an empty data folder from a backup", "%s is restored to %s. Start the master there; its open runs will be paused.",
+		func(_ context.Context, file string) error { return master.Restore(*dataDir, file) })
+}

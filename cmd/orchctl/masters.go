@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+func newMastersCommand(c *ctl) *cobra.Command {
+	return leaf("masters", "List the masters: which is active, and whose states or pillar differ from its", 0, 0, func(ctx context.Context, _ []string) error {
+		var list proto.MasterList
+		if err := c.call(ctx, wire.MastersList, &proto.Empty{}, &list); err != nil {
+			return err
+		}
+		active := slices.IndexFunc(list.Masters, (*proto.MasterInfo).GetActive)
+		row := func(master *proto.MasterInfo) []any {
+			status, tree := "standby", "differs"
+			if master.Active {
+				status = "active"
+			}
+			switch {
+			case !master.Reachable:
+				status, tree = "unreachable", "unknown"
+			case active < 0:
+				tree = "unknown"
+			case master.Tree == list.Masters[active].Tree:
+				tree = "same"
+			}
+			return []any{master.Name, master.Address, status, tree, master.Version}
+		}
+		document := func(master *proto.MasterInfo) *value.Dict {
+			cells := row(master)
+			return value.NewDict("name", cells[0], "address", cells[1], "status", cells[2], "tree", cells[3], "version", cells[4])
+		}
+		return listing(&c.output, list.Masters, document, "NAME ADDRESS STATUS TREE VERSION", row)
+	})
+}

@@ -1,0 +1,143 @@
+package master
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+	"github.com/nats-io/nats.go"
+
+	"orch/internal/datadir"
+	"orch/master/internal/backup"
+)
+
+// A checkpoint may cut the log, or a snapshot be deleted, while it is read.
+const backupTries = 3
+
+// Backup has the master that is running in dataDir write all that it keeps to a
+// file, which is replaced only once the new one has been read back whole.
+func Backup(ctx context.Context, dataDir, path string) (err error) {
+	for range backupTries {
+		if err = fetchBackup(ctx, dataDir, path); !errors.Is(err, backup.ErrUnfinished) {
+			break
+		}
+	}
+	return err
+}
+
+func fetchBackup(ctx context.Context, dataDir, path string) error {
+	address, owner, err := backupSocket(dataDir)
+	if err != nil {
+		return fmt.Errorf("%w; give the master's --data-dir", err)
+	}
+	conn, err := net.DialUnix("unix", nil, address)
+	if err != nil {
+		return fmt.Errorf("no master is running in %s; start it, or give its --data-dir", dataDir)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if user := uint32(os.Geteuid()); user != 0 && user != owner {
+		return fmt.Errorf("only root and the owner of %s may take a backup", dataDir)
+	} else if !trusted(conn, owner) {
+		return fmt.Errorf("what answers for %s is run by neither root nor the folder's owner", dataDir)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	size, err := io.Copy(file, conn)
+	if err != nil {
+		return err
+	}
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return errors.New("the master stopped before the backup was whole")
+	} else if err := backup.Verify(archive); err != nil {
+		return err
+	} else if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return datadir.SyncDir(filepath.Dir(path))
+}
+
+// backupSocket names the socket of a data folder's master, and the folder's owner. A backup
+// holds every key, so it is not offered on the network. The name is abstract, so a crash leaves nothing behind.
+func backupSocket(dataDir string) (*net.UnixAddr, uint32, error) {
+	info, err := os.Stat(dataDir)
+	if err != nil {
+		return nil, 0, err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@orch-master/%d/%d", stat.Dev, stat.Ino)}, stat.Uid, nil
+}
+
+// trusted reports whether the other end is root or the data folder's owner.
+func trusted(conn *net.UnixConn, owner uint32) (is bool) {
+	raw, err := conn.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) {
+		peer, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+		is = err == nil && (peer.Uid == 0 || peer.Uid == owner)
+	}) == nil && is
+}
+
+// listenForBackups returns what answers Backup until its context ends.
+func listenForBackups(config Config, log *nats.Conn) func(context.Context) error {
+	var listener *net.UnixListener
+	address, owner, err := backupSocket(config.DataDir)
+	if err == nil {
+		listener, err = net.ListenUnix("unix", address)
+	}
+	if err != nil {
+		// Any user can take the name, and that must not keep the master down.
+		config.Log.Error().Err(err).Msg("`orch-master backup` will not work until the master is restarted")
+		return func(context.Context) error { return nil }
+	}
+	answer := func(ctx context.Context, conn *net.UnixConn) {
+		defer conn.Close()
+		if trusted(conn, owner) {
+			err := backup.Write(ctx, conn, backup.Source{Dir: config.DataDir, Log: log, Replicas: len(config.Peers)})
+			config.Log.Info().AnErr("failed", err).Msg("backup")
+		}
+	}
+	return func(ctx context.Context) error {
+		defer listener.Close()
+		context.AfterFunc(ctx, func() { _ = listener.Close() })
+		for ctx.Err() == nil {
+			if conn, err := listener.AcceptUnix(); err == nil {
+				go answer(ctx, conn)
+			} else {
+				pause(ctx, retryPause)
+			}
+		}
+		return nil
+	}
+}
+
+// Restore fills an empty data folder from a backup. The master that then starts
+// there may be a single one or part of a cluster.
+func Restore(dataDir, path string) error {
+	archive, err := zip.OpenReader(path)
+	if errors.Is(err, zip.ErrFormat) {
+		return fmt.Errorf("%s is not a whole backup; give a file that `orch-master backup` wrote", path)
+	} else if err != nil {
+		return err
+	}
+	defer archive.Close()
+	if err := backup.Verify(&archive.Reader); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	unlock, err := datadir.Lock(dataDir, "master")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return backup.Extract(&archive.Reader, dataDir)
+}

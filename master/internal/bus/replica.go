@@ -1,0 +1,91 @@
+package bus
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+)
+
+const routePingInterval = 2 * time.Second
+
+// ReplicaConfig is what a Replica needs to start.
+type ReplicaConfig struct {
+	Name   string
+	Listen string // HOST:PORT, for the other masters
+	// Peers is every master's HOST:PORT by its name, with this one's.
+	Peers    map[string]string
+	StoreDir string
+	// TLS serves and dials, and demands a certificate both ways.
+	TLS *tls.Config
+	Log zerolog.Logger
+}
+
+// Replica is a master's part in a JetStream cluster. It is a NATS server apart from
+// the Bus, so nothing that a minion sends can cross a route, and a standby has no Bus at all.
+type Replica struct {
+	// Conn reaches JetStream and the other masters.
+	Conn *nats.Conn
+
+	server *server.Server
+	failed <-chan error
+}
+
+// StartReplica returns once it listens, whether or not the others are there.
+func StartReplica(config ReplicaConfig) (*Replica, error) {
+	host, port, err := splitAddress(config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	// An account must have JetStream before the cluster's streams are recovered, and only a configuration can say so.
+	options, password := &server.Options{}, rand.Text()
+	if err := options.ProcessConfigString(fmt.Sprintf("accounts {%s {jetstream: enabled, users: [{user: %[1]s, password: %q}]}, %s {}}\nsystem_account: %[3]s",
+		storeAccount, password, systemAccount)); err != nil {
+		return nil, err
+	}
+	// NATS opens its routes only once it listens for clients. Nobody else has the password.
+	options.ServerName, options.Host, options.Port, options.NoSigs = config.Name, "127.0.0.1", server.RANDOM_PORT, true
+	options.AuthTimeout = handshakeTimeout.Seconds()
+	options.Cluster = server.ClusterOpts{
+		Name: "orch", Host: host, Port: port, Advertise: config.Peers[config.Name], PoolSize: 1,
+		TLSConfig: config.TLS, TLSTimeout: handshakeTimeout.Seconds(), PingInterval: routePingInterval, MaxPingsOut: 4,
+	}
+	for _, address := range config.Peers {
+		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", Host: address})
+	}
+	enableJetStream(options, config.StoreDir)
+	r := &Replica{}
+	if r.server, r.failed, err = startServer(options, config.Log); err != nil {
+		return nil, err
+	}
+	if r.Conn, err = connectInProcess(r.server, storeAccount, password, config.Log); err != nil {
+		r.server.Shutdown()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Leads reports whether this master is the Raft leader of a stream, as far as it knows.
+func (r *Replica) Leads(stream string) bool {
+	return r.server.JetStreamIsStreamLeader(storeAccount, stream)
+}
+
+// StepDown hands the lead of a stream to another master.
+func (r *Replica) StepDown(stream string) error {
+	return r.server.JetStreamStepdownStream(storeAccount, stream)
+}
+
+// Failed gives the error after which JetStream can write no more.
+func (r *Replica) Failed() <-chan error { return r.failed }
+
+// Close hands over what it leads, and stops the server.
+func (r *Replica) Close() {
+	r.Conn.Close()
+	r.server.Shutdown()
+	r.server.WaitForShutdown()
+}

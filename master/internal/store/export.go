@@ -1,0 +1,106 @@
+package store
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"orch/proto"
+)
+
+// What a stream that was made from a backup remembers of it.
+const (
+	exportID   = "orch.backup.id"
+	exportLast = "orch.backup.last"
+)
+
+// Export writes the log as it stands, and then a record that says that it was restored.
+func Export(ctx context.Context, conn *nats.Conn, to io.Writer) error {
+	l, err := openLog(ctx, conn, diskTimeout, nil)
+	if err != nil {
+		return err
+	}
+	first := max(l.stream.CachedInfo().State.FirstSeq, 1)
+	if _, err := protodelim.MarshalTo(to, &proto.LogExport{Id: rand.Text(), First: first, Last: l.last + 1}); err != nil {
+		return err
+	}
+	for sequence := first; sequence <= l.last; sequence++ {
+		frame, err := l.frame(ctx, sequence)
+		if err != nil {
+			return err
+		}
+		if _, err := protodelim.MarshalTo(to, frame); err != nil {
+			return err
+		}
+	}
+	var mark commit
+	mark.add(&proto.Record{Kind: &proto.Record_Restored{Restored: true}})
+	_, err = protodelim.MarshalTo(to, mark.frame(0))
+	return err
+}
+
+// Import makes the log from the export at path, if there is one, and then deletes that.
+// Frames keep their sequences, since records name them. It goes on where it was cut
+// short, and leaves alone a log that is already whole, so every master of a cluster may call it.
+func Import(ctx context.Context, conn *nats.Conn, path string, replicas int) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := importFrames(ctx, conn, bufio.NewReader(file), replicas); err != nil {
+		return fmt.Errorf("restore the log from %s: %w", path, err)
+	}
+	return os.Remove(path)
+}
+
+func importFrames(ctx context.Context, conn *nats.Conn, from *bufio.Reader, replicas int) error {
+	var export proto.LogExport
+	if err := protodelim.UnmarshalFrom(from, &export); err != nil {
+		return err
+	}
+	config, timeout := streamConfig(replicas), diskTimeout
+	config.FirstSeq, config.Metadata = export.First, map[string]string{exportID: export.Id, exportLast: strconv.FormatUint(export.Last, 10)}
+	if replicas > 1 {
+		timeout = askAgainAfter
+	}
+	l, err := openLog(ctx, conn, timeout, &config)
+	if err != nil {
+		return err
+	}
+	origin := l.stream.CachedInfo().Config.Metadata
+	if last, err := strconv.ParseUint(origin[exportLast], 10, 64); err != nil {
+		return errors.New("there is a log already, which came from no backup")
+	} else if l.last >= last {
+		return nil
+	} else if origin[exportID] != export.Id {
+		return errors.New("the cluster is being made from another backup")
+	}
+	if l.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(max(timeout, ClusterTimeout))); err != nil {
+		return err
+	}
+	for sequence := export.First; sequence <= export.Last; sequence++ {
+		var frame proto.Frame
+		if err := protodelim.UnmarshalFrom(from, &frame); err != nil {
+			return err
+		} else if sequence <= l.last {
+			continue
+		}
+		if err := l.append(ctx, sequence, &frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
