@@ -1,0 +1,147 @@
+package e2e
+
+import (
+	"archive/zip"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"orch/test/harness"
+)
+
+// firstRelease is the commit of the oldest minion that a master must serve, and of the programs that wrote format1.zip.
+const firstRelease = "9525761"
+
+var fixtureFile = flag.String("write-fixture", "", "have the programs in TEST_ORCH_BIN write the data folders of a fleet to this zip `file`")
+
+// portableTree is updateTree for a fleet that moves: the static grain dir says where it is.
+func portableTree() string { return strings.ReplaceAll(updateTree, "@DIR@", "{{ grains.dir }}") }
+
+func placeNodes(f *harness.Fleet, ids ...string) {
+	for _, id := range ids {
+		f.WriteFile("nodes/"+id+"/conf/grains", "release: v1\nboot_id: first\nreboot_required: false\ndir: "+f.Dir+"\n")
+	}
+}
+
+// The fixture is an update that a crash cut short: m1 is done, the result of w1's highstate is only in
+// its journal, and w2 has not begun. A checkpoint lies in the middle of it. Its keys guard nothing.
+func TestWriteFixture(t *testing.T) {
+	if *fixtureFile == "" {
+		t.Skip("it is for a release that has a new format")
+	}
+	f := harness.New(t, portableTree())
+	placeNodes(f, "m1", "w1", "w2")
+	f.Join("master", "m1")
+	f.Join("pool", "w1", "w2")
+	f.Minion("stranger").Launch()
+	f.Minions["stranger"].AwaitOutput("orchctl keys accept")
+	f.Minions["stranger"].Stop()
+	f.WriteFile("job", f.JSON("exec", "*", "cmd.run", "echo from before").Exits(0).Job().Job)
+	f.WriteFile("hold-m1", "")
+	f.WriteFile("hold-w1", "")
+	f.WriteFile("run", detachRun(f, "update"))
+	awaitRunLog(t, f, "m1 highstate v2")
+	passCheckpoint(f, "w2")
+	require.NoError(t, os.Remove(f.Path("hold-m1")))
+	awaitRunLog(t, f, "w1 highstate v2")
+	f.Master.Kill()
+	require.NoError(t, os.Remove(f.Path("hold-w1")))
+	for _, id := range []string{"m1", "w1", "w2"} {
+		f.Minions[id].Stop().Exits(0)
+	}
+	require.NoError(t, os.RemoveAll(f.Path("nodes/stranger")))
+
+	file, err := os.Create(*fixtureFile)
+	require.NoError(t, err)
+	archive := zip.NewWriter(file)
+	require.NoError(t, archive.AddFS(os.DirFS(f.Dir)))
+	require.NoError(t, archive.Close())
+	require.NoError(t, file.Close())
+}
+
+func unpackFixture(t *testing.T, path string) *harness.Fleet {
+	t.Parallel()
+	f := harness.Prepare(t, "")
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer archive.Close()
+	require.NoError(t, os.CopyFS(f.Dir, archive))
+	return f
+}
+
+func TestTheDataFoldersOfEveryFormatOpenAndResume(t *testing.T) {
+	fixtures, err := filepath.Glob("testdata/format*.zip")
+	require.NoError(t, err)
+	require.NotEmpty(t, fixtures)
+	for _, fixture := range fixtures {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			f := unpackFixture(t, fixture)
+			placeNodes(f, "m1", "w1", "w2")
+			f.StartMaster()
+			// Before any new job, which would find these past retention.
+			assert.Equal(t, "from before", f.JSON("jobs", "show", f.Read("job")).Job().Nodes["w2"].Return)
+			assert.Regexp(t, `stranger +waiting`, f.Ctl("keys", "list").Exits(0).Stdout)
+			assert.Equal(t, []string{"master"}, f.Nodes()["m1"].Roles)
+
+			for _, id := range []string{"m1", "w2", "w1"} {
+				f.Minion(id).Start()
+			}
+			f.Ctl("runs", "watch", f.Read("run")).Exits(0)
+			want := []string{"m1 migration v1", "m1 highstate v2", "w1 migration v1", "w1 highstate v2", "w2 migration v1", "w2 highstate v2"}
+			assert.Equal(t, want, runLog(f))
+			// The ledger keeps the migration from running again on a node that is put back.
+			f.Ctl("exec", "m1", "grains.setval", "release", "v1").Exits(0)
+			f.Ctl("run", "update").Exits(0)
+			assert.Equal(t, append(want, "m1 highstate v2"), runLog(f))
+		})
+	}
+}
+
+func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
+	f := unpackFixture(t, "testdata/format1.zip")
+	f.WriteFile("master/layout.json", `{"format":1000,"mode":"standalone"}`)
+	require.NoError(t, os.RemoveAll(f.Path("master/log")))
+	refusal := harness.Start(t, "orch-master", "--data-dir", f.Path("master"), "--listen", f.Address).Wait().Exits(1)
+	assert.Contains(t, refusal.Stderr, "has format 1000: it was written by a newer orch")
+	assert.NoDirExists(t, f.Path("master/log"))
+}
+
+// releasedPrograms builds the minion and orchctl of the first release, unless TEST_ORCH_RELEASED_BIN has them.
+func releasedPrograms(t *testing.T) string {
+	if dir := os.Getenv("TEST_ORCH_RELEASED_BIN"); dir != "" {
+		return dir
+	}
+	dir := t.TempDir()
+	source, err := exec.Command("git", "-C", "../..", "archive", "--format=zip", firstRelease).Output()
+	if err != nil {
+		t.Skipf("this checkout does not have the commit %s: %v", firstRelease, err)
+	}
+	archive, err := zip.NewReader(strings.NewReader(string(source)), int64(len(source)))
+	require.NoError(t, err)
+	require.NoError(t, os.CopyFS(dir, archive))
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", "bin/", "./cmd/orch-minion", "./cmd/orchctl")
+	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	output, err := build.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return filepath.Join(dir, "bin")
+}
+
+func TestTheMasterServesTheMinionAndOrchctlOfTheFirstRelease(t *testing.T) {
+	released := releasedPrograms(t)
+	t.Parallel()
+	f := harness.New(t, portableTree())
+	placeNodes(f, "w1")
+	w1 := f.Minion("w1", "--token", f.Token("--role", "pool"))
+	w1.Program = filepath.Join(released, "orch-minion")
+	w1.Start()
+	harness.Start(t, filepath.Join(released, "orchctl"), "--context", f.Path("master/admin.yaml"), "run", "update", "--pillar", "update:restart=system").Wait().Exits(0)
+	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2"}, runLog(f))
+	assert.Equal(t, "w1\n", f.Read("reboots"))
+	assert.Equal(t, "v2", releaseGrains(f)["w1"])
+}
