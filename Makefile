@@ -32,7 +32,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run i
 
 lint: ## Run golangci-lint, go vet and shellcheck
 	$(GOLANGCI_LINT) run
-	go vet -tags lab,k8s ./...
+	go vet -tags lab,k8s,chaos ./...
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
 
 bench: ## Measure the figures of docs/performance.md
@@ -54,3 +54,4 @@ help: ## List these targets
 
 include test/lab/lab.mk
 include deploy/package.mk
+include test/chaos/chaos.mk
