@@ -134,7 +134,7 @@ func (c cluster) blockedDrain(t *testing.T) {
 	assert.Equal(t, 1, c.Master.Try(t, "orchctl", "runs", "watch", id).Code)
 	c.assertCordons(t, "", "")
 
-	c.kubectl(t, `run bare --image lab.invalid/busybox:1 --overrides '{"spec": {"nodeName": "w1", "terminationGracePeriodSeconds": 1}}' -- sleep 9999`)
+	c.kubectl(t, `run bare --image lab.invalid/busybox:1 --overrides '{"spec": {"nodeName": "w1", "terminationGracePeriodSeconds": 1}}' --command -- sleep 9999`)
 	assert.Contains(t, c.cycle(t, 1, ""), "no controller would bring back the pods default/bare")
 	held := c.kubectl(t, "get pod db-0 -o jsonpath={.metadata.uid}")
 	assert.Contains(t, c.cycle(t, 0, "--limit w1 --pillar timeout=20s --pillar force=true"), "deleting the pods that are left")
