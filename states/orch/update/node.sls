@@ -51,7 +51,8 @@ kubelet:
 
 {%- if due.behind and turn.role in ['master', 'etcd'] %}
 
-# etcd and the API server can drop out seconds after a new kubelet is healthy. The checks must come after that.
+# A static pod's UID is a hash of the kubelet's own Pod type, so a new kubelet replaces etcd and the API server
+# a few seconds after it is healthy. The checks must come after that.
 settle:
   salt.function:
     - name: test.sleep
