@@ -13,6 +13,9 @@ type Stamp struct {
 	size, changed int64
 }
 
+// Settling is how long a file must be still before its stamp can be trusted, where times are finer than seconds.
+const Settling = 50 * time.Millisecond
+
 // Of also reports whether the file has been still for so long that another write would get another stamp.
 // A file that is not on a disk has the zero stamp.
 func Of(info fs.FileInfo) (_ Stamp, settled bool) {
@@ -20,7 +23,7 @@ func Of(info fs.FileInfo) (_ Stamp, settled bool) {
 	if !onDisk {
 		return Stamp{}, false
 	}
-	changed, resolution := time.Unix(stat.Ctim.Unix()), 50*time.Millisecond
+	changed, resolution := time.Unix(stat.Ctim.Unix()), Settling
 	if changed.Nanosecond() == 0 {
 		resolution = 2 * time.Second
 	}

@@ -10,7 +10,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"orch/internal/function"
 	"orch/internal/hashes"
@@ -77,13 +80,28 @@ func (f *File) SameAs(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	got, err := recallSum(f.env, name, wanted.Type)
+	got, err := recallSum(f.env.Sums, name, wanted.Type)
 	return got == wanted, err
 }
 
+// large is the size from which a file's hash is remembered.
+const large = 1 << 20
+
+// WrittenTo says that the content is now at name. A large file is then hashed while it is
+// still in memory and other states run, so that the next job need not wait for that.
+func (f *File) WrittenTo(name string) {
+	if info, err := os.Stat(name); err != nil || info.Size() < large || f.env.Sums == nil {
+		return
+	}
+	sums, kind := f.env.Sums, "sha256"
+	if f.wanted != nil {
+		kind = f.wanted.Type
+	}
+	time.AfterFunc(2*stamp.Settling, func() { _, _ = recallSum(sums, name, kind) }) // The next job finds any fault itself.
+}
+
 // recallSum is SumOfFile, but does not read a large file again until it has changed.
-func recallSum(env *function.Env, name, kind string) (Sum, error) {
-	const large = 1 << 20
+func recallSum(sums *lru.Cache[function.SumKey, string], name, kind string) (Sum, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return Sum{}, err
@@ -94,16 +112,16 @@ func recallSum(env *function.Env, name, kind string) (Sum, error) {
 		return Sum{}, err
 	}
 	now, settled := stamp.Of(info)
-	if !settled || info.Size() < large || env.Sums == nil {
+	if !settled || info.Size() < large || sums == nil {
 		return SumOf(file, kind)
 	}
 	key := function.SumKey{File: now, Kind: kind}
-	if digits, known := env.Sums.Get(key); known {
+	if digits, known := sums.Get(key); known {
 		return Sum{kind, digits}, nil
 	}
 	sum, err := SumOf(file, kind)
 	if err == nil {
-		env.Sums.Add(key, sum.Hex)
+		sums.Add(key, sum.Hex)
 	}
 	return sum, err
 }

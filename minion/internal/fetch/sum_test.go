@@ -39,3 +39,22 @@ func TestARememberedHashHidesNoChange(t *testing.T) {
 	assert.False(t, same())
 	require.Eventually(t, func() bool { return !same() && env.Sums.Len() == 2 }, time.Minute, 20*time.Millisecond)
 }
+
+func TestAWrittenFileIsRememberedAsItIsOnDisk(t *testing.T) {
+	text := strings.Repeat("a", 1<<20)
+	written := filepath.Join(t.TempDir(), "written")
+	require.NoError(t, os.WriteFile(written, []byte("b"+text), 0o600))
+	env := statetest.New(t, nil).Env
+	env.Sums, _ = lru.New[function.SumKey, string](8)
+	file, err := fetch.Find(t.Context(), env, fetch.Request{Source: []any{"/source"}, Hash: sum(text)})
+	require.NoError(t, err)
+
+	require.Eventually(t, func() bool {
+		file.WrittenTo(written)
+		return env.Sums.Len() == 1
+	}, time.Minute, 200*time.Millisecond)
+
+	same, err := file.SameAs(t.Context(), written)
+	require.NoError(t, err)
+	assert.False(t, same)
+}

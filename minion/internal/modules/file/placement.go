@@ -250,7 +250,11 @@ func (p placement) write(ctx context.Context, env *function.Env, path string, wa
 			return fmt.Errorf("cannot back up %s: %w", path, err)
 		}
 	}
-	return withReader(ctx, wanted, func(reader io.Reader) error { return disk.Write(path, reader, want) })
+	err := withReader(ctx, wanted, func(reader io.Reader) error { return disk.Write(path, reader, want) })
+	if source, isSourced := wanted.(sourced); isSourced && err == nil {
+		source.WrittenTo(path)
+	}
+	return err
 }
 
 func (p placement) check(ctx context.Context, env *function.Env, wanted content, want disk.Perms) error {
