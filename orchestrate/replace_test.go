@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,11 +22,12 @@ func TestReplace(t *testing.T) {
 	s.crashes, s.tree = func(int) bool { return true }, must(snapshot("../states"))
 	s.pillar = must(saltyaml.Load(`
 release: v2
-releases: {v1: {kubernetes: 1.33.4}, v2: {kubernetes: 1.34.3}}
+releases: {v0: {}, v1: {kubernetes: 1.33.4}, v2: {kubernetes: 1.34.3}}
 kubernetes: {pod_network: none, repository: {url: 'file:/repository', signed: false}}
 update: {strategy: replace}`)).(*value.Dict)
+	s.tree["migrations/v0-v2/init.sls"] = &fstest.MapFile{}
 	enrol := func(id, role string) {
-		require.NoError(t, s.enrol([]string{id, role, "kubernetes_joined=true", "kubernetes_node=" + id}))
+		require.NoError(t, s.enrol([]string{id, role, "release=v0", "kubernetes_joined=true", "kubernetes_node=" + id}))
 	}
 	enrol("m1", "master")
 	enrol("m2", "master")
@@ -46,6 +48,7 @@ update: {strategy: replace}`)).(*value.Dict)
 	started, _, err := orchestrate.Prepare(world, &proto.RunRequest{Plan: "update"})
 	require.NoError(t, err)
 	assert.Empty(t, started.Preview.Unreachable, "a machine that is yet to be created is not silent")
+	assert.Equal(t, []string{"the migration v0-v2 does not run on machines that are replaced, nor on their successors"}, started.Preview.Warnings)
 
 	enrol("x", "master")
 	s.rules, s.run, started.Run = []rule{{"w1", "machine.create", "failed", ""}}, &orchestrate.Run{}, "RUN"
@@ -66,11 +69,12 @@ update: {strategy: replace}`)).(*value.Dict)
 
 	effects := strings.Join(s.effects, "\n")
 	assert.Equal(t, []string{
-		"x: machine.create", "cluster: kube.set_version", "x: machine.inherit", "x: kube.wait", "cluster: etcd.healthy", "x: machine.end",
+		"cluster: kube.check", "cluster: etcd.snapshot", "x: machine.create", "cluster: kube.set_version", "x: machine.inherit", "x: kube.wait", "cluster: etcd.healthy", "x: machine.end",
 
-		"cluster: etcd.healthy", "cluster: etcd.quorum", "m1: machine.begin", "m1: kube.drain", "m1: etcd.stop", "m1: etcd.remove_member",
+		"cluster: etcd.healthy", "cluster: etcd.quorum", "cluster: etcd.snapshot", "m1: machine.begin", "m1: kube.drain", "m1: etcd.stop", "m1: etcd.remove_member",
 		"m1: kube.delete_node", "m1: orch.delete_key", "m1: machine.delete", "m1: machine.create",
-		"cluster: kube.set_version", "m1: machine.inherit", "m1: kube.wait", "cluster: etcd.healthy", "m1: machine.end", "cluster: kube.rbac", "cluster: kube.wait_proxy",
+		"cluster: kube.set_version", "m1: machine.inherit", "m1: kube.wait", "cluster: etcd.healthy", "m1: machine.end",
+		"cluster: etcd.snapshot", "cluster: kube.rbac", "cluster: kube.wait_proxy",
 
 		"w1: machine.begin", "w1: kube.drain", "w1: kube.delete_node", "w1: orch.delete_key", "w1: machine.delete", "w1: machine.create",
 		"w1: machine.create", "w2: machine.inherit", "w2: kube.wait", "w2: machine.end", "cluster: kube.addons",

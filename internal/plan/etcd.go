@@ -31,6 +31,8 @@ type EtcdSnapshot struct {
 	OnMaster
 	Keep      int    `arg:"keep" default:"5"`
 	Directory string `arg:"directory"`
+	// Without names nodes that are about to go, and so are no place for it.
+	Without []string `arg:"without"`
 }
 
 func (s *EtcdSnapshot) check() error {

@@ -106,8 +106,9 @@ func TestLifecycleAdoptBesideAnother(t *testing.T) {
 	}
 	orchctl("nodes set m0 --cluster other")
 	orchctl("nodes set w0 --cluster other")
+	installing := c.Master.Run(t, "orchctl", "run", "install", "--cluster", "other", "--detach")
 	c.buildWithKubeadm(t)
-	orchctl("run install --cluster other")
+	orchctl("runs watch " + installing)
 	const onOther = "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl "
 	c.Node("m0").Await(t, 3*time.Minute, onOther+"rollout status deployment/web --timeout 30s")
 

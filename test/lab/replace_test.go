@@ -125,13 +125,15 @@ func TestLifecycleReplace(t *testing.T) {
 	c.kubectl(t, "create configmap kept --from-literal text=precious")
 	c.setPillar(t, replacePillar)
 
-	t.Log("nothing changes in a test, or if there are too many")
+	t.Log("nothing changes in a test, if there are too many, or if a drain could never end")
 	assert.Contains(t, c.Master.Run(t, "orchctl", "run", "update", "--test"), "control-plane nodes: 0 of 2 done, 2 left")
 	c.write(t, "machines/extra", "extra master 2 v2")
-	refused := c.Master.Try(t, "orchctl", "run", "update", "--yes")
-	assert.Equal(t, 2, refused.Code)
-	assert.Contains(t, refused.Stderr, "reports 3 control-plane machines")
+	c.refuses(t, "run update --yes", "reports 3 control-plane machines")
 	require.NoError(t, os.Remove(c.file("machines/extra")))
+	c.kubectl(t, "rollout status deployment/web --timeout 30s")
+	c.kubectl(t, "create poddisruptionbudget web --selector app=web --max-unavailable 0")
+	c.refuses(t, "run update --yes", "the disruption budget default/web can never allow an eviction")
+	c.kubectl(t, "delete poddisruptionbudget web")
 
 	t.Log("the master is killed after a delete and during a create, and the cloud refuses the worker")
 	first := c.update(t, func(request string) bool { return request != "create pool-0 pool 0 v2" }, func(request string) {
@@ -162,6 +164,8 @@ func TestLifecycleReplace(t *testing.T) {
 	assert.Empty(t, kubectl("-n kube-system get configmap orch-replace -o jsonpath={.data}"))
 	kubectl("wait --for jsonpath={.status.availableReplicas}=2 deployment/web --timeout 30s")
 	assert.Equal(t, "2", c.hosts["master-0"].Sh(t, "grep -c '^ *server ' /etc/haproxy/kubernetes.cfg"))
+	// One from the turn of m2, and one from each of the three runs.
+	assert.Equal(t, "4", c.hosts["master-0"].Sh(t, "ls /var/backups/orch-etcd | wc -l"))
 	assert.Equal(t, "master-0\nmaster-1\norch\npool-0", c.Master.Sh(t, "orchctl keys list | awk 'NR > 1 {print $1}'"))
 
 	t.Log("no token was shown or stored")

@@ -135,7 +135,7 @@ func Snapshot(ctx context.Context, env *step.Env, args *plan.EtcdSnapshot) (resu
 	dedicated, controlPlane := hosts(env)
 	var takers []orchestrate.Node
 	for _, node := range dedicated {
-		if slices.Contains(env.Skipped, node.ID) {
+		if slices.Contains(env.Skipped, node.ID) || slices.Contains(args.Without, node.ID) {
 			continue
 		}
 		// A host whose etcd is no static pod is reached through an API server's settings.
@@ -147,7 +147,7 @@ func Snapshot(ctx context.Context, env *step.Env, args *plan.EtcdSnapshot) (resu
 	}
 	for _, node := range controlPlane {
 		// One that has yet to join has no API server.
-		if len(takers) == 0 && node.Connected && value.Truthy(node.Grains.At("kubernetes_api")) {
+		if len(takers) == 0 && node.Connected && value.Truthy(node.Grains.At("kubernetes_api")) && !slices.Contains(args.Without, node.ID) {
 			takers = append(takers, node)
 		}
 	}

@@ -131,3 +131,10 @@ func TestSnapshotsAreTakenOnTheEtcdHostsOrElseOnOneMaster(t *testing.T) {
 	_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2})
 	assert.ErrorContains(t, err, "e2 is not connected")
 }
+
+func TestASnapshotIsNotLeftOnANodeThatIsToGo(t *testing.T) {
+	f, env := newFleet("m1 m2 m3", "master")
+	_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2, Without: []string{"m1"}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"m2 etcd.snapshot {'keep': 2}"}, f.changes)
+}

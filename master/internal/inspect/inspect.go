@@ -115,8 +115,10 @@ func intended(env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change
 			continue
 		}
 		minion.Drained = slices.ContainsFunc(preview.Disruptions, func(d *proto.Disruption) bool { return d.Node == minion.ID && d.Action == "drain" })
+		minion.Replaced = preview.Replacement.SlotOf(minion.ID).GetOld() == minion.ID
+		// A new worker starts afresh, so it may skip versions. A new control-plane node takes over etcd's data.
 		minion.Upgraded = slices.ContainsFunc(preview.Due, func(due *proto.DueNode) bool { return due.Node == minion.ID && due.Behind }) ||
-			minion.Drained && args.Version != ""
+			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == check.ControlPlane
 	}
 	return cluster, check.Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force}, nil
 }

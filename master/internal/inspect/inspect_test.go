@@ -56,6 +56,19 @@ func TestAGivenVersionIsForEveryDrainedNode(t *testing.T) {
 	assert.True(t, cluster.Minions[2].Upgraded)
 }
 
+func TestOnlyAReplacedControlPlaneNodeIsHeldToOneMinorVersion(t *testing.T) {
+	env := updating(nil)
+	env.Run.Preview.Due = nil
+	env.Run.Preview.Replacement = &proto.Replacement{Slots: []*proto.Slot{{Old: "m1", Name: "m1"}, {Old: "w1", Name: "w3"}, {Name: "w2"}}}
+	cluster, _, err := intended(env, &plan.KubeCheck{})
+	require.NoError(t, err)
+	var marks [][2]bool
+	for _, minion := range cluster.Minions {
+		marks = append(marks, [2]bool{minion.Replaced, minion.Upgraded})
+	}
+	assert.Equal(t, [][2]bool{{true, true}, {true, false}, {false, false}}, marks)
+}
+
 func TestMastersMustBeACount(t *testing.T) {
 	for _, written := range []any{0, "three", true} {
 		_, _, err := intended(updating(written), &plan.KubeCheck{})

@@ -20,7 +20,9 @@ type Change struct {
 func (c *Cluster) Allows(change Change) error {
 	members := c.members()
 	taken := func(m member) bool { return m.Upgraded || m.Drained }
-	faults := []error{missingNodes(members, taken), wrongRoles(members, taken), c.surplusMasters(members), c.AllowsVersion(change.Version), c.Etcd}
+	// A replacement that was cut short may have deleted the Node already.
+	kept := func(m member) bool { return taken(m) && !m.Replaced }
+	faults := []error{missingNodes(members, kept), wrongRoles(members, taken), c.surplusMasters(members), c.AllowsVersion(change.Version), c.Etcd}
 	if !change.Force {
 		faults = append(faults, c.hopelessEvictions(members))
 	}
@@ -36,7 +38,7 @@ func (c *Cluster) Preview(change Change) *proto.KubernetesPreview {
 			continue
 		}
 		versions := &proto.NodeVersion{Node: m.ID, Current: m.kubelet, Wanted: m.kubelet}
-		if m.Upgraded && change.Version != "" {
+		if (m.Upgraded || m.Replaced) && change.Version != "" {
 			versions.Wanted = change.Version
 		}
 		preview.Versions = append(preview.Versions, versions)

@@ -104,6 +104,8 @@ func TestAllows(t *testing.T) {
 		"a bad version":    {version: "latest", refused: []string{`"latest" is not a version`}},
 		"a vendor's build": {version: "1.33.4", arrange: func(c *Cluster) { c.node("w1").Status.NodeInfo.KubeletVersion = "v1.33.4+vendor.2" }},
 
+		"a replaced machine whose Node is gone": {version: "1.34.3", arrange: func(c *Cluster) { c.minion("w1").Replaced = true; c.dropNode("w1") }},
+
 		"a skipped minor": {version: "1.35.0",
 			refused: []string{"skip a minor version on e1 (1.33.4), m1 (1.33.4), m2 (1.33.4), m3 (1.33.4), w1 (1.33.4), w2 (1.33.4); update to 1.34.3 first, with: --pillar release=v2"}},
 		"a skipped minor with no release between": {version: "1.35.0", arrange: func(c *Cluster) { c.Releases = c.Releases[:1] },

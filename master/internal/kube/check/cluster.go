@@ -43,6 +43,8 @@ type Minion struct {
 	Silent bool
 
 	Upgraded, Drained bool
+	// Replaced is set if a new machine is to take its place.
+	Replaced bool
 }
 
 // Release is an entry of the pillar "releases".

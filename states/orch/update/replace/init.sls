@@ -6,6 +6,10 @@
   {{- raise('a machine that does not exist yet has no grain, so update:domain cannot be kept; replace with update:batch 1') }}
 {%- endif %}
 
+check:
+  kube.check:
+    - force: {{ steps.update.get('force_drain') | json }}
+
 check-pillar:
   salt.state:
     - tgt: (master or pool) and G@kubernetes_node:*
@@ -25,6 +29,10 @@ images:
     - limit: false
 
 {{ steps.masters('orch.update.replace.machine') }}
+
+snapshot:
+  etcd.snapshot:
+    - keep: {{ steps.update.get('snapshots') | json }}
 
 kubeadm-addons:
   salt.state:

@@ -14,6 +14,15 @@ quorum:
     - without: {{ [node] | json }}
 {%- endif %}
 
+{%- if slot.role == 'master' %}
+
+# Each turn has its own, since an earlier one may go with this machine.
+snapshot:
+  etcd.snapshot:
+    - keep: {{ update.get('snapshots') | json }}
+    - without: {{ [node] | json }}
+{%- endif %}
+
 {%- if slot.old_is_node %}
 
 begin:
