@@ -60,6 +60,12 @@ func survey(ctx context.Context, env *step.Env, args *plan.Renaming) (*move, err
 	if m.from == m.to || !args.Takes(m.from) {
 		return nil, nil
 	}
+	// A kubelet can write its own Node's annotations, and must not have another's deleted by that.
+	for _, other := range env.Minions.Nodes() {
+		if other.ID != env.Node && kube.ClaimedName(other) == m.from {
+			return nil, fmt.Errorf("the Node %s says that it was %s, which is the Node of %s; remove its annotation %s", m.to, m.from, other.ID, oldNameMark)
+		}
+	}
 	return m, nil
 }
 

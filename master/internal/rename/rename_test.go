@@ -173,6 +173,14 @@ func TestANodeThatHasTakenTheOldNameIsNotDeleted(t *testing.T) {
 	assert.Empty(t, w.writes())
 }
 
+func TestTheNodeOfAnotherMinionIsNotTakenForTheOldOne(t *testing.T) {
+	w := newWorld(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1", Annotations: map[string]string{oldNameMark: "old", oldUIDMark: "first"}}})
+	w.grains["w1"].Set("kubernetes_node", "w1")
+	w.grains["w2"].Set("kubernetes_node", "old")
+	require.ErrorContains(t, w.rename(t, "old"), "which is the Node of w2")
+	assert.Empty(t, w.writes())
+}
+
 func TestAPodRangeThatWasHandedOutAgainIsReported(t *testing.T) {
 	w := newWorld(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w3"}, Spec: oldNode().Spec})
 	require.ErrorContains(t, w.rename(t, "old"), "the Node w3 was given 10.0.1.0/24")
