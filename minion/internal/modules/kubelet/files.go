@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,23 +63,26 @@ func (r renaming) edits() ([]edit, error) {
 
 func (r renaming) settings() (edits []edit, err error) {
 	const override = `--hostname-override[= ]["']?`
-	for _, place := range []struct{ file, before string }{
+	for _, place := range []struct{ files, before string }{
 		{"/var/lib/kubelet/kubeadm-flags.env", override},
 		{"/etc/default/kubelet", override},
 		{"/etc/sysconfig/kubelet", override},
-		{"/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", override},
+		{"/etc/systemd/system/kubelet.service", override},
+		{"/etc/systemd/system/kubelet.service.d/*.conf", override},
 		{kubeconfig, userPrefix},
 		{bridgeUnit, `/kubernetes-bridge `},
 		// A member keeps its ID and its data, and tells the others its name each time that it starts.
 		{"/etc/kubernetes/manifests/etcd.yaml", `--name=|--initial-cluster=(?:\S*,)?`},
 	} {
-		text, err := disk.Read(r.path(place.file))
-		if err != nil {
-			return nil, err
-		}
 		name := regexp.MustCompile(`(` + place.before + `)` + regexp.QuoteMeta(r.Old) + `([^a-z0-9.-]|$)`)
-		if name.MatchString(text) {
-			edits = append(edits, edit{place.file, name.ReplaceAllString(text, "${1}"+r.New+"${2}")})
+		files, _ := fs.Glob(os.DirFS(r.root), place.files[1:]) // It fails only on a malformed pattern.
+		for _, file := range files {
+			text, err := disk.Read(r.path(file))
+			if err != nil {
+				return nil, err
+			} else if name.MatchString(text) {
+				edits = append(edits, edit{file, name.ReplaceAllString(text, "${1}"+r.New+"${2}")})
+			}
 		}
 	}
 	return edits, nil

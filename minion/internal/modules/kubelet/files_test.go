@@ -20,7 +20,10 @@ import (
 	"orch/internal/function"
 )
 
-const etcdManifest = "/etc/kubernetes/manifests/etcd.yaml"
+const (
+	etcdManifest = "/etc/kubernetes/manifests/etcd.yaml"
+	ownDropIn    = "/etc/systemd/system/kubelet.service.d/20-name.conf"
+)
 
 type testNode struct {
 	renaming
@@ -71,6 +74,7 @@ func controlPlaneNode(t *testing.T) testNode {
 		"/pki/etcd/ca.crt": ca, "/pki/etcd/ca.key": caKey, "/pki/etcd/peer.crt": peer, clientPair: client + clientKey,
 		kubeconfig:             "current-context: system:node:m@c\nuser: {client-certificate: " + clientPair + "}\n",
 		"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=\"--hostname-override=m\"\r\n",
+		ownDropIn:              "ExecStart=/usr/bin/kubelet --hostname-override m\n",
 		etcdManifest:           "- --initial-cluster=m2=https://b,m=https://a,m3=https://c\n- --name=m\n- --data-dir=/m\n",
 	} {
 		n.write(t, file, text)
@@ -92,7 +96,7 @@ func (n testNode) signed(t *testing.T) string {
 }
 
 func TestARenameThatIsCutOffAnywhereCanBeFinished(t *testing.T) {
-	for cut := range 6 {
+	for cut := range 7 {
 		n := controlPlaneNode(t)
 		before, err := n.readCertificate("/pki/etcd/peer.crt")
 		require.NoError(t, err)
@@ -109,6 +113,7 @@ func TestARenameThatIsCutOffAnywhereCanBeFinished(t *testing.T) {
 
 		assert.Equal(t, "- --initial-cluster=m2=https://b,m.example.org=https://a,m3=https://c\n- --name=m.example.org\n- --data-dir=/m\n", n.read(t, etcdManifest))
 		assert.Equal(t, "KUBELET_EXTRA_ARGS=\"--hostname-override=m.example.org\"\r\n", n.read(t, "/etc/default/kubelet"))
+		assert.Equal(t, "ExecStart=/usr/bin/kubelet --hostname-override m.example.org\n", n.read(t, ownDropIn))
 		pair, err := n.clientPair()
 		require.NoError(t, err)
 		assert.Equal(t, "CN=system:node:m.example.org,O=system:nodes", pair.Leaf.Subject.String())
