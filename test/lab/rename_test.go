@@ -4,6 +4,9 @@ package lab
 
 import (
 	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -66,9 +69,12 @@ func (c cluster) updateRenames(t *testing.T, masters, workers string, update fun
 	}
 	const memberIDs = "member list | cut -d, -f1"
 	members := c.etcdctl(t, "m1", memberIDs)
-	stop := c.traffic(t)
+	stopTraffic, stopObserving := c.traffic(t), c.observe(t, strings.Fields(masters)...)
 	update()
-	stop()
+	stopTraffic()
+	for _, seen := range stopObserving() {
+		assert.True(t, seen.ready || seen.cordoned, "a Node in service was not Ready: %+v", seen)
+	}
 
 	c.servesAt(t, newVersion, nodes)
 	for node := range strings.FieldsSeq(nodes) {
@@ -102,6 +108,7 @@ func (c cluster) kubectlAsKubelet(t *testing.T, node string) string {
 }
 
 func TestLifecycleRenameOneMaster(t *testing.T) {
+	t.Parallel()
 	c := installCluster(t, "m1 w1 w2", machineIDNames)
 	c.setPillar(t, askForRename)
 	m1, w1, w2 := c.Node("m1"), c.Node("w1"), c.Node("w2")
@@ -154,6 +161,7 @@ func TestLifecycleRenameOneMaster(t *testing.T) {
 }
 
 func TestLifecycleRenameThreeMasters(t *testing.T) {
+	t.Parallel()
 	c := installCluster(t, "m1 m2 m3 w1 w2", machineIDNames)
 	c.setPillar(t, askForRename)
 
@@ -161,13 +169,45 @@ func TestLifecycleRenameThreeMasters(t *testing.T) {
 		c.kubectl(t, "cordon "+c.machineIDName(t, "m3"))
 		id := c.Master.Run(t, "orchctl", "run", "update", "--yes", "--detach")
 		// orch-master dies while m1 has two Nodes.
-		c.Node("m2").Await(t, 15*time.Minute, "sleep 2; kubectl --kubeconfig /etc/kubernetes/admin.conf get node m1")
+		const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
+		before := invocation(t, c.Master, "orch-master")
+		c.Node("m2").Await(t, 10*time.Minute, kubectl+"wait --for create node/m1")
+		c.Master.Run(t, "systemctl", "kill", "--signal", "STOP", "orch-master")
+		c.Node("m2").Await(t, time.Minute, kubectl+"get node m1 "+c.machineIDName(t, "m1"))
 		c.Master.Run(t, "systemctl", "kill", "--signal", "KILL", "orch-master")
-		c.Master.Await(t, time.Minute, "orchctl runs show "+id)
+		c.Master.Await(t, patience, "orchctl runs list")
+		require.NotEqual(t, before, invocation(t, c.Master, "orch-master"))
 		t.Log(c.Master.Run(t, "orchctl", "runs", "watch", id))
 
 		// The admin's cordon has moved over, and is still the admin's to lift.
 		assert.Equal(t, "true", c.kubectl(t, "get node m3 -o 'jsonpath={.spec.unschedulable}'"))
 		c.kubectl(t, "uncordon m3")
 	})
+}
+
+func TestLifecycleUpdateWithoutTheMigration(t *testing.T) {
+	c := installCluster(t, "m1 w1")
+	c.setPillar(t, askForRename)
+	require.Contains(t, c.Master.Run(t, "orchctl", "run", "update", "--test"), "v1-v2")
+
+	// The master is built again, and to Go the migration's files are gone.
+	deleted := map[string]string{}
+	require.NoError(t, filepath.WalkDir(filepath.Join(checkout(t), "states/migrations/v1-v2"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			deleted[path] = ""
+		}
+		return err
+	}))
+	overlay, err := json.Marshal(map[string]any{"Replace": deleted})
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(path, overlay, 0o644))
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -overlay="+path)
+	const version = "0.1.1"
+	c.Offer(t, version)
+	c.Master.Install(t, c.Package("orch-master", version))
+	c.Master.Await(t, patience, "orchctl exec 'master or pool' test.ping")
+
+	assert.NotContains(t, c.Master.Run(t, "orchctl", "run", "update", "--yes"), "v1-v2")
+	c.isAtNewRelease(t, "m1 w1")
 }
