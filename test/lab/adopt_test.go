@@ -126,7 +126,7 @@ func TestLifecycleAdoptBesideAnother(t *testing.T) {
 			c.Node("m0").Await(t, time.Minute, onOther+`get nodes,deployments,clusterroles -A -o \
 				custom-columns=:.metadata.name,:.metadata.generation,:.spec.unschedulable,:.status.nodeInfo.kubeletVersion`) +
 			c.Node("m0").Await(t, time.Minute, onOther+"-n kube-system get configmap orch-addons -o 'jsonpath={.data}'") +
-			orchctl("exec m0 grains.get release") + orchctl("exec w0 grains.get release")
+			orchctl("nodes G@cluster:other")
 	}
 	otherBefore := other()
 
@@ -142,6 +142,12 @@ func TestLifecycleAdoptBesideAnother(t *testing.T) {
 	orchctl("run adopt --cluster default")
 	assert.Contains(t, orchctl("exec w1 grains.get release"), "v1")
 	require.Equal(t, before, sums("m1 w1", everything), "adopt changed a file")
+
+	t.Log("a new control-plane node does not found a second cluster")
+	c.enrol(t, "m2")
+	assert.Contains(t, c.Master.Try(t, "orchctl", "run", "install", "--cluster", "default", "--limit", "m2").Stdout, "orch adds no node to a cluster that it did not build")
+	assert.NotZero(t, c.Node("m2").Try(t, "test", "-e", "/etc/kubernetes/admin.conf").Code)
+	orchctl("keys delete m2")
 
 	const own = "/etc/containerd /etc/cni /etc/default/kubelet /etc/haproxy {/etc,/usr/lib}/systemd/system/kubelet.service*"
 	before = sums("m1 w1", own)

@@ -10,6 +10,15 @@ etcd-first:
     - limit: false
     - optional: true
 
+# Such a node would invite nobody, and this one would found a second cluster beside it.
+none-foreign:
+  salt.function:
+    - name: test.exception
+    - tgt: master and G@kubernetes_node:* and not G@kubernetes_joined:*
+    - arg: ['orch adds no node to a cluster that it did not build; join the new one with kubeadm, and then run: orchctl run adopt']
+    - limit: false
+    - optional: true
+
 {{ steps.secret('etcd-client', 'etcd and not master', 'etcd',
                 'tar -czC /etc/kubernetes/pki etcd/ca.crt apiserver-etcd-client.crt apiserver-etcd-client.key | base64 -w0') }}
 {{ steps.invite('master') }}
