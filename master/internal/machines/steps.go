@@ -58,20 +58,33 @@ func Delete(ctx context.Context, env *step.Env, _ *plan.MachineDelete) (step.Res
 	slot, c, found, err := look(ctx, env)
 	if err != nil {
 		return step.Result{}, err
-	} else if found == nil || found.name != slot.Old {
-		return step.Result{Comment: "its machine is gone already"}, nil
-	} else if _, err := c.run(ctx, "delete", c.Delete, found.variables()); err != nil {
-		return step.Result{}, err
+	}
+	result := step.Result{Comment: "its machine is gone already"}
+	if found != nil && found.name == slot.Old {
+		if err := c.delete(ctx, slot, found); err != nil {
+			return step.Result{}, err
+		}
+		result = step.Changed("deleted the machine %s", slot.Old)
+	}
+	// Having lost its key, its minion has asked to enrol again. Only a key that was never accepted has no enrolment.
+	_, err = env.DeleteKey(slot.Old, "")
+	return result, err
+}
+
+// delete returns once list no longer reports the slot's old machine.
+func (c cloud) delete(ctx context.Context, slot *proto.Slot, old *machine) error {
+	if _, err := c.run(ctx, "delete", c.Delete, old.variables()); err != nil {
+		return err
 	}
 	for {
-		if found, err = c.at(ctx, slot); err != nil && ctx.Err() == nil {
-			return step.Result{}, err
+		if found, err := c.at(ctx, slot); err != nil && ctx.Err() == nil {
+			return err
 		} else if err == nil && (found == nil || found.name != slot.Old) {
-			return step.Changed("deleted the machine %s", slot.Old), nil
+			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return step.Result{}, fmt.Errorf("the command delete succeeded, but list still reports %s", slot.Old)
+			return fmt.Errorf("the command delete succeeded, but list still reports %s", slot.Old)
 		case <-time.After(listInterval):
 		}
 	}
