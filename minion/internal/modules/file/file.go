@@ -11,12 +11,17 @@ import (
 	"orch/minion/internal/state"
 )
 
+// Managed returns the state file.managed.
+func Managed() state.Func {
+	return strayVariables(state.New("file.managed", "Keep a file's content, owner and mode.", managed)).Without(
+		"attrs", "selinux", "use_etag", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
+		"ignore_ordering", "ignore_whitespace", "ignore_comment_characters")
+}
+
 // States returns the file states.
 func States() []state.Func {
 	return []state.Func{
-		strayVariables(state.New("file.managed", "Keep a file's content, owner and mode.", managed)).Without(
-			"attrs", "selinux", "use_etag", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
-			"ignore_ordering", "ignore_whitespace", "ignore_comment_characters"),
+		Managed(),
 		state.New("file.serialize", "Keep data in a file as YAML or JSON.", serialize).Without("deserializer_opts"),
 		state.New("file.directory", "Keep a directory, with its owner and mode.", directory),
 		strayVariables(state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse)).Without("mode", "sym_mode", "selinux"),

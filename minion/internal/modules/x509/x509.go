@@ -4,7 +4,6 @@ package x509
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"orch/internal/function"
 	"orch/internal/value"
@@ -76,9 +75,7 @@ func (p placement) keep(ctx context.Context, env *function.Env, contents any) (s
 	if p.Mode != nil {
 		keywords.Set("mode", p.Mode.String())
 	}
-	states := file.States()
-	managed := states[slices.IndexFunc(states, func(f state.Func) bool { return f.Name == "file.managed" })]
-	return managed.Look(ctx, env, keywords)
+	return file.Managed().Look(ctx, env, keywords)
 }
 
 // replace is the change that writes what produce returns, which is not called under test.
