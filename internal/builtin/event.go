@@ -27,7 +27,7 @@ func eventFunctions() []function.Func {
 			data := a.Data.Clone()
 			data.Update(a.More)
 			data, _ = env.Secrets.MaskValue(data).(*value.Dict)
-			return true, sender.SendEvent(ctx, a.Tag, data)
+			return true, sender.SendEvent(ctx, env.Secrets.Mask(a.Tag), data)
 		}),
 	}
 }

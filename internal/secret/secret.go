@@ -82,7 +82,7 @@ func (s *Set) current() *strings.Replacer {
 	if s.replacer == nil && len(s.texts) > 0 {
 		var forms, pairs []string
 		for text := range s.texts {
-			forms = append(forms, spellings(text)...)
+			forms = append(append(forms, wholeSpellings(text)...), longLines(text)...)
 		}
 		// Longest first, or a secret that starts with another would be half shown.
 		slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -94,22 +94,25 @@ func (s *Set) current() *strings.Replacer {
 	return s.replacer
 }
 
-// spellings returns the forms that a secret commonly takes: quoted, encoded,
-// and line by line as in a diff.
-func spellings(text string) []string {
+// wholeSpellings returns the forms that a secret commonly takes: plain, quoted and encoded.
+func wholeSpellings(text string) []string {
 	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
-	forms := []string{
+	return []string{
 		strings.TrimSpace(text),
 		unquoted(strconv.Quote(text)),
 		unquoted(value.Repr(text)),
 		base64.StdEncoding.EncodeToString([]byte(text)),
 	}
+}
+
+// longLines returns the lines that are masked one by one, as they stand in a diff.
+func longLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); len(line) >= shortestLine {
-			forms = append(forms, line)
+			lines = append(lines, line)
 		}
 	}
-	return forms
+	return lines
 }
 
 // maskReplaced masks the lines of a unified diff that give way to a masked one.

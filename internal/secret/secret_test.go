@@ -38,3 +38,11 @@ func TestADiffDoesNotShowWhatASecretReplaces(t *testing.T) {
 	assert.Equal(t, head+"-**********\n\\ No newline at end of file\n+pw=**********\n",
 		secrets.MaskValue(head+"-pw=old-password\n\\ No newline at end of file\n+pw=new-password\n"))
 }
+
+func TestTheMarksOfAValueTellNothingThatItDoesNot(t *testing.T) {
+	const own, others = "-----BEGIN-----\nown-key\n", "-----BEGIN-----\nothers-key\n"
+	var secrets Set
+	secrets.Add(own, others, "1234", "in-a-key", "hunter2", "elsewhere")
+	v := value.NewDict("in-a-key", value.NewList(own, 1234), "encoded", "a aHVudGVyMg== b", "else", "where")
+	assert.Equal(t, []string{"-----BEGIN-----", own, "1234", "hunter2", "in-a-key"}, secrets.Within(v))
+}

@@ -64,7 +64,12 @@ base:
 -- pillar/private.sls --
 key: for-w1-only
 -- pillar/own.sls --
+{% import_yaml 'by-node.yaml' as passwords %}
 key: for-evil
+password: {{ passwords[grains.id] | json }}
+-- pillar/by-node.yaml --
+w1: !secret "shared line\nfor-w1-only"
+evil: !secret "shared line\nevil's password"
 `)
 	f.Join("pool", "w1", "evil")
 	f.Minions["evil"].Stop()
@@ -170,6 +175,9 @@ func TestANodeGetsOnlyItsOwnPillarWhateverItClaims(t *testing.T) {
 	require.Empty(t, evil.call(wire.Context, &proto.ContextRequest{Job: offer.Job}, &context))
 	assert.Contains(t, string(context.Pillar), "for-evil")
 	assert.NotContains(t, context.String(), "for-w1-only")
+	var pillar proto.Pillar
+	require.NoError(t, protobuf.Unmarshal(context.Pillar, &pillar))
+	assert.Contains(t, pillar.Secrets, "shared line\nevil's password")
 	assert.NotContains(t, string(context.Manifest), "private.sls")
 
 	var file proto.FileResponse

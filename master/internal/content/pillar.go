@@ -85,7 +85,8 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 	env := l.Env(encrypted.Replace(snapshot.Pillar, values.standIn), id, grains, nil)
 	env.Mine, env.Secrets = mine, values.secrets
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
-	p.Secrets, p.usedMine = env.Secrets.Texts(), mine.used
+	// The marks go to the node, and a template may have read the secrets of others on its way.
+	p.Secrets, p.usedMine = env.Secrets.Within(p.Data), mine.used
 	if p.Err == nil {
 		p.Err = p.encode()
 	}

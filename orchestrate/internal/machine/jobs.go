@@ -42,7 +42,7 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 		}
 		return
 	}
-	job.Call.Secrets = m.secretsIn(value.NewList(value.NewList(c.positional...), c.keywords))
+	job.Call.Secrets = m.secrets.Within(value.NewList(value.NewList(c.positional...), c.keywords))
 	if slices.ContainsFunc(nodes, func(node string) bool { return m.answered[node] }) {
 		job.Patience = restartPatience
 	}
@@ -57,20 +57,6 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 	if owner := s.frame.owner(); owner != nil {
 		owner.job = o.ID
 	}
-}
-
-// secretsIn returns the secrets that v holds. A node is told of no others.
-func (m *Machine) secretsIn(v any) []string {
-	marked := m.secrets.Texts()
-	if len(marked) == 0 {
-		return nil
-	}
-	held := texts(v)
-	return slices.DeleteFunc(marked, func(text string) bool {
-		var one secret.Set
-		one.Add(text)
-		return !slices.ContainsFunc(held, func(have string) bool { return one.Mask(have) != have })
-	})
 }
 
 // texts returns the strings in v, without its keys.
