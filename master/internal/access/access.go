@@ -157,14 +157,20 @@ func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(dotted(pattern), name) })
 }
 
-// Run refuses a plan that the operator may not run on the nodes, which are all that the run is limited to.
-func (g Grant) Run(request *proto.RunRequest, nodes []*fleet.Node) error {
-	name, overrides := plan.Name(request.Plan), value.Truthy(wire.Decode(request.Pillar))
-	what := fmt.Sprintf("run the plan %.80s%s", strings.TrimPrefix(name, "orch."), withPillar(overrides))
-	allows := func(rule *proto.Rule) bool {
+// planOf returns how a refusal names a request for a run, and a test for the rules that allow it.
+func planOf(request *proto.RunRequest) (what string, allows func(*proto.Rule) bool) {
+	name, overrides := plan.Name(request.Plan), hasOverrides(request)
+	return fmt.Sprintf("run the plan %.80s%s", strings.TrimPrefix(name, "orch."), withPillar(overrides)), func(rule *proto.Rule) bool {
 		return (rule.Overrides || !overrides) && !strings.Contains(name, "..") && !glob.IsPattern(name) &&
 			slices.ContainsFunc(rule.Plans, func(pattern string) bool { return glob.Match(plan.Name(pattern), name) })
 	}
+}
+
+func hasOverrides(request *proto.RunRequest) bool { return value.Truthy(wire.Decode(request.Pillar)) }
+
+// Run refuses a plan that the operator may not run on the nodes, which are all that the run is limited to.
+func (g Grant) Run(request *proto.RunRequest, nodes []*fleet.Node) error {
+	what, allows := planOf(request)
 	switch err := g.check(what, nodes, allows); {
 	case err != nil && slices.ContainsFunc(g.Rules, allows):
 		return fmt.Errorf("%w, and --limit keeps a run to some nodes", err)
@@ -173,4 +179,14 @@ func (g Grant) Run(request *proto.RunRequest, nodes []*fleet.Node) error {
 	default:
 		return err
 	}
+}
+
+// Reach refuses overrides for a run whose steps go past the operator's nodes. Without
+// them, what a plan does there is its author's choice; with them it would be the operator's.
+func (g Grant) Reach(request *proto.RunRequest, reached []*fleet.Node) error {
+	what, allows := planOf(request)
+	if err := g.check(what, reached, allows); err != nil && hasOverrides(request) {
+		return fmt.Errorf("%w. The plan's steps go there whatever --limit says", err)
+	}
+	return nil
 }

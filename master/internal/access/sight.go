@@ -1,11 +1,14 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"orch/internal/value"
 	"orch/internal/wire"
+	"orch/master/internal/fleet"
 	"orch/proto"
 )
 
@@ -39,6 +42,15 @@ func BareProgress(progress *proto.JobProgress) *proto.JobProgress {
 		bare.Outcomes = append(bare.Outcomes, bareOutcome(outcome))
 	}
 	return bare
+}
+
+// BareOutside leaves only the statuses of the nodes that are not among covered, which is sorted by ID.
+func BareOutside(progress *proto.JobProgress, covered []*fleet.Node) {
+	for i, outcome := range progress.Outcomes {
+		if _, found := slices.BinarySearchFunc(covered, outcome.Node, func(node *fleet.Node, id string) int { return cmp.Compare(node.ID(), id) }); !found {
+			progress.Outcomes[i] = bareOutcome(outcome)
+		}
+	}
 }
 
 func bareOutcome(outcome *proto.Outcome) *proto.Outcome {

@@ -16,8 +16,8 @@ import (
 )
 
 // repeatOf returns the job that a request has started already, or nil. A repeat must find it even if the target has since stopped matching.
-func (a *API) repeatOf(request *proto.JobRequest) (*proto.JobRef, error) {
-	id, err := a.Jobs.StartedBy(request.IdempotencyKey)
+func (a *API) repeatOf(c *caller, request *proto.JobRequest) (*proto.JobRef, error) {
+	id, err := a.Jobs.StartedBy(c.Name, request.IdempotencyKey)
 	if id == "" {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (a *API) repeatOf(request *proto.JobRequest) (*proto.JobRef, error) {
 }
 
 func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobRequest) (*proto.JobRef, error) {
-	if repeated, err := a.repeatOf(request); repeated != nil || err != nil {
+	if repeated, err := a.repeatOf(c, request); repeated != nil || err != nil {
 		return repeated, err
 	}
 	if request.TimeoutMs < 0 {

@@ -32,8 +32,8 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.JobsKill:   changes(a.ownJob, a.jobsKill),
 		wire.EventsWait: reads(bareEvents, a.eventsWait),
 
-		wire.RunsPreview:    reads(a.allowedPreview, anonymous(a.Runs.Preview)),
-		wire.RunsStart:      changes(a.allowedRun, signed(a.Runs.Start)),
+		wire.RunsPreview:    reads(a.allowedPreview, a.runsPreview),
+		wire.RunsStart:      changes(a.allowedRun, a.runsStart),
 		wire.RunsList:       reads(bareRuns, anonymous(a.Runs.List)),
 		wire.RunsWait:       reads(a.allowedDetails, anonymous(a.Runs.Wait)),
 		wire.RunsPause:      changes(a.allowedOrder, signed(a.Runs.Pause)),

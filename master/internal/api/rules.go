@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"orch/internal/target"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/proto"
@@ -58,7 +59,7 @@ func (a *API) coveredNodes(_ context.Context, c *caller, request *proto.NodesReq
 }
 
 func (a *API) allowedJob(_ context.Context, c *caller, request *proto.JobRequest, answer func() (*proto.JobRef, error)) (_ *proto.JobRef, err error) {
-	if repeated, err := a.repeatOf(request); repeated != nil || err != nil {
+	if repeated, err := a.repeatOf(c, request); repeated != nil || err != nil {
 		return repeated, err
 	}
 	if c.nodes, err = selectWithoutPillar(c, a.Fleet.Census(), request.Target); err != nil {
@@ -79,10 +80,16 @@ func (a *API) ownReturns(_ context.Context, c *caller, request *proto.JobWaitReq
 		return nil, err
 	}
 	progress, err := answer()
-	if err != nil || c.ReadsJob(job) {
-		return progress, err
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.ReadsJob(job):
+		return access.BareProgress(progress), nil
+	case job.Run != "":
+		// A plan's author may take it past its operator's nodes.
+		access.BareOutside(progress, c.Covered(a.Fleet.Census().Nodes))
 	}
-	return access.BareProgress(progress), nil
+	return progress, nil
 }
 
 func ownArguments(_ context.Context, c *caller, _ *proto.JobListRequest, answer func() (*proto.JobList, error)) (*proto.JobList, error) {
@@ -126,9 +133,14 @@ func inCluster(nodes []*fleet.Node, cluster string) []*fleet.Node {
 	return slices.DeleteFunc(nodes, func(node *fleet.Node) bool { return cluster != "" && node.Key.Cluster != cluster })
 }
 
-// checkRunLike is checkRun for a run that has started.
+// checkRunLike is checkRun for a run that has started. Its limit may match other nodes by now.
 func (a *API) checkRunLike(c *caller, summary *proto.RunSummary) error {
-	if a.checkRun(c, &proto.RunRequest{Plan: summary.Plan, Cluster: summary.Cluster, Limit: summary.Limit}) != nil {
+	nodes, err := a.Runs.LimitedTo(summary.Run)
+	if err != nil {
+		return err
+	}
+	limit, err := target.Parse(cmp.Or(summary.Limit, "*"), a.Fleet.Groups())
+	if err != nil || limit.UsesPillar() || c.Run(&proto.RunRequest{Plan: summary.Plan}, nodes) != nil {
 		// The cause may quote its limit.
 		return c.Denied("direct run %s", summary.Run)
 	}

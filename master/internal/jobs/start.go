@@ -155,15 +155,20 @@ func (b *Board) find(id string) (*job, error) {
 	return nil, fmt.Errorf("there is no job %q; `orchctl jobs list` shows those that are kept", id)
 }
 
-// StartedBy returns the job that was started with an idempotency key, or "".
-func (b *Board) StartedBy(key string) (id string, err error) {
+// ErrOthersKey keeps one operator's request from being answered with what another started.
+var ErrOthersKey = errors.New("another operator has used this idempotency key; choose a random one")
+
+// StartedBy returns the job that an operator started with an idempotency key, or "".
+func (b *Board) StartedBy(operator, key string) (id string, err error) {
 	b.store.View(func() {
-		if j := b.byKey[key]; j != nil {
+		if j := b.byKey[key]; j != nil && j.spec.Operator == operator {
 			id = j.spec.Id
+		} else if j != nil {
+			err = ErrOthersKey
 		}
 	})
 	if id == "" {
-		return "", nil
+		return "", err
 	}
 	// It may not be on disk yet.
 	return id, b.store.Update(func(*store.Tx) error { return nil })

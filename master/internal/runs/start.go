@@ -21,12 +21,12 @@ import (
 const idLength = 6
 
 // Preview says what a run would do, and changes nothing.
-func (d *Driver) Preview(ctx context.Context, request *proto.RunRequest) (*proto.RunPreview, error) {
-	_, started, _, err := d.prepare(ctx, request)
+func (d *Driver) Preview(ctx context.Context, request *proto.RunRequest, permits ...Permit) (*proto.RunPreview, error) {
+	_, started, _, err := d.prepare(ctx, request, permits)
 	return started.GetPreview(), err
 }
 
-func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest) (*survey, *proto.RunStarted, []string, error) {
+func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits []Permit) (*survey, *proto.RunStarted, []string, error) {
 	cluster, err := d.onlyCluster(request.Cluster)
 	if err != nil {
 		return nil, nil, nil, err
@@ -36,10 +36,22 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest) (*surve
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	reached := map[string]bool{}
+	s.Reaches = func(nodes []string) {
+		for _, id := range nodes {
+			reached[id] = true
+		}
+	}
 	started, locks, err := orchestrate.Prepare(s.World, request)
 	if err != nil {
 		return nil, nil, nil, s.setting.mask(err)
-	} else if err := conflict(s.locks, locks, nil); err != nil {
+	}
+	for _, permit := range permits {
+		if err := permit(d.nodesAmong(limitedTo(started)), d.nodesAmong(reached)); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	if err := conflict(s.locks, locks, nil); err != nil {
 		return nil, nil, nil, err
 	}
 	return s, started, locks, d.checkCluster(ctx, s, started)
@@ -84,13 +96,15 @@ func conflict(locks map[string]*run, nodes []string, own *run) error {
 }
 
 // Start starts a run, unless the request's idempotency key has started one.
-func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunRequest) (response *proto.RunStartResponse, err error) {
+func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunRequest, permits ...Permit) (response *proto.RunStartResponse, err error) {
 	cluster, _ := d.onlyCluster(request.Cluster) // prepare reports it
 	defer d.holdAdmission(cluster)()
 	err = d.Store.Update(func(*store.Tx) error {
 		known := d.byKey[request.IdempotencyKey]
 		if known == nil {
 			return nil
+		} else if known.summary.Operator != operator {
+			return jobs.ErrOthersKey
 		} else if err := d.load(known); err != nil {
 			return err
 		}
@@ -103,7 +117,7 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 	if err := d.Store.RoomForJob(); err != nil {
 		return nil, err
 	}
-	s, started, locks, err := d.prepare(ctx, request)
+	s, started, locks, err := d.prepare(ctx, request, permits)
 	if err != nil {
 		return nil, err
 	} else if _, err := protobuf.Marshal(started); err != nil {

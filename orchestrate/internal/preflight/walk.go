@@ -76,6 +76,7 @@ func (w *walk) step(step *plan.Step, preview *proto.StepPreview, node string, de
 	preview.Nodes = nodes
 	switch spec := step.Spec.(type) {
 	case *plan.Gate:
+		w.reach(nodes)
 		return nil
 	case *plan.WaitForEvent:
 		w.tags = append(w.tags, spec.Name)
@@ -119,12 +120,19 @@ func (w *walk) step(step *plan.Step, preview *proto.StepPreview, node string, de
 			err = w.disrupts(step, action, nodes, false)
 		}
 	}
+	w.reach(preview.Nodes)
 	for _, id := range preview.Nodes {
 		if !w.scope.Skips(id) {
 			w.changed[id] = true
 		}
 	}
 	return err
+}
+
+func (w *walk) reach(nodes []string) {
+	if w.Reaches != nil {
+		w.Reaches(nodes)
+	}
 }
 
 func arrange(preview *proto.StepPreview, stages []scope.Stage) {

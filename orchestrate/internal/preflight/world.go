@@ -49,6 +49,8 @@ type World struct {
 	CheckTop func(node Node, overrides *value.Dict) error
 	// SurveyMachines sets the Replacement and the Warnings of a preview. The nodes of spared keep their machines.
 	SurveyMachines func(preview *proto.RunPreview, spared []string) error
+	// Reaches, if set, is told of the nodes that each step would act on, in sub-plans and under test too.
+	Reaches func(nodes []string)
 }
 
 // Resolve answers an ask for the nodes that match a target.

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"orch/master/internal/fleet"
+	"orch/master/internal/runs"
+	"orch/proto"
+)
+
+func (a *API) runsPreview(ctx context.Context, c *caller, request *proto.RunRequest) (*proto.RunPreview, error) {
+	return a.Runs.Preview(ctx, request, c.permit(request))
+}
+
+func (a *API) runsStart(ctx context.Context, c *caller, request *proto.RunRequest) (*proto.RunStartResponse, error) {
+	return a.Runs.Start(ctx, c.Name, request, c.permit(request))
+}
+
+// permit asks the rules again once a run's nodes are frozen, since its limit may match more by then.
+func (c *caller) permit(request *proto.RunRequest) runs.Permit {
+	return func(limitedTo, reached []*fleet.Node) error {
+		if c.Admin {
+			return nil
+		}
+		return cmp.Or(c.Run(request, limitedTo), c.Reach(request, reached))
+	}
+}

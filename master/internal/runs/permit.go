@@ -1,0 +1,36 @@
+package runs
+
+import (
+	"slices"
+
+	"orch/master/internal/fleet"
+	"orch/proto"
+)
+
+// Permit may refuse a run once its nodes are frozen: those that it is limited to, and those that its steps would act on.
+type Permit func(limitedTo, reached []*fleet.Node) error
+
+// LimitedTo returns the nodes that a run's limit matched when it started, without those that are gone.
+func (d *Driver) LimitedTo(id string) ([]*fleet.Node, error) {
+	var ids map[string]bool
+	var err error
+	d.Store.View(func() {
+		var r *run
+		if r, err = d.find(id); err == nil {
+			ids = limitedTo(r.machine.Started())
+		}
+	})
+	return d.nodesAmong(ids), err
+}
+
+func limitedTo(started *proto.RunStarted) map[string]bool {
+	ids := map[string]bool{}
+	for _, node := range started.Nodes {
+		ids[node.Id] = !node.OutsideLimit
+	}
+	return ids
+}
+
+func (d *Driver) nodesAmong(ids map[string]bool) []*fleet.Node {
+	return slices.DeleteFunc(d.Fleet.Census().Nodes, func(node *fleet.Node) bool { return !ids[node.ID()] })
+}
