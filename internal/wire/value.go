@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/value"
@@ -12,6 +13,8 @@ import (
 
 // A small value can hold one list many times over, and be vast once written out.
 const maxMembers = 5_000_000
+
+func errTooMany() error { return fmt.Errorf("the value has more than %d members", maxMembers) }
 
 // Encode returns v as a message. Tuples become lists, and other objects their text.
 func Encode(v any) (*proto.Value, error) {
@@ -24,7 +27,7 @@ func encode(v any, depth int, budget *int) (*proto.Value, error) {
 		return nil, value.ErrTooDeep
 	}
 	if *budget--; *budget < 0 {
-		return nil, fmt.Errorf("the value has more than %d members", maxMembers)
+		return nil, errTooMany()
 	}
 	if items, ok := value.Items(v); ok {
 		list, err := encodeAll(items, depth, budget)
@@ -112,6 +115,10 @@ func Marshal(v any) ([]byte, error) {
 
 // Unmarshal reads what Marshal wrote.
 func Unmarshal(data []byte) (any, error) {
+	// Decoded, a member takes some fifty times the two bytes that it needs here.
+	if len(data) > 2*maxMembers && countMembers(data, 0) > maxMembers {
+		return nil, errTooMany()
+	}
 	var message proto.Value
 	// Each level of a value is two messages deep.
 	options := protobuf.UnmarshalOptions{RecursionLimit: 2 * (value.MaxDepth + 2)}
@@ -119,6 +126,30 @@ func Unmarshal(data []byte) (any, error) {
 		return nil, errors.New("the value is malformed, or nests too deeply")
 	}
 	return Decode(&message), nil
+}
+
+// The fields of a proto.Value that hold a proto.Values, and the one field of that.
+const listField, dictField, itemsField = 6, 7, 1
+
+// countMembers counts the values inside an encoded one, as far as it is well formed.
+func countMembers(data []byte, depth int) (count int) {
+	for depth <= 2*value.MaxDepth+2 && len(data) > 0 {
+		field, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
+			break
+		}
+		isItem := depth%2 == 1 && field == itemsField
+		if isItem {
+			count++
+		}
+		if kind == protowire.BytesType && (isItem || depth%2 == 0 && (field == listField || field == dictField)) {
+			_, _, tag := protowire.ConsumeTag(data)
+			inner, _ := protowire.ConsumeBytes(data[tag:])
+			count += countMembers(inner, depth+1)
+		}
+		data = data[length:]
+	}
+	return count
 }
 
 // NewCall returns the message for a function and its arguments.

@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"orch/internal/value"
 )
@@ -30,6 +32,15 @@ func TestTheDeepestValueThatIsSentCanBeRead(t *testing.T) {
 	require.NoError(t, err)
 	_, err = Marshal(value.NewList(nested))
 	assert.ErrorIs(t, err, value.ErrTooDeep)
+}
+
+func TestAValueWithMoreMembersThanCanBeSentIsNotDecoded(t *testing.T) {
+	small, err := Marshal(value.NewDict("a", value.NewList("\x0a\x00", value.NewList(nil, 1))))
+	require.NoError(t, err)
+	assert.Equal(t, 6, countMembers(small, 0))
+	vast := protowire.AppendBytes(protowire.AppendTag(nil, listField, protowire.BytesType), bytes.Repeat([]byte("\x0a\x00"), maxMembers+1))
+	_, err = Unmarshal(vast)
+	assert.ErrorContains(t, err, "members")
 }
 
 func TestASubjectNamesItsSender(t *testing.T) {

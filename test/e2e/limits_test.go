@@ -22,6 +22,8 @@ func TestWhatANodeSendsPastALimitIsRefusedByName(t *testing.T) {
 	assert.Regexp(t, "takes too long|regular expression", evil.call(wire.MineGet, &proto.MineRequest{Target: slow}, &proto.MineResponse{}))
 	assert.Contains(t, evil.call(wire.MineGet, &proto.MineRequest{Target: strings.Repeat("*", 300<<10)}, &proto.MineResponse{}), "256 KiB")
 	assert.Contains(t, evil.call(wire.EventSend, &proto.EventRequest{Tag: "x", Data: make([]byte, 17<<10)}, &proto.Empty{}), "16 KiB")
+	// Quoted whole, this grain would make the refusal too large to send.
+	assert.Contains(t, evil.call(wire.MineGet, &proto.MineRequest{Target: "G@" + strings.Repeat("\x01", 256<<10-4) + ":x"}, &proto.MineResponse{}), "cannot match on the grain")
 	f.Ctl("exec", "w1", "test.ping").Exits(0)
 }
 

@@ -53,8 +53,9 @@ type Bus struct {
 	failed   <-chan error
 	log      zerolog.Logger
 	password string // of the master's own connections
-	own      []*nats.Conn
 	lanes    map[wire.Lane]*nats.Conn
+	system   *nats.Conn
+	store    *nats.Conn
 
 	serving chan struct{} // closed once service is set; peers wait for it
 	service Service
@@ -83,7 +84,31 @@ func Start(config Config) (*Bus, error) {
 		b.stop()
 		return nil, err
 	}
+	if err := b.listen(options); err != nil {
+		b.Close()
+		return nil, err
+	}
 	return b, nil
+}
+
+// listen makes the master's own connections, and then opens the port. NATS has one
+// MaxPending, which each connection takes from the options at the time that it is made.
+func (b *Bus) listen(options *server.Options) (err error) {
+	for _, lane := range []wire.Lane{wire.Control, wire.Bulk} {
+		if b.lanes[lane], err = b.connect(fleetAccount); err != nil {
+			return err
+		}
+	}
+	if b.system, err = b.connect(systemAccount); err != nil {
+		return err
+	} else if b.store, err = b.connect(storeAccount); err != nil {
+		return err
+	}
+	options.MaxPending = peerPending
+	if b.server.AcceptLoop(make(chan struct{})); b.server.Addr() == nil {
+		return <-b.failed
+	}
+	return nil
 }
 
 func (b *Bus) options(config Config) (*server.Options, error) {
@@ -92,12 +117,12 @@ func (b *Bus) options(config Config) (*server.Options, error) {
 		return nil, err
 	}
 	options := &server.Options{
-		ServerName: wire.ServerName, Host: host, Port: port, NoSigs: true,
+		ServerName: wire.ServerName, Host: host, Port: port, NoSigs: true, DontListen: true,
 		TLSConfig: config.TLS, TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
 		CustomClientAuthentication: doorman{b}, AlwaysEnableNonce: true, AuthTimeout: handshakeTimeout.Seconds(),
 		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
 		SystemAccount:       systemAccount,
-		NoFastProducerStall: true, MaxPending: maxPending, MaxSubs: maxSubscriptions,
+		NoFastProducerStall: true, MaxPending: ownPending, MaxSubs: maxSubscriptions,
 		PingInterval: wire.PingInterval, MaxPingsOut: wire.PingsMissed,
 	}
 	if config.StoreDir != "" {
@@ -123,52 +148,42 @@ func (b *Bus) StoreConn() (*nats.Conn, error) {
 			return nil, err
 		}
 	}
-	return b.connect(storeAccount)
+	return b.store, nil
 }
 
 func (b *Bus) connect(account string) (*nats.Conn, error) {
-	conn, err := connectInProcess(b.server, account, b.password, b.log)
-	if err == nil {
-		b.own = append(b.own, conn)
-	}
-	return conn, err
+	return connectInProcess(b.server, account, b.password, b.log)
 }
 
 // Serve lets peers in, and hands their calls to service.
 func (b *Bus) Serve(service Service) error {
 	b.service = service
-	for _, lane := range []wire.Lane{wire.Control, wire.Bulk} {
-		conn, err := b.subscribe(fleetAccount, lane.Subject(), func(message *nats.Msg) { b.receive(lane, message) })
-		if err != nil {
+	for lane, conn := range b.lanes {
+		if err := subscribe(conn, lane.Subject(), func(message *nats.Msg) { b.receive(lane, message) }); err != nil {
 			return err
 		}
-		b.lanes[lane] = conn
 	}
-	if _, err := b.subscribe(systemAccount, "$SYS.ACCOUNT."+fleetAccount+".DISCONNECT", b.disconnected); err != nil {
+	if err := subscribe(b.system, "$SYS.ACCOUNT."+fleetAccount+".DISCONNECT", b.disconnected); err != nil {
 		return err
 	}
 	close(b.serving)
 	return nil
 }
 
-func (b *Bus) subscribe(account, subject string, handle nats.MsgHandler) (*nats.Conn, error) {
-	conn, err := b.connect(account)
-	if err != nil {
-		return nil, err
-	}
+func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) error {
 	subscription, err := conn.Subscribe(subject, handle)
 	if err != nil {
-		return nil, err
-	} else if err := subscription.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxPending); err != nil {
-		return nil, err
+		return err
+	} else if err := subscription.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, ownPending); err != nil {
+		return err
 	}
-	return conn, conn.Flush()
+	return conn.Flush()
 }
 
 // Close ends every connection and stops the server.
 func (b *Bus) Close() {
 	b.stop()
-	for _, conn := range b.own {
+	for _, conn := range []*nats.Conn{b.store, b.lanes[wire.Control], b.lanes[wire.Bulk], b.system} {
 		conn.Close()
 	}
 	b.server.Shutdown()

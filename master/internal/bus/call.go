@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	protobuf "google.golang.org/protobuf/proto"
@@ -12,6 +13,9 @@ import (
 	"orch/internal/wire"
 	"orch/proto"
 )
+
+// A refusal may quote its request, and has to fit in one packet. This counts characters.
+const longestRefusal = wire.PartSize / utf8.UTFMax
 
 // Call is a whole request from a peer.
 type Call struct {
@@ -32,7 +36,7 @@ func (l *Link) serve(lane wire.Lane, message *nats.Msg) {
 		return
 	}
 	if err != nil {
-		answer = &proto.Packet{Error: &proto.Error{Message: strings.ToValidUTF8(err.Error(), "?")}}
+		answer = &proto.Packet{Error: &proto.Error{Message: strings.ToValidUTF8(fmt.Sprintf("%.*s", longestRefusal, err), "?")}}
 		if errors.Is(err, wire.ErrUnavailable) || !l.Alive() {
 			answer.Error.Code = proto.Error_UNAVAILABLE
 		}

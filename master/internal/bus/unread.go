@@ -7,11 +7,14 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// NATS has one limit on unread bytes for every connection. The master's own take in what the
-// whole fleet sends, so that limit is set for them, and the bus holds each peer to a lower one.
+// How many bytes a connection may leave unread.
 const (
-	maxPending = 1 << 30
-	maxUnread  = 16 << 20
+	// The master's own take in what the whole fleet sends.
+	ownPending = 1 << 30
+	// NATS ends a peer's at peerPending, whatever it has asked for, pongs and errors included.
+	// From three quarters of that on it drops answers in silence, so the bus cuts the peer off before.
+	peerPending = 32 << 20
+	maxUnread   = 16 << 20
 	// Asking costs by the number of connections.
 	askAfterBytes = 2 << 20
 )
