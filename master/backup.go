@@ -33,19 +33,21 @@ func Backup(ctx context.Context, dataDir, path string) (err error) {
 }
 
 func fetchBackup(ctx context.Context, dataDir, path string) error {
-	address, owner, err := backupSocket(dataDir)
+	socket, err := openBackupSocket(dataDir)
 	if err != nil {
-		return fmt.Errorf("%w; give the master's --data-dir", err)
+		return fmt.Errorf("%w; give the master's --data-dir, as root or as its owner", err)
 	}
-	conn, err := net.DialUnix("unix", nil, address)
+	defer socket.folder.Close()
+	if user := uint32(os.Geteuid()); user != 0 && user != socket.owner {
+		return fmt.Errorf("only root and the owner of %s may take a backup", dataDir)
+	}
+	conn, err := net.DialUnix("unix", nil, socket.address)
 	if err != nil {
 		return fmt.Errorf("no master is running in %s; start it, or give its --data-dir", dataDir)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if user := uint32(os.Geteuid()); user != 0 && user != owner {
-		return fmt.Errorf("only root and the owner of %s may take a backup", dataDir)
-	} else if !trusted(conn, owner) {
+	if !trusted(conn, socket.owner) {
 		return fmt.Errorf("what answers for %s is run by neither root nor the folder's owner", dataDir)
 	}
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
@@ -68,15 +70,23 @@ func fetchBackup(ctx context.Context, dataDir, path string) error {
 	return datadir.SyncDir(filepath.Dir(path))
 }
 
-// backupSocket names the socket of a data folder's master, and the folder's owner. A backup
-// holds every key, so it is not offered on the network. The name is abstract, so a crash leaves nothing behind.
-func backupSocket(dataDir string) (*net.UnixAddr, uint32, error) {
+// backupSocket is where a data folder's master offers backups. They hold every key, so it lies in that
+// folder: an abstract name would also be open to root in any container on the host's network.
+type backupSocket struct {
+	folder *os.File
+	// address is good while folder is open. The folder's own path may be too long for one.
+	address *net.UnixAddr
+	owner   uint32
+}
+
+func openBackupSocket(dataDir string) (backupSocket, error) {
 	info, err := os.Stat(dataDir)
 	if err != nil {
-		return nil, 0, err
+		return backupSocket{}, err
 	}
-	stat := info.Sys().(*syscall.Stat_t)
-	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@orch-master/%d/%d", stat.Dev, stat.Ino)}, stat.Uid, nil
+	folder, err := os.Open(dataDir)
+	address := &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("/proc/self/fd/%d/backup.sock", folder.Fd())}
+	return backupSocket{folder: folder, address: address, owner: info.Sys().(*syscall.Stat_t).Uid}, err
 }
 
 // trusted reports whether the other end is root or the data folder's owner.
@@ -91,23 +101,26 @@ func trusted(conn *net.UnixConn, owner uint32) (is bool) {
 // listenForBackups returns what answers Backup until its context ends.
 func listenForBackups(config Config, log *nats.Conn) func(context.Context) error {
 	var listener *net.UnixListener
-	address, owner, err := backupSocket(config.DataDir)
+	socket, err := openBackupSocket(config.DataDir)
 	if err == nil {
-		listener, err = net.ListenUnix("unix", address)
+		_ = os.Remove(socket.address.Name) // a crash leaves one
+		listener, err = net.ListenUnix("unix", socket.address)
 	}
 	if err != nil {
-		// Any user can take the name, and that must not keep the master down.
+		// Not every file system can hold a socket, and that must not keep the master down.
+		_ = socket.folder.Close()
 		config.Log.Error().Err(err).Msg("`orch-master backup` will not work until the master is restarted")
 		return func(context.Context) error { return nil }
 	}
 	answer := func(ctx context.Context, conn *net.UnixConn) {
 		defer conn.Close()
-		if trusted(conn, owner) {
+		if trusted(conn, socket.owner) {
 			err := backup.Write(ctx, conn, backup.Source{Dir: config.DataDir, Log: log, Replicas: len(config.Peers)})
 			config.Log.Info().AnErr("failed", err).Msg("backup")
 		}
 	}
 	return func(ctx context.Context) error {
+		defer socket.folder.Close()
 		defer listener.Close()
 		context.AfterFunc(ctx, func() { _ = listener.Close() })
 		for ctx.Err() == nil {

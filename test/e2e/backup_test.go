@@ -83,6 +83,23 @@ func TestAnOldBackupRepeatsNothingByItself(t *testing.T) {
 	assert.Equal(t, done, f.Read("log")+f.Read("reboots"))
 }
 
+func TestABackupIsOfferedOnlyInsideTheDataFolder(t *testing.T) {
+	t.Parallel()
+	f := harness.Prepare(t, "")
+	// Its real path is too long for a socket's address.
+	long := f.Path(strings.Repeat("d", 120))
+	require.NoError(t, os.Mkdir(long, 0o700))
+	f.StartMaster()
+	f.Master.Kill()
+	require.NoError(t, os.Rename(f.Path("master"), long+"/master"))
+	harness.Start(t, "orch-master", "--data-dir", long+"/master", "--listen", f.Address).AwaitOutput("master is ready")
+	harness.Start(t, "orch-master", "backup", "--data-dir", long+"/master", f.Path("backup.zip")).Wait().Exits(0)
+
+	require.NoError(t, os.Remove(long+"/master/backup.sock"))
+	refused := harness.Start(t, "orch-master", "backup", "--data-dir", long+"/master", f.Path("backup.zip")).Wait().Exits(1)
+	assert.Contains(t, refused.Stderr, "no master is running")
+}
+
 func TestBackupAndRestoreRefuseWhatWouldLoseData(t *testing.T) {
 	t.Parallel()
 	f := harness.New(t, "")
