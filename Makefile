@@ -8,7 +8,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # The programs are static, and building them needs only Go.
 export CGO_ENABLED := 0
 
-.PHONY: build demo demo-up test fuzz lint bench generate install clean help bin/demo
+.PHONY: build demo demo-up test test-race fuzz lint bench generate install clean help bin/demo
 
 build: ## Build the three programs into bin/
 	go build -o bin/ ./cmd/...
@@ -24,6 +24,9 @@ demo-up: bin/demo ## The same, and leave the fleet up to play with
 
 test: ## Run every test that needs no root
 	go test ./...
+
+test-race: ## The same with the race detector, in the programs too; needs a C compiler
+	CGO_ENABLED=1 go test -race -p 1 -timeout 60m ./...
 
 FUZZTIME ?= 20s
 fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run in `make test`

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -13,15 +15,22 @@ import (
 const binVariable = "TEST_ORCH_BIN"
 
 // Main is a package's TestMain: it builds the programs, and runs the tests.
+// Under `go test -race`, the programs have the race detector too.
 func Main(m *testing.M) int {
+	flags, cgo := "-ldflags=-s -w", "CGO_ENABLED=0"
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags, cgo = "-race", "CGO_ENABLED=1"
+		// Or each orchctl would linger for a second.
+		_ = os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	}
 	if os.Getenv(binVariable) != "" {
 		return m.Run()
 	}
 	dir, err := os.MkdirTemp("", "orch-bin-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", "orch/cmd/...")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		build := exec.Command("go", "build", flags, "-o", dir+"/", "orch/cmd/...")
+		build.Env, build.Stderr = append(os.Environ(), cgo), os.Stderr
 		if err = build.Run(); err == nil {
 			err = os.Setenv(binVariable, dir)
 		}

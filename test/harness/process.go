@@ -63,7 +63,10 @@ func Start(t testing.TB, program string, args ...string) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if t.Failed() && program != "orchctl" {
+		// A daemon goes on after a race, and is killed before its exit status could tell.
+		if strings.Contains(p.Stderr(), "WARNING: DATA RACE") {
+			t.Errorf("%s has a data race:\n%s", program, p.Stderr())
+		} else if t.Failed() && program != "orchctl" {
 			t.Logf("%s %s:\n%s", program, strings.Join(args, " "), p.Stderr())
 		}
 	})
