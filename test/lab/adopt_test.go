@@ -132,7 +132,7 @@ func TestLifecycleAdoptBesideAnother(t *testing.T) {
 
 	before := sums("m1 w1", everything)
 	c.refuses(t, "run adopt", "name one of default, other with --cluster")
-	c.refuses(t, "run update --cluster default", "no release is recorded for m1, w1")
+	c.refuses(t, "run update --cluster default", "no release is recorded for m1, w1", "orchctl run adopt")
 	c.refuses(t, "run adopt --cluster default --pillar release=v2", "the release v2 has Kubernetes 1.34.3, but the kubelet of m1 is 1.33.4")
 	shown := orchctl("run adopt --cluster default --test")
 	t.Log(shown)

@@ -169,11 +169,14 @@ func (w World) aim(started *proto.RunStarted) error {
 			return fmt.Errorf(`%s is at %s, and going to %s would be a downgrade; raise the pillar "release", or leave the node out with --limit`, node.ID, at, wanted)
 		}
 	}
-	if len(without) > 0 {
-		return fmt.Errorf("no release is recorded for %s; leave them out with --limit, or say where each one is, as in: orchctl exec %s grains.setval release %s",
-			strings.Join(without[:min(len(without), 20)], ", "), without[0], releases[0])
+	if len(without) == 0 {
+		return nil
 	}
-	return nil
+	remedy := fmt.Sprintf("say where each one is, as in: orchctl exec %s grains.setval release %s", without[0], releases[0])
+	if node, _ := w.Node(without[0]); node.Grains.Has("kubernetes_node") {
+		remedy = "check and record the one that they run, with: orchctl run adopt --pillar release=NAME"
+	}
+	return fmt.Errorf("no release is recorded for %s; leave them out with --limit, or %s", strings.Join(without[:min(len(without), 20)], ", "), remedy)
 }
 
 // freezeRelease gives a run the pillar's release.
