@@ -56,6 +56,7 @@ func TestWriteFixture(t *testing.T) {
 		f.Minions[id].Stop().Exits(0)
 	}
 	require.NoError(t, os.RemoveAll(f.Path("nodes/stranger")))
+	require.NoError(t, os.Remove(f.Path("master/backup.sock")))
 
 	file, err := os.Create(*fixtureFile)
 	require.NoError(t, err)
