@@ -1414,7 +1414,9 @@ type StepView struct {
 	StartedMs int64    `protobuf:"varint,7,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	EndedMs   int64    `protobuf:"varint,8,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	// What a salt.runner step returned.
-	Return        *Value `protobuf:"bytes,9,opt,name=return,proto3" json:"return,omitempty"`
+	Return *Value `protobuf:"bytes,9,opt,name=return,proto3" json:"return,omitempty"`
+	// Set if the step itself says test: true, so that its changes are only predicted.
+	Test          bool `protobuf:"varint,10,opt,name=test,proto3" json:"test,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1510,6 +1512,13 @@ func (x *StepView) GetReturn() *Value {
 		return x.Return
 	}
 	return nil
+}
+
+func (x *StepView) GetTest() bool {
+	if x != nil {
+		return x.Test
+	}
+	return false
 }
 
 type StepNode struct {
@@ -2362,7 +2371,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x05steps\x18\x03 \x03(\v2\x11.orch.v1.StepViewR\x05steps\x12\x18\n" +
 	"\askipped\x18\x04 \x03(\tR\askipped\x12\x12\n" +
 	"\x04next\x18\x05 \x01(\tR\x04next\x12-\n" +
-	"\apreview\x18\x06 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\x98\x02\n" +
+	"\apreview\x18\x06 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\xac\x02\n" +
 	"\bStepView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12+\n" +
@@ -2373,7 +2382,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\n" +
 	"started_ms\x18\a \x01(\x03R\tstartedMs\x12\x19\n" +
 	"\bended_ms\x18\b \x01(\x03R\aendedMs\x12&\n" +
-	"\x06return\x18\t \x01(\v2\x0e.orch.v1.ValueR\x06return\"\xcd\x01\n" +
+	"\x06return\x18\t \x01(\v2\x0e.orch.v1.ValueR\x06return\x12\x12\n" +
+	"\x04test\x18\n" +
+	" \x01(\bR\x04test\"\xcd\x01\n" +
 	"\bStepNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x12\n" +

@@ -89,6 +89,15 @@ func TestTheLiveViewTellsEachFailureOnce(t *testing.T) {
 	assert.NotRegexp(t, "again|well", out.String())
 }
 
+func TestWhatOneStepOnlyPredictedIsNotCalledChanged(t *testing.T) {
+	var out strings.Builder
+	WriteReport(&out, &proto.RunView{Summary: &proto.RunSummary{}, Steps: []*proto.StepView{
+		{Test: true, Nodes: []*proto.StepNode{{Node: "w1", Changes: []string{"hold kubelet"}}}},
+		{Nodes: []*proto.StepNode{{Node: "w1", Changes: []string{"ran grains.setval"}}}},
+	}}, false)
+	assert.Contains(t, out.String(), "Would change on w1:\n  hold kubelet\nChanged on w1:\n  ran grains.setval\n")
+}
+
 func TestAChangeThatSeveralStepsMakeNamesEachNodeOnce(t *testing.T) {
 	step := &proto.StepView{Nodes: []*proto.StepNode{{Node: "w1", Changes: []string{"ran cmd.run"}}, {Node: "w2", Changes: []string{"ran cmd.run"}}}}
 	var out strings.Builder

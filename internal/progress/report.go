@@ -66,11 +66,31 @@ func tone(run *proto.RunSummary) proto.NodeStatus {
 	return running
 }
 
-// writeChanges says each change once, with the nodes that had it.
+// writeChanges keeps what was only predicted apart from what was done.
 func writeChanges(w io.Writer, view *proto.RunView) {
+	var predicted, done []*proto.StepView
+	for _, step := range view.Steps {
+		if view.Summary.Test || step.Test {
+			predicted = append(predicted, step)
+		} else {
+			done = append(done, step)
+		}
+	}
+	found, none := listChanges(w, "Would change", view.Summary.Run, predicted), "Nothing would change."
+	if !view.Summary.Test {
+		found, none = listChanges(w, "Changed", view.Summary.Run, done), "Nothing changed."
+	}
+	// A job that failed or was cut off may have changed things without saying so.
+	if !found && view.Summary.Status == proto.RunStatus_RUN_STATUS_SUCCEEDED {
+		fmt.Fprintln(w, none)
+	}
+}
+
+// listChanges says each change once, with the nodes that had it. It reports whether there was any.
+func listChanges(w io.Writer, heading, run string, steps []*proto.StepView) bool {
 	var byChange, byNodes grouping
 	listed := map[[2]string]bool{}
-	for _, step := range view.Steps {
+	for _, step := range steps {
 		for _, node := range step.Nodes {
 			for _, change := range node.Changes {
 				if had := [2]string{change, node.Node}; !listed[had] {
@@ -79,14 +99,6 @@ func writeChanges(w io.Writer, view *proto.RunView) {
 				}
 			}
 		}
-	}
-	heading, none := "Changed", "Nothing changed."
-	if view.Summary.Test {
-		heading, none = "Would change", "Nothing would change."
-	}
-	// A job that failed or was cut off may have changed things without saying so.
-	if len(byChange.order) == 0 && view.Summary.Status == proto.RunStatus_RUN_STATUS_SUCCEEDED {
-		fmt.Fprintln(w, none)
 	}
 	for _, change := range byChange.order[:min(len(byChange.order), listedChanges)] {
 		byNodes.add(some(byChange.nodes[change]), change)
@@ -98,8 +110,9 @@ func writeChanges(w io.Writer, view *proto.RunView) {
 		}
 	}
 	if rest := len(byChange.order) - listedChanges; rest > 0 {
-		fmt.Fprintf(w, "  and %d more: orchctl -o yaml runs show %s\n", rest, line(view.Summary.Run))
+		fmt.Fprintf(w, "  and %d more: orchctl -o yaml runs show %s\n", rest, line(run))
 	}
+	return len(byChange.order) > 0
 }
 
 func writeFailures(w io.Writer, view *proto.RunView, color bool) {

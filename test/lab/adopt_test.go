@@ -139,7 +139,7 @@ func TestLifecycleAdoptBesideAnother(t *testing.T) {
 	assert.Contains(t, shown, "kubernetes-repository")
 	assert.NotRegexp(t, "haproxy|containerd-|kubelet-(unit|settings|restart)", shown)
 	assert.NotContains(t, orchctl("exec w1 grains.get release"), "v1")
-	orchctl("run adopt --cluster default")
+	assert.Regexp(t, `(?s)Would change on m1, w1:.*kubernetes-repository.*\nChanged on m1, w1:\n  ran grains.setval$`, orchctl("run adopt --cluster default"))
 	assert.Contains(t, orchctl("exec w1 grains.get release"), "v1")
 	require.Equal(t, before, sums("m1 w1", everything), "adopt changed a file")
 

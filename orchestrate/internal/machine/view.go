@@ -50,11 +50,17 @@ func (s *step) report() {
 		if own.status == skipped {
 			return
 		}
-		text = own.describe(s.machine.test())
+		text = own.describe(s.machine.test() || s.onlyTests())
 	}
 	if s.status != skipped || s.frame.parent == nil {
 		s.machine.say(s, "", wrong, "%s", text)
 	}
+}
+
+// onlyTests reports whether s changes nothing even in a run that is no test.
+func (s *step) onlyTests() bool {
+	state, applies := s.Spec.(*plan.State)
+	return applies && state.Test
 }
 
 func (s *seat) describe(test bool) string {
@@ -117,7 +123,7 @@ func (m *Machine) why() string {
 }
 
 func (s *step) view(full bool) *proto.StepView {
-	view := &proto.StepView{Id: s.machine.mask(s.ID), Kind: s.Kind, Status: s.status, Comment: s.comment,
+	view := &proto.StepView{Id: s.machine.mask(s.ID), Kind: s.Kind, Status: s.status, Comment: s.comment, Test: s.onlyTests(),
 		StartedMs: s.startedMs, EndedMs: s.endedMs, Counts: make([]uint32, len(proto.NodeStatus_name))}
 	if _, operates := s.Spec.(plan.Operation); operates || s.Kind == "salt.runner" {
 		view.Return = s.returned

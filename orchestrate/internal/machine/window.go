@@ -99,7 +99,7 @@ func (s *step) settle(place *seat, status proto.NodeStatus, comment string) {
 		place.step = ""
 	}
 	if s.frame.node != place.node {
-		s.machine.say(s, place.node, !place.finished(), "%s", place.describe(s.machine.test()))
+		s.machine.say(s, place.node, !place.finished(), "%s", place.describe(s.machine.test() || s.onlyTests()))
 	}
 }
 
