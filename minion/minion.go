@@ -30,6 +30,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
+	if err := config.checkFormat(); err != nil {
+		return err
+	}
 	parts, err := open(config, token)
 	if err != nil {
 		return err

@@ -111,6 +111,13 @@ func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	refusal := harness.Start(t, "orch-master", "--data-dir", f.Path("master"), "--listen", f.Address).Wait().Exits(1)
 	assert.Contains(t, refusal.Stderr, "has format 1000: it was written by a newer orch")
 	assert.NoDirExists(t, f.Path("master/log"))
+
+	f.WriteFile("nodes/w1/data/format", "1000\n")
+	f.WriteFile("nodes/w1/data/journal", "entries of another kind")
+	w1 := f.Minion("w1")
+	w1.Launch()
+	assert.Contains(t, w1.Wait().Exits(1).Stderr, "has format 1000: it was written by a newer orch")
+	assert.Equal(t, "entries of another kind", f.Read("nodes/w1/data/journal"))
 }
 
 // releasedPrograms builds the minion and orchctl of the first release, unless TEST_ORCH_RELEASED_BIN has them.
