@@ -188,6 +188,10 @@ func (d *daemon) snapshotsInUse() (inUse []string) {
 // prune deletes unused snapshots from time to time.
 func (d *daemon) prune(ctx context.Context) {
 	for pause(ctx, pruneInterval) {
+		// A master that was paused does not know what its successor uses.
+		if pass := d.Store.Fence(); pass() != nil {
+			return
+		}
 		if err := d.Content.Prune(ctx, d.snapshotsInUse()); err != nil {
 			d.Log.Warn().Err(err).Msg("old snapshots were not deleted")
 		}

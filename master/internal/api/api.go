@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -78,12 +79,12 @@ func New(parts Parts) *API {
 			wire.JobOffer:  to(a.jobOffer),
 			wire.JobStart:  to(a.jobStart),
 			wire.JobResult: to(a.jobResult),
-			wire.Context:   to(a.context),
+			wire.Context:   a.fenced(to(a.context)),
 			wire.File:      to(a.file),
-			wire.MineGet:   a.metered(a.timed(to(a.mineGet))),
+			wire.MineGet:   a.metered(a.fenced(a.timed(to(a.mineGet)))),
 			wire.MineSend:  a.metered(to(a.mineSend)),
 			wire.EventSend: a.metered(to(a.eventSend)),
-			wire.Sign:      a.metered(to(a.sign)),
+			wire.Sign:      a.metered(a.fenced(to(a.sign))),
 			wire.NewKey:    a.metered(to(a.newKey)),
 		},
 	}
@@ -113,6 +114,15 @@ func to[R any, Request message[R], Response protobuf.Message](handle func(contex
 			return nil, err
 		}
 		return handle(ctx, call, request)
+	}}
+}
+
+// fenced is for a route that answers from memory, which is out of date if another master has taken over.
+func (a *API) fenced(inner route) route {
+	return route{handle: func(ctx context.Context, call bus.Call) (protobuf.Message, error) {
+		pass := a.Store.Fence()
+		response, err := inner.handle(ctx, call)
+		return response, cmp.Or(pass(), err)
 	}}
 }
 

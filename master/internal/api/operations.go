@@ -113,6 +113,12 @@ func changes[R any, Request message[R], Response protobuf.Message](allow rule[Re
 
 // Operate answers a call of the operator who has proved to hold a key. It knows nothing of the bus.
 func (a *API) Operate(ctx context.Context, public string, method wire.Method, body []byte) (response protobuf.Message, err error) {
+	pass := a.Store.Fence()
+	defer func() {
+		if replaced := pass(); replaced != nil {
+			response, err = nil, replaced
+		}
+	}()
 	// Looked up for each call, so that a change of its rules holds at once.
 	operator := a.Fleet.Operator(public)
 	if operator == nil || operator.RevokedMs != 0 {

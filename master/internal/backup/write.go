@@ -74,7 +74,7 @@ func (w writer) write(ctx context.Context) error {
 		return err
 	} else if err := w.addSnapshots(ctx); err != nil {
 		return err
-	} else if err := w.add(Log, func(to io.Writer) error { return store.Export(ctx, w.Log, to) }); err != nil {
+	} else if err := w.add(Log, func(to io.Writer) error { return store.Export(ctx, w.Log, to, w.Replicas) }); err != nil {
 		return err
 	}
 	return w.addSnapshots(ctx)

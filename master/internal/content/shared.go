@@ -2,8 +2,10 @@ package content
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"slices"
 
@@ -68,7 +70,10 @@ func (l *Library) TakeOver(ctx context.Context, inUse []string) error {
 	l.pinning.Lock()
 	defer l.pinning.Unlock()
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(inUse))) {
-		if err := l.takeOver(ctx, id); err != nil {
+		// One that is lost must fail only its own jobs, and not keep every master from serving.
+		if err := l.takeOver(ctx, id); errors.Is(err, fs.ErrNotExist) {
+			l.config.Log.Error().Err(err).Str("snapshot", id).Msg("the cluster has lost a file of a snapshot; the jobs that need it will fail")
+		} else if err != nil {
 			return fmt.Errorf("take over the snapshot %s: %w", id, err)
 		}
 	}

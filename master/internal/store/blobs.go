@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +16,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// BlobStream names the files of snapshots in JetStream.
+const BlobStream = "BLOBS"
+
 const (
-	blobStream = "BLOBS"
 	blobPrefix = "blob."
 	retryAfter = 250 * time.Millisecond
 )
@@ -42,19 +45,18 @@ func OpenBlobs(ctx context.Context, conn *nats.Conn, replicas int) (*Blobs, erro
 	b := &Blobs{js: js, whole: map[string]bool{}}
 	var info *jetstream.StreamInfo
 	err = persist(ctx, func(ctx context.Context) (err error) {
-		if b.stream, err = js.Stream(ctx, blobStream); errors.Is(err, jetstream.ErrStreamNotFound) {
+		if b.stream, err = js.Stream(ctx, BlobStream); errors.Is(err, jetstream.ErrStreamNotFound) {
 			b.stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
-				Name: blobStream, Subjects: []string{blobPrefix + ">"}, Storage: jetstream.FileStorage, Replicas: replicas, MaxMsgsPerSubject: 1,
+				Name: BlobStream, Subjects: []string{blobPrefix + ">"}, Storage: jetstream.FileStorage, Replicas: replicas, MaxMsgsPerSubject: 1,
 			})
 		}
 		if err != nil {
 			return err
 		}
-		// With no leader, a replica answers with what it has.
-		if info, err = b.stream.Info(ctx, jetstream.WithSubjectFilter(blobPrefix+">")); err == nil && info.Cluster != nil && info.Cluster.Leader == "" {
-			return jetstream.ErrNoStreamResponse
+		if info, err = b.stream.Info(ctx, jetstream.WithSubjectFilter(blobPrefix+">")); err != nil {
+			return err
 		}
-		return err
+		return checkFromLeader(info)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the cluster's snapshots: %w", err)
@@ -66,7 +68,7 @@ func OpenBlobs(ctx context.Context, conn *nats.Conn, replicas int) (*Blobs, erro
 	return b, nil
 }
 
-// persist repeats a request through an election, since this stream has a leader of its own.
+// persist repeats a request through an election. Each stream has its own, and so has the list of streams.
 func persist(ctx context.Context, request func(context.Context) error) error {
 	for deadline, patience := time.Now().Add(2*ClusterTimeout), askAgainAfter; ; patience += time.Second {
 		attempt, cancel := context.WithTimeout(ctx, patience)
@@ -125,14 +127,16 @@ func (b *Blobs) Put(ctx context.Context, hash string, file *io.SectionReader) er
 	return nil
 }
 
-// Get copies a file.
+// Get copies a file. Its error wraps fs.ErrNotExist if the cluster does not have it.
 func (b *Blobs) Get(ctx context.Context, hash string, to io.Writer) error {
 	for part := 0; ; part++ {
 		var message *jetstream.RawStreamMsg
 		if err := persist(ctx, func(ctx context.Context) (err error) {
 			message, err = b.stream.GetLastMsgForSubject(ctx, partSubject(hash, part))
 			return err
-		}); err != nil {
+		}); errors.Is(err, jetstream.ErrMsgNotFound) {
+			return fmt.Errorf("%s: %w", hash, fs.ErrNotExist)
+		} else if err != nil {
 			return err
 		}
 		if _, err := to.Write(message.Data); err != nil || len(message.Data) < frameSize {

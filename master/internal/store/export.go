@@ -25,8 +25,13 @@ const (
 )
 
 // Export writes the log as it stands, and then a record that says that it was restored.
-func Export(ctx context.Context, conn *nats.Conn, to io.Writer) error {
-	l, err := openLog(ctx, conn, diskTimeout, nil)
+func Export(ctx context.Context, conn *nats.Conn, to io.Writer, replicas int) (err error) {
+	var l *log
+	if replicas > 1 {
+		l, err = openSharedLog(ctx, conn)
+	} else {
+		l, err = openLog(ctx, conn, diskTimeout, nil)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func TestAnImportThatWasCutShortGoesOnAndKeepsSequences(t *testing.T) {
 	}
 	require.NoError(t, source.stop())
 	var export bytes.Buffer
-	require.NoError(t, Export(t.Context(), conn, &export))
+	require.NoError(t, Export(t.Context(), conn, &export, 1))
 
 	fresh, path := jetStream(t), filepath.Join(t.TempDir(), "export")
 	require.NoError(t, os.WriteFile(path, export.Bytes()[:export.Len()/2], 0o600))
@@ -46,9 +46,12 @@ func TestAMasterThatWasReplacedAnswersNotEvenAReadOfItsMemory(t *testing.T) {
 	require.NoError(t, open(t, conn).stop())
 	old := openWith(t, conn, Claim)
 	read := func(*Tx) error { return nil }
+	earlier := old.Fence()
 	require.NoError(t, old.Update(read))
 	_, err := Claim(t.Context(), conn)
 	require.NoError(t, err)
+	require.NoError(t, earlier(), "a call that came while it was the master")
+	require.Error(t, old.Fence()())
 	require.Error(t, old.Update(read))
 	assert.ErrorIs(t, old.stop(), ErrFenced)
 }

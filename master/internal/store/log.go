@@ -44,6 +44,7 @@ var (
 type log struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	shared bool                       // other masters may take it over
 	last   uint64                     // the sequence that it had reached when it was opened
 	recent *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
 }
@@ -64,9 +65,44 @@ func openLog(ctx context.Context, conn *nats.Conn, timeout time.Duration, fresh 
 	}
 	if err != nil {
 		return nil, err
+	} else if err := checkFromLeader(stream.CachedInfo()); err != nil {
+		return nil, err
 	}
 	recent, err := lru.New[uint64, []byte](cachedFrames)
 	return &log{js: js, stream: stream, last: stream.CachedInfo().State.LastSeq, recent: recent}, err
+}
+
+// checkFromLeader refuses what a replica says of a stream, which may be far behind. One answers
+// when there is no leader, and for some seconds after it has started. Only a leader says since when it leads.
+func checkFromLeader(info *jetstream.StreamInfo) error {
+	if info.Cluster != nil && info.Cluster.RaftGroup != "" && info.Cluster.LeaderSince == nil {
+		return errors.New("the masters have no leader yet")
+	}
+	return nil
+}
+
+// openSharedLog opens the stream of a cluster.
+func openSharedLog(ctx context.Context, conn *nats.Conn) (l *log, err error) {
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		l, err = openLog(ctx, conn, ClusterTimeout, nil)
+		return err
+	})
+	if err == nil {
+		l.shared = true
+	}
+	return l, err
+}
+
+// get reads a message. A cluster answers no read while it elects a leader for the list of its streams.
+func (l *log) get(ctx context.Context, read func(context.Context) (*jetstream.RawStreamMsg, error)) (message *jetstream.RawStreamMsg, err error) {
+	if !l.shared {
+		return read(ctx)
+	}
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		message, err = read(ctx)
+		return err
+	})
+	return message, err
 }
 
 func (l *log) write(ctx context.Context, c commit) error {
@@ -130,7 +166,9 @@ func (l *log) replay(ctx context.Context, visit func(commit) error) (uint64, err
 
 // lastCheckpoint returns the sequence at which the last whole checkpoint starts, or 1.
 func (l *log) lastCheckpoint(ctx context.Context) (uint64, error) {
-	message, err := l.stream.GetLastMsgForSubject(ctx, checkpointSubject)
+	message, err := l.get(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return l.stream.GetLastMsgForSubject(ctx, checkpointSubject)
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 1, nil
 	} else if err != nil {
@@ -141,7 +179,7 @@ func (l *log) lastCheckpoint(ctx context.Context) (uint64, error) {
 }
 
 func (l *log) frame(ctx context.Context, sequence uint64) (*proto.Frame, error) {
-	message, err := l.stream.GetMsg(ctx, sequence)
+	message, err := l.get(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return l.stream.GetMsg(ctx, sequence) })
 	if err != nil {
 		return nil, fmt.Errorf("frame %d: %w", sequence, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -44,9 +45,10 @@ type Store struct {
 	Dir string
 
 	log     *log
-	shared  bool // other masters may take the log over
 	wake    chan struct{}
 	stopped chan struct{}
+	// How many writes have begun, and the number of the last that passed the fence.
+	begun, written atomic.Uint64
 
 	mu      sync.Mutex
 	parts   []Part
@@ -62,12 +64,12 @@ func Open(ctx context.Context, conn *nats.Conn) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
-	return newStore(log, false), nil
+	return newStore(log), nil
 }
 
 // Claim opens the log of a cluster, and fences out whichever master wrote it before.
 func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
-	log, err := openLog(ctx, conn, ClusterTimeout, nil)
+	log, err := openSharedLog(ctx, conn)
 	if err == nil {
 		log.last++
 		err = log.write(ctx, commit{sequence: log.last, probe: true})
@@ -75,11 +77,11 @@ func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("claim the log: %w", err)
 	}
-	return newStore(log, true), nil
+	return newStore(log), nil
 }
 
-func newStore(log *log, shared bool) *Store {
-	return &Store{log: log, shared: shared, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval}
+func newStore(log *log) *Store {
+	return &Store{log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval}
 }
 
 // Load replays the log into parts. It comes before any transaction.
@@ -189,7 +191,7 @@ func (s *Store) flush(ctx context.Context) error {
 	s.mu.Lock()
 	records, hooks := s.open, s.hooks
 	// A master that has been replaced must not answer from what it remembers, so in a cluster reads pass the fence too.
-	records.probe = s.shared && len(hooks) > 0
+	records.probe = s.log.shared && len(hooks) > 0
 	s.account(records)
 	checkpoint, keepFrom := commit{sequence: records.next()}, uint64(0)
 	if s.backlog >= s.due {
@@ -198,8 +200,11 @@ func (s *Store) flush(ctx context.Context) error {
 	s.open, s.hooks = commit{sequence: checkpoint.next()}, nil
 	s.mu.Unlock()
 
+	number := s.begun.Add(1)
 	if err := s.log.write(ctx, records); err != nil {
 		return err
+	} else if records.frames() > 0 {
+		s.written.Store(number)
 	}
 	for _, hook := range hooks {
 		hook()
