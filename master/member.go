@@ -60,7 +60,7 @@ func runMember(ctx context.Context, config Config) error {
 		return err
 	}
 	defer m.replica.Close()
-	if m.peers, err = meetPeers(config, m.replica.Conn, &m.active); err != nil {
+	if m.peers, err = meetPeers(config, m.replica, &m.active); err != nil {
 		return err
 	}
 	backups := listenForBackups(config, m.replica.Conn)

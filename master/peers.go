@@ -15,7 +15,9 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/version"
+	"orch/master/internal/bus"
 	"orch/master/internal/content"
+	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -27,17 +29,17 @@ const (
 
 // peers is what the masters of a cluster tell each other outside the log. Nothing that must hold depends on it.
 type peers struct {
-	config Config
-	conn   *nats.Conn
-	active *atomic.Bool
-	trees  *content.Digester
+	config  Config
+	replica *bus.Replica
+	active  *atomic.Bool
+	trees   *content.Digester
 
 	lastHeard sync.Map // a *proto.MasterStatus by name
 }
 
-func meetPeers(config Config, conn *nats.Conn, active *atomic.Bool) (*peers, error) {
-	p := &peers{config: config, conn: conn, active: active, trees: &content.Digester{Config: config.trees()}}
-	_, err := conn.Subscribe(statusSubject+config.Name, func(request *nats.Msg) {
+func meetPeers(config Config, replica *bus.Replica, active *atomic.Bool) (*peers, error) {
+	p := &peers{config: config, replica: replica, active: active, trees: &content.Digester{Config: config.trees()}}
+	_, err := replica.Conn.Subscribe(statusSubject+config.Name, func(request *nats.Msg) {
 		// Whoever gets no answer lists this master as unreachable.
 		if answer, err := protobuf.Marshal(p.status()); err == nil {
 			_ = request.Respond(answer)
@@ -63,6 +65,7 @@ func (p *peers) status() *proto.MasterStatus {
 		Info:     describe(p.config.Name, p.config.addressOf(p.config.Name), p.active.Load(), p.trees),
 		HostNode: p.config.HostNode, MachineId: machineID(), AdminFiles: map[string][]byte{},
 	}
+	status.Info.Behind = !status.Info.Active && (!p.replica.Current(store.LogStream) || !p.replica.Current(store.BlobStream))
 	for _, name := range []string{adminKey, adminContext} {
 		if data, err := os.ReadFile(p.config.path(name)); err == nil && status.Info.Active {
 			status.AdminFiles[name] = data
@@ -81,7 +84,7 @@ func (p *peers) survey(ctx context.Context) []*proto.MasterStatus {
 		status := &proto.MasterStatus{}
 		all = append(all, status)
 		asking.Go(func() {
-			if answer, err := p.conn.RequestWithContext(ctx, statusSubject+name, nil); err != nil || protobuf.Unmarshal(answer.Data, status) != nil {
+			if answer, err := p.replica.Conn.RequestWithContext(ctx, statusSubject+name, nil); err != nil || protobuf.Unmarshal(answer.Data, status) != nil {
 				status.Info = &proto.MasterInfo{Name: name, Address: p.config.addressOf(name)}
 				return
 			}

@@ -32,7 +32,9 @@ type MasterInfo struct {
 	Active    bool   `protobuf:"varint,4,opt,name=active,proto3" json:"active,omitempty"`
 	Version   string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
 	// A hash of its states and pillar as they are on disk; empty if they cannot be read.
-	Tree          string `protobuf:"bytes,6,opt,name=tree,proto3" json:"tree,omitempty"`
+	Tree string `protobuf:"bytes,6,opt,name=tree,proto3" json:"tree,omitempty"`
+	// Its copy of the log or of the snapshots has not caught up, so the cluster cannot yet spare another master.
+	Behind        bool `protobuf:"varint,7,opt,name=behind,proto3" json:"behind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +109,13 @@ func (x *MasterInfo) GetTree() string {
 		return x.Tree
 	}
 	return ""
+}
+
+func (x *MasterInfo) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
 }
 
 type MasterList struct {
@@ -289,7 +298,7 @@ var File_proto_master_proto protoreflect.FileDescriptor
 
 const file_proto_master_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/master.proto\x12\aorch.v1\"\x9e\x01\n" +
+	"\x12proto/master.proto\x12\aorch.v1\"\xb6\x01\n" +
 	"\n" +
 	"MasterInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -297,7 +306,8 @@ const file_proto_master_proto_rawDesc = "" +
 	"\treachable\x18\x03 \x01(\bR\treachable\x12\x16\n" +
 	"\x06active\x18\x04 \x01(\bR\x06active\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12\x12\n" +
-	"\x04tree\x18\x06 \x01(\tR\x04tree\";\n" +
+	"\x04tree\x18\x06 \x01(\tR\x04tree\x12\x16\n" +
+	"\x06behind\x18\a \x01(\bR\x06behind\";\n" +
 	"\n" +
 	"MasterList\x12-\n" +
 	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\xfa\x01\n" +

@@ -22,6 +22,8 @@ func newMastersCommand(c *ctl) *cobra.Command {
 			status, tree := "standby", "differs"
 			if master.Active {
 				status = "active"
+			} else if master.Behind {
+				status = "behind"
 			}
 			switch {
 			case !master.Reachable:

@@ -14,11 +14,11 @@ import (
 	"orch/test/harness"
 )
 
-// clusterAtV1 enrols nodes with a single master, and then grows that into three.
-func clusterAtV1(t *testing.T, ids ...string) *harness.Cluster {
+// clusterAtV1 enrols nodes with a single master, which Grow then replaces.
+func clusterAtV1(t *testing.T, size int, ids ...string) *harness.Cluster {
 	t.Parallel()
 	f := harness.New(t, updateTree)
-	c := f.PlanCluster(3)
+	c := f.PlanCluster(size)
 	for _, id := range ids {
 		f.WriteFile("nodes/"+id+"/conf/grains", "release: v1\nboot_id: first\nreboot_required: false\n")
 	}
@@ -27,7 +27,7 @@ func clusterAtV1(t *testing.T, ids ...string) *harness.Cluster {
 }
 
 func TestClusterCarriesARunOnFromItsSnapshot(t *testing.T) {
-	c := clusterAtV1(t, "w1", "w2")
+	c := clusterAtV1(t, 3, "w1", "w2")
 	f := c.Fleet
 	earlier := f.JSON("exec", "*", "cmd.run", "echo single").Exits(0).Job()
 	// The log then no longer starts at 1.
@@ -51,15 +51,17 @@ func TestClusterCarriesARunOnFromItsSnapshot(t *testing.T) {
 	assert.True(t, large == f.Read("w2.copy"))
 	assert.Equal(t, earlier, f.JSON("jobs", "show", earlier.Job).Job())
 
-	// A machine that is lost is replaced from any backup.
+	// A machine that is lost is replaced from any backup. Its own is whole even before it has caught up.
 	first.Wipe()
 	f.MasterCommand("restore", first.Name, "backup.zip").Exits(0)
 	first.Start()
+	f.MasterCommand("backup", first.Name, "backup.zip").Exits(0)
 	harness.Await(t, "its admin.yaml", func() bool { return f.Read(first.Name+"/admin.yaml") != "" })
+	harness.Await(t, "it to catch up", func() bool { return strings.Count(c.Ctl("masters").Stdout, "standby") == 2 })
+	first.Others()[0].Kill()
 	assert.Equal(t, "succeeded", f.JSON("runs", "show", id).Run().Status)
 
-	// And a cluster becomes a single master again by a standby's backup.
-	f.MasterCommand("backup", c.Active().Others()[0].Name, "backup.zip").Exits(0)
+	// And a cluster becomes a single master again by that backup.
 	for _, m := range c.Members {
 		m.Kill()
 	}
@@ -69,7 +71,7 @@ func TestClusterCarriesARunOnFromItsSnapshot(t *testing.T) {
 }
 
 func TestClusterEnforcesWhatWasRevokedWhileAMasterWasPaused(t *testing.T) {
-	c := clusterAtV1(t, "w1", "w2")
+	c := clusterAtV1(t, 3, "w1", "w2")
 	f := c.Fleet
 	c.Grow()
 	first := c.Active()
@@ -91,8 +93,23 @@ func TestClusterEnforcesWhatWasRevokedWhileAMasterWasPaused(t *testing.T) {
 	assert.Equal(t, map[string]string{"w1": "ok"}, f.JSON("exec", "*", "test.ping").Exits(0).Job().Nodes.Statuses())
 }
 
+func TestClusterOfFiveOutlivesTheLossOfTwo(t *testing.T) {
+	c := clusterAtV1(t, 5, "w1", "w2")
+	c.Grow()
+	c.AwaitConnected(true, "w1", "w2")
+	c.WriteFile("hold-w1", "")
+	id := detachRun(c.Fleet, "update")
+	awaitRunLog(t, c.Fleet, "w1 highstate v2")
+	first := c.Active()
+	first.Kill()
+	c.Active(first).Freeze()
+	require.NoError(t, os.Remove(c.Path("hold-w1")))
+	c.Ctl("runs", "watch", id).Exits(0)
+	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2", "w2 migration v1", "w2 highstate v2"}, runLog(c.Fleet))
+}
+
 func TestClusterSaysWhoseTreeDiffers(t *testing.T) {
-	c := clusterAtV1(t, "w1")
+	c := clusterAtV1(t, 3, "w1")
 	c.Grow()
 	odd := c.Active().Others()[0]
 	odd.Stop().Exits(0)

@@ -93,6 +93,13 @@ func (f *Fleet) MasterCommand(command, dataDir, file string) Result {
 
 // Start starts the master, again after Kill or Stop, and waits until it stands by.
 func (m *Member) Start() {
+	m.cluster.t.Helper()
+	m.Launch()
+	m.AwaitOutput("master is standing by")
+}
+
+// Launch is Start without the wait.
+func (m *Member) Launch() {
 	f := m.cluster.Fleet
 	f.t.Helper()
 	args := []string{"--data-dir", f.Path(m.Name), "--name", m.Name, "--listen", m.listen, "--peer-listen", m.peerListen, "--reach-timeout", "8s"}
@@ -100,7 +107,6 @@ func (m *Member) Start() {
 		args = append(args, "--peers", name+"="+route.Address)
 	}
 	m.Process = Start(f.t, "orch-master", slices.Concat(args, m.Args, []string{"--states", f.Path("states"), "--pillar", f.Path("pillar")})...)
-	m.AwaitOutput("master is standing by")
 }
 
 // Wipe deletes the master's data folder.

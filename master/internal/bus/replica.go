@@ -50,7 +50,7 @@ func StartReplica(config ReplicaConfig) (*Replica, error) {
 	}
 	// NATS opens its routes only once it listens for clients. Nobody else has the password.
 	options.ServerName, options.Host, options.Port, options.NoSigs = config.Name, "127.0.0.1", server.RANDOM_PORT, true
-	options.AuthTimeout = handshakeTimeout.Seconds()
+	options.AuthTimeout, options.LameDuckGracePeriod = handshakeTimeout.Seconds(), time.Millisecond
 	options.Cluster = server.ClusterOpts{
 		Name: "orch", Host: host, Port: port, Advertise: config.Peers[config.Name], PoolSize: 1,
 		TLSConfig: config.TLS, TLSTimeout: handshakeTimeout.Seconds(), PingInterval: routePingInterval, MaxPingsOut: 4,
@@ -75,6 +75,11 @@ func (r *Replica) Leads(stream string) bool {
 	return r.server.JetStreamIsStreamLeader(storeAccount, stream)
 }
 
+// Current reports whether this master has caught up with the leader of a stream.
+func (r *Replica) Current(stream string) bool {
+	return r.server.JetStreamIsStreamCurrent(storeAccount, stream)
+}
+
 // StepDown hands the lead of a stream to another master.
 func (r *Replica) StepDown(stream string) error {
 	return r.server.JetStreamStepdownStream(storeAccount, stream)
@@ -86,6 +91,8 @@ func (r *Replica) Failed() <-chan error { return r.failed }
 // Close hands over what it leads, and stops the server.
 func (r *Replica) Close() {
 	r.Conn.Close()
+	// Shutdown alone stops before it has told the next leaders, who then wait for an election.
+	r.server.LameDuckShutdown()
 	r.server.Shutdown()
 	r.server.WaitForShutdown()
 }
