@@ -3,9 +3,14 @@ CHAOS_UPDATES ?= 200
 CHAOS_FLEETS ?= 4
 CHAOS_FOR ?= 2h
 
-.PHONY: chaos
+.PHONY: chaos chaos-short
 
+# The namespaces let any user mount the small disks, which end with the test.
+# One thread for each of a hundred processes keeps them from spinning against each other.
 chaos: ## Update fleets of three masters and 20 minions 200 times, each under a seeded fault
 	go test -tags chaos -count 1 -run '^TestCluster' ./test/e2e
-	go test -tags chaos -count 1 -v -timeout 0 -parallel $(CHAOS_FLEETS) ./test/chaos -strict -minions 20 \
-		-seed $(CHAOS_SEED) -updates $(CHAOS_UPDATES) -fleets $(CHAOS_FLEETS) -for $(CHAOS_FOR)
+	go test -tags chaos -count 1 -v -timeout 0 -parallel $(CHAOS_FLEETS) -exec 'env GOMAXPROCS=1 unshare --map-root-user --mount' ./test/chaos \
+		-strict -disks -minions 20 -seed $(CHAOS_SEED) -updates $(CHAOS_UPDATES) -fleets $(CHAOS_FLEETS) -for $(CHAOS_FOR)
+
+chaos-short: ## The same in two minutes: five faults, on fleets of four minions
+	go test -tags chaos -count 1 -v -timeout 20m -parallel 2 ./test/chaos -seed $(CHAOS_SEED)

@@ -3,6 +3,8 @@
 package chaos
 
 import (
+	"slices"
+	"strings"
 	"syscall"
 
 	"orch/test/harness"
@@ -10,57 +12,81 @@ import (
 
 // fault is something that goes wrong during an update.
 type fault struct {
-	name string
+	name   string
+	effect effect
 	// strike returns what undoes it.
 	strike func(victims) (heal func())
-	// onMinion is set where the run may rightly fail, and need a resume.
-	onMinion bool
 }
+
+// effect is what a fault may do to the run.
+type effect int
+
+const (
+	// unnoticed leaves the active master with a majority.
+	unnoticed effect = iota
+	// takeover needs another master, under which the run ends even if the fault stays.
+	takeover
+	// outage holds the run up until it is over.
+	outage
+	// refusal may fail jobs, which have then not run.
+	refusal
+	// nodeLoss may end a node's job in any way.
+	nodeLoss
+)
 
 // victims are what a fault chooses from.
 type victims struct {
+	*fleet
 	active, standby *harness.Member
 	minion          *harness.Minion
 }
 
 // faults has one of each kind first, for the short form.
 func faults() []fault {
-	return []fault{
-		{name: "kill the active master", strike: func(v victims) func() { return kill(v.active) }},
-		{name: "cut the active master off from the others", strike: func(v victims) func() { return cut(v.active.Isolate) }},
-		{name: "pause the active master", strike: func(v victims) func() { return freeze(v.active.Process) }},
-		{name: "fill the active master's disk", strike: func(v victims) func() { return fill(v.active) }},
-		{name: "kill a minion", onMinion: true, strike: func(v victims) func() {
+	all := []fault{
+		{"kill the active master", takeover, func(v victims) func() { return v.kill(v.active) }},
+		{"cut the active master off from the others", takeover, func(v victims) func() { return turnOn(v.active.Isolate) }},
+		{"fail the active master's writes", takeover, func(v victims) func() { return v.failWrites(v.active) }},
+		{"pause the active master", takeover, func(v victims) func() { return freeze(v.active.Process) }},
+		{"kill a minion", nodeLoss, func(v victims) func() {
 			v.minion.Kill()
-			return v.minion.Start
+			return v.minion.Launch
 		}},
-		{name: "kill a standby", strike: func(v victims) func() { return kill(v.standby) }},
-		{name: "kill two masters", strike: func(v victims) func() { return kill(v.active, v.standby) }},
-		{name: "kill every master", strike: func(v victims) func() { return kill(append(v.active.Others(), v.active)...) }},
-		{name: "stop the active master", strike: func(v victims) func() {
+		{"kill a standby", unnoticed, func(v victims) func() { return v.kill(v.standby) }},
+		{"kill two masters", outage, func(v victims) func() { return v.kill(v.active, v.standby) }},
+		{"kill every master", outage, func(v victims) func() { return v.kill(v.Members...) }},
+		{"stop the active master", takeover, func(v victims) func() {
 			v.active.Stop().Exits(0)
-			return v.active.Start
+			return v.kill(v.active)
 		}},
-		{name: "cut the active master off from everything", strike: func(v victims) func() { return cut(v.active.Isolate, v.active.Door.Cut) }},
-		{name: "cut a standby off", strike: func(v victims) func() { return cut(v.standby.Isolate) }},
-		{name: "cut the route between two masters", strike: func(v victims) func() {
-			return cut(v.active.Routes[v.standby.Name].Cut, v.standby.Routes[v.active.Name].Cut)
+		{"cut the active master off from everything", takeover, func(v victims) func() { return turnOn(v.active.Isolate, v.active.Door.Cut) }},
+		{"cut a standby off", unnoticed, func(v victims) func() { return turnOn(v.standby.Isolate) }},
+		{"cut the route between two masters", unnoticed, func(v victims) func() {
+			return turnOn(v.active.Routes[v.standby.Name].Cut, v.standby.Routes[v.active.Name].Cut)
 		}},
-		{name: "pause a standby", strike: func(v victims) func() { return freeze(v.standby.Process) }},
-		{name: "fill a standby's disk", strike: func(v victims) func() { return fill(v.standby) }},
-		{name: "cut the minions off", onMinion: true, strike: func(v victims) func() { return cut(v.active.Door.Cut) }},
-		{name: "pause a minion", onMinion: true, strike: func(v victims) func() { return freeze(v.minion.Process) }},
-		{name: "fill a minion's disk", onMinion: true, strike: func(v victims) func() { return cut(v.minion.FillDisk) }},
+		{"pause a standby", unnoticed, func(v victims) func() { return freeze(v.standby.Process) }},
+		{"cut the minions off", nodeLoss, func(v victims) func() { return turnOn(v.active.Door.Cut) }},
+		{"pause a minion", nodeLoss, func(v victims) func() { return freeze(v.minion.Process) }},
+		{"fail a minion's writes", nodeLoss, func(v victims) func() { return turnOn(v.minion.FillDisk) }},
 	}
+	if *disks {
+		all = append(all,
+			fault{"fill the active master's disk", refusal, func(v victims) func() { return v.fill(v.active) }},
+			fault{"fill a standby's disk", unnoticed, func(v victims) func() { return v.fill(v.standby) }},
+			fault{"fill a minion's disk", refusal, func(v victims) func() { return v.fillDisk(dataDir(v.minion.ID)) }})
+	}
+	return slices.DeleteFunc(all, func(f fault) bool { return !strings.Contains(f.name, *only) })
 }
 
-func kill(members ...*harness.Member) (heal func()) {
+func (f *fleet) kill(members ...*harness.Member) (heal func()) {
 	for _, m := range members {
 		m.Kill()
+		f.down[m] = true
 	}
 	return func() {
 		for _, m := range members {
-			m.Start()
+			m.Launch()
+			delete(f.down, m)
 		}
 	}
 }
@@ -70,7 +96,7 @@ func freeze(process *harness.Process) (heal func()) {
 	return func() { process.Signal(syscall.SIGCONT) }
 }
 
-func cut(switches ...func(bool)) (heal func()) {
+func turnOn(switches ...func(bool)) (heal func()) {
 	set := func(on bool) {
 		for _, turn := range switches {
 			turn(on)
@@ -80,8 +106,19 @@ func cut(switches ...func(bool)) (heal func()) {
 	return func() { set(false) }
 }
 
-// fill ends with a restart, which systemd would see to once the master had exited.
-func fill(m *harness.Member) (heal func()) {
+// failWrites ends with the process, so the master is not started again before it is healed.
+func (f *fleet) failWrites(m *harness.Member) (heal func()) {
 	m.FillDisk(true)
-	return func() { kill(m)() }
+	f.down[m], f.mayExit[m] = true, true
+	return func() {
+		if delete(f.down, m); m.Running() {
+			m.FillDisk(false)
+		}
+	}
+}
+
+// fill has the master start again and again on its full disk, if it exits.
+func (f *fleet) fill(m *harness.Member) (heal func()) {
+	f.mayExit[m] = true
+	return f.fillDisk(m.Name)
 }
