@@ -22,6 +22,19 @@ kubelet-healthy:
     - onchanges:
       - cmd: kubelet-restart
 
+{%- if node.role != 'pool' and salt['pillar.get']('update:from', node.release) | string != node.release %}
+
+# A static pod's UID is a hash of the kubelet's own Pod type, so a new kubelet replaces etcd and the API server
+# a few seconds after it is healthy. The checks must come after that.
+kubelet-settled:
+  cmd.run:
+    - name: sleep 10
+    - require:
+      - http: kubelet-healthy
+    - onchanges:
+      - cmd: kubelet-restart
+{%- endif %}
+
 {%- if node.role != 'etcd' and kubernetes.pod_network != 'none' %}
 {%- set wait = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf wait --for condition=Ready node/' ~ node.name %}
 

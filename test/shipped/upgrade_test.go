@@ -40,3 +40,16 @@ func TestNewImagesReachANodeThatIsLeftOut(t *testing.T) {
 	assert.Contains(t, states, "cmd.run kubernetes-images-1")
 	assert.Len(t, states, 2, "a worker needs only the first")
 }
+
+func TestOnlyANewKubeletBesideStaticPodsGetsAPause(t *testing.T) {
+	pauses := func(role, from string) bool {
+		mine := runningMaster + "\nn1: {role: " + role + ", address: 10.0.0.9, version: 1.34.3}"
+		states, err := compile(t, "{roles: ["+role+"], on_disk: true, release: v2}", dict(t, clusterPillar, from), mine, "kubernetes.restart")
+		require.NoError(t, err)
+		return states["cmd.run kubelet-settled"] != ""
+	}
+
+	assert.True(t, pauses("master", "update: {from: v1, to: v2}"))
+	assert.False(t, pauses("pool", "update: {from: v1, to: v2}"))
+	assert.False(t, pauses("master", "{}"))
+}

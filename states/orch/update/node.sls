@@ -49,17 +49,6 @@ kubelet:
     - sls: kubernetes.restart
 {%- endif %}
 
-{%- if due.behind and turn.role in ['master', 'etcd'] %}
-
-# A static pod's UID is a hash of the kubelet's own Pod type, so a new kubelet replaces etcd and the API server
-# a few seconds after it is healthy. The checks must come after that.
-settle:
-  salt.function:
-    - name: test.sleep
-    - arg: [10]
-    - onchanges: [kubelet]
-{%- endif %}
-
 {%- if due.behind and turn.role == 'etcd' %}
 
 etcd-member:
