@@ -97,7 +97,7 @@ func TestKubernetesUpkeep(t *testing.T) {
 		seen := stop()
 		seen.oneAtATime(t, "")
 		assert.Empty(t, seen.reboots())
-		assert.Empty(t, c.reviewJobs(t, second), "kubeadm upgrade apply ran again")
+		assert.Empty(t, applied(c.stateJobs(t, second)), "kubeadm upgrade apply ran again")
 		c.isAtNewRelease(t, nodes)
 		assert.Equal(t, strings.Fields("kubeadm kubectl kubelet"), strings.Fields(w1.Run(t, "apt-mark", "showhold")))
 		assert.Empty(t, c.highstate(t))

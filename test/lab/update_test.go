@@ -3,7 +3,7 @@
 package lab
 
 import (
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +18,7 @@ const patience = 3 * time.Minute
 
 // upgrade takes three control-plane nodes and three workers to v2, with reboots and under traffic. The admin has
 // cordoned one worker. during is called once the run has begun.
-func upgrade(t *testing.T, during func(c cluster, run string)) {
+func upgrade(t *testing.T, during func(c cluster, run string)) (progress string, jobs map[string][]stateJob) {
 	t.Helper()
 	const nodes, admins = "m1 m2 m3 w1 w2 w3", "w3"
 	c := installCluster(t, nodes, "update: {restart: system, hook: note}")
@@ -29,7 +29,9 @@ func upgrade(t *testing.T, during func(c cluster, run string)) {
 
 	run := c.Master.Run(t, "orchctl", "run", "update", "--yes", "--detach")
 	during(c, run)
-	t.Log(c.Master.Run(t, "orchctl", "runs", "watch", run))
+	progress = c.Master.Run(t, "bash", "-o", "pipefail", "-c",
+		`orchctl runs watch "$0" | while IFS= read -r line; do now=$EPOCHREALTIME; printf '%(%T)T.%.3s %s\n' "${now%.*}" "${now#*.}" "$line"; done`, run)
+	t.Log(progress)
 
 	stopTraffic()
 	seen := stopObserving()
@@ -38,10 +40,12 @@ func upgrade(t *testing.T, during func(c cluster, run string)) {
 	assert.Equal(t, admins, c.kubectl(t, "get nodes --field-selector spec.unschedulable=true -o 'jsonpath={.items[*].metadata.name}'"))
 	c.kubectl(t, "uncordon "+admins)
 	c.isAtNewRelease(t, nodes)
-	assert.Equal(t, []string{"m1"}, c.reviewJobs(t, run), "where kubeadm upgrade apply ran")
+	jobs = c.stateJobs(t, run)
+	assert.Equal(t, []string{"m1"}, applied(jobs), "where kubeadm upgrade apply ran")
 	for name := range strings.FieldsSeq(nodes) {
 		assert.Equal(t, "v"+newVersion, c.Node(name).Run(t, "cat", "/root/hooks"), name)
 	}
+	return progress, jobs
 }
 
 // isAtNewRelease checks the Nodes, their grains, and the pods of Kubernetes itself.
@@ -55,41 +59,66 @@ func (c cluster) isAtNewRelease(t *testing.T, nodes string) {
 	assert.NotContains(t, images, oldVersion)
 }
 
-// reviewJobs logs orch's own share of each node's turn, and returns the nodes that ran kubeadm upgrade apply.
-// That share is from the start of each state job to the end of its last state, less the programs that it waited for.
-func (c cluster) reviewJobs(t *testing.T, run string) (applied []string) {
+// stateJobs returns a run's jobs that applied states to one node, by that node.
+func (c cluster) stateJobs(t *testing.T, run string) map[string][]stateJob {
 	t.Helper()
-	own := map[string]time.Duration{}
+	jobs := map[string][]stateJob{}
 	for _, summary := range c.jobs(t) {
 		if !strings.HasPrefix(summary.Job, run) || summary.Function != "state.apply" {
 			continue
 		}
 		var job stateJob
-		if c.JSON(t, &job, "jobs", "show", summary.Job); len(job.Nodes) != 1 {
-			continue
-		}
-		started := clock(t, summary.Started.Format(time.TimeOnly+".000"))
-		for node, outcome := range job.Nodes {
-			ended := started
-			for _, result := range outcome.Return {
-				end := clock(t, result.Start).Add(time.Duration(result.Duration * float64(time.Millisecond)))
-				ended = slices.MaxFunc([]time.Time{ended, end}, time.Time.Compare)
-				if printed, _ := result.Changes["stdout"].(string); strings.Contains(printed, "kubeadm upgrade apply v") {
-					applied = append(applied, node)
-				}
+		if c.JSON(t, &job, "jobs", "show", summary.Job); len(job.Nodes) == 1 {
+			for node := range job.Nodes {
+				jobs[node] = append(jobs[node], job)
 			}
-			own[node] += ended.Sub(started) - covered(waits(t, job))
 		}
 	}
-	for _, node := range slices.Sorted(maps.Keys(own)) {
-		t.Logf("orch's own share of the state jobs of %s is %.2f s", node, own[node].Seconds())
-	}
-	return applied
+	return jobs
 }
 
+// applied returns the nodes that ran kubeadm upgrade apply.
+func applied(jobs map[string][]stateJob) (nodes []string) {
+	for node := range jobs {
+		for _, job := range jobs[node] {
+			for _, result := range job.Nodes[node].Return {
+				if printed, _ := result.Changes["stdout"].(string); strings.Contains(printed, "kubeadm upgrade apply v") {
+					nodes = append(nodes, node)
+				}
+			}
+		}
+	}
+	return nodes
+}
+
+// logShares logs how much of each node's turn was orch's own: all but the programs that its states waited for,
+// and the steps that wait for Kubernetes or a reboot. Each line of progress begins with the time at which it came.
+func logShares(t *testing.T, progress string, jobs map[string][]stateJob) {
+	t.Helper()
+	waiting := []string{"etcd-before", "drain", "reboot", "api", "ready", "etcd-after"}
+	var began, lastStep time.Time
+	var spans []span
+	for _, line := range regexp.MustCompile(`(?m)^(\S+) \S+ (?:masters|workers): (\w+): (?:([\w-]+): )?(started|ok)\b`).FindAllStringSubmatch(progress, -1) {
+		at, node, step := clock(t, line[1]), line[2], line[3]
+		switch {
+		case step == "" && line[4] == "started":
+			began, spans = at, nil
+		case step == "":
+			for _, job := range jobs[node] {
+				spans = append(spans, slices.DeleteFunc(waits(t, job), func(s span) bool { return s[1].Before(began) || s[0].After(at) })...)
+			}
+			t.Logf("the turn of %s took %.1f s, of which orch's own share is %.2f s", node, at.Sub(began).Seconds(), (at.Sub(began) - covered(spans)).Seconds())
+		case slices.Contains(waiting, step):
+			spans = append(spans, span{lastStep, at})
+		}
+		lastStep = at
+	}
+}
+
+// TestKubernetesUpdate has the machine to itself, since its times are the documented ones.
 func TestKubernetesUpdate(t *testing.T) {
-	t.Parallel()
-	upgrade(t, func(cluster, string) {})
+	progress, jobs := upgrade(t, func(cluster, string) {})
+	logShares(t, progress, jobs)
 }
 
 func TestKubernetesUpdateOutlivesItsMaster(t *testing.T) {
