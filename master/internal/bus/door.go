@@ -33,6 +33,10 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 	select {
 	case <-d.serving:
 	case <-d.ctx.Done():
+	}
+	if d.ctx.Err() != nil {
+		// A refusal would tell the peer that its key is unknown. An error means that it is gone already.
+		_ = d.server.DisconnectClientByID(client.GetID())
 		return false
 	}
 	peer := wire.ParsePeer(options.Name)
