@@ -68,15 +68,20 @@ func (d *daemon) run(ctx context.Context) (err error) {
 		return err
 	}
 	listening := bus.Config{Listen: d.config.Listen, TLS: d.ca.ServerTLS(), Log: d.Log}
+	// A single master's log is in its bus. A member listens once it has loaded, or a waiting fleet's handshakes would slow it.
 	if d.member == nil {
 		listening.StoreDir = d.path("log")
+	} else if err := d.load(ctx); err != nil {
+		return err
 	}
 	if d.Bus, err = bus.Start(listening); err != nil {
 		return err
 	}
 	defer d.Bus.Close()
-	if err := d.load(ctx); err != nil {
-		return err
+	if d.member == nil {
+		if err := d.load(ctx); err != nil {
+			return err
+		}
 	}
 	return d.serve(ctx)
 }
@@ -143,13 +148,13 @@ func (d *daemon) load(lifetime context.Context) error {
 	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation); err != nil {
 		return err
 	}
-	return cmp.Or(d.Rotation.Start(), d.Keyring.Start())
+	if err := cmp.Or(d.Rotation.Start(), d.Keyring.Start()); err != nil {
+		return err
+	}
+	return d.Content.TakeOver(ctx, d.snapshotsInUse())
 }
 
 func (d *daemon) serve(ctx context.Context) error {
-	if err := d.Content.TakeOver(ctx, d.snapshotsInUse()); err != nil {
-		return err
-	}
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return awaitFailure(ctx, d.Bus.Failed()) })
 	if d.member == nil {

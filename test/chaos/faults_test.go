@@ -56,8 +56,12 @@ func faults() []fault {
 		{"kill two masters", outage, func(v victims) func() { return v.kill(v.active, v.standby) }},
 		{"kill every master", outage, func(v victims) func() { return v.kill(v.Members...) }},
 		{"stop the active master", takeover, func(v victims) func() {
-			v.active.Stop().Exits(0)
-			return v.kill(v.active)
+			v.active.Signal(syscall.SIGTERM)
+			v.down[v.active] = true
+			return func() {
+				v.finish("the master to stop", v.active.Process).Exits(0)
+				v.kill(v.active)()
+			}
 		}},
 		{"cut the active master off from everything", takeover, func(v victims) func() { return turnOn(v.active.Isolate, v.active.Door.Cut) }},
 		{"cut a standby off", unnoticed, func(v victims) func() { return turnOn(v.standby.Isolate) }},

@@ -108,11 +108,10 @@ func (f *fleet) await(what string, done func() bool) {
 	}
 }
 
-// finish waits for orchctl.
-func (f *fleet) finish(what string, orchctl *harness.Process) harness.Result {
+func (f *fleet) finish(what string, process *harness.Process) harness.Result {
 	f.t.Helper()
-	f.await(what, func() bool { return !orchctl.Running() })
-	return orchctl.Wait()
+	f.await(what, func() bool { return !process.Running() })
+	return process.Wait()
 }
 
 // ask runs a command that only reads, until a master has answered it.

@@ -23,8 +23,9 @@ import (
 const (
 	// A checkpoint is due when replaying would cost twice what the last one did, and at least this.
 	minCheckpointInterval = 8 << 20
-	// What replaying a frame costs beyond its size, in bytes.
-	frameCost = 2 << 10
+	// What replaying a frame costs beyond its size, in bytes. In a cluster each read also goes to the other masters.
+	frameCost       = 2 << 10
+	sharedFrameCost = 8 << 10
 	// How long a master that is stopping waits for the write that it has begun. JetStream never answers one that the disk refused.
 	lastWrite = time.Second
 )
@@ -107,7 +108,11 @@ func (s *Store) apply(record *proto.Record, at Ref) {
 }
 
 func (s *Store) account(c commit) {
-	s.backlog += len(c.data) + c.frames()*frameCost
+	cost := frameCost
+	if s.log.shared {
+		cost = sharedFrameCost
+	}
+	s.backlog += len(c.data) + c.frames()*cost
 	if c.checkpoint {
 		s.backlog, s.due = 0, max(minCheckpointInterval, 2*len(c.data))
 	}
