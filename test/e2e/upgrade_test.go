@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -42,6 +43,11 @@ func TestWriteFixture(t *testing.T) {
 	f.Minion("stranger").Launch()
 	f.Minions["stranger"].AwaitOutput("orchctl keys accept")
 	f.Minions["stranger"].Stop()
+	for _, name := range []string{"kept", "revoked"} {
+		f.Ctl("operators", "add", name, "--file", f.Path(name+".yaml"), "--target", "w*", "--function", "test.ping").Exits(0)
+	}
+	f.Ctl("operators", "revoke", "revoked").Exits(0)
+	f.WriteFile("pillar/release.sls", f.Read("pillar/release.sls")+"password: '"+encrypt(t, f, "hunter22")+"'\n")
 	f.WriteFile("job", f.JSON("exec", "*", "cmd.run", "echo from before").Exits(0).Job().Job)
 	f.WriteFile("hold-m1", "")
 	f.WriteFile("hold-w1", "")
@@ -56,7 +62,7 @@ func TestWriteFixture(t *testing.T) {
 		f.Minions[id].Stop().Exits(0)
 	}
 	require.NoError(t, os.RemoveAll(f.Path("nodes/stranger")))
-	require.NoError(t, os.Remove(f.Path("master/backup.sock")))
+	require.NoError(t, os.RemoveAll(f.Path("master/backup.sock")))
 
 	file, err := os.Create(*fixtureFile)
 	require.NoError(t, err)
@@ -100,8 +106,26 @@ func TestTheDataFoldersOfEveryFormatOpenAndResume(t *testing.T) {
 			f.Ctl("exec", "m1", "grains.setval", "release", "v1").Exits(0)
 			f.Ctl("run", "update").Exits(0)
 			assert.Equal(t, append(want, "m1 highstate v2"), runLog(f))
+			// The first release had neither.
+			if f.Read("kept.yaml") != "" {
+				checkOperatorsAndSecrets(t, f)
+			}
 		})
 	}
+}
+
+func checkOperatorsAndSecrets(t *testing.T, f *harness.Fleet) {
+	moved := func(name string) operator {
+		f.WriteFile(name, regexp.MustCompile(`127\.[0-9.]+:[0-9]+`).ReplaceAllString(f.Read(name), f.Address))
+		return operator{t, f.Path(name)}
+	}
+	kept := moved("kept.yaml")
+	kept.ctl("exec", "w1", "test.ping").Exits(0)
+	kept.ctl("exec", "m1", "test.ping").Exits(2)
+	moved("revoked.yaml").isRefused("revoked", "exec", "w1", "test.ping")
+	f.WriteFile("states/reveal.sls", f.Path("password")+":\n  file.managed: [contents_pillar: password]\n")
+	f.Ctl("apply", "w1", "reveal").Exits(0)
+	assert.Equal(t, "hunter22\n", f.Read("password"))
 }
 
 func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
