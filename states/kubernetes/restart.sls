@@ -6,12 +6,20 @@
 {%- set settings = '/var/lib/kubelet/config.yaml' if node.adopted else
       '/etc/kubernetes/kubelet.conf.d /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d' %}
 
+# Just after a reboot the minion can be up before the kubelet.
+kubelet-first-start:
+  cmd.run:
+    - name: systemctl daemon-reload && systemctl start kubelet
+    - unless: test -e {{ started }} || test -L {{ started }}
+
 kubelet-restart:
   cmd.run:
     - name: systemctl daemon-reload && systemctl restart kubelet
     - unless: >-
         systemctl is-active --quiet kubelet &&
         newer=$(find {{ node.bin }}/kubelet {{ settings }} -cnewer {{ started }}) && [ -z "$newer" ]
+    - require:
+      - cmd: kubelet-first-start
 
 kubelet-healthy:
   http.wait_for_successful_query:
@@ -20,6 +28,7 @@ kubelet-healthy:
     - wait_for: 120
     - request_interval: 0.5
     - onchanges:
+      - cmd: kubelet-first-start
       - cmd: kubelet-restart
 
 {%- if node.role != 'pool' and salt['pillar.get']('update:from', node.release) | string != node.release %}
