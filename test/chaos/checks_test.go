@@ -99,7 +99,7 @@ func (f *fleet) checkJob(u *update, result harness.Result, node string) {
 	case result.Status == 2 && u.fault.effect == refusal:
 		require.Regexp(f.t, "disk is full|no space left", result.Stderr)
 		require.NotContains(f.t, f.Read("effects/"+u.release), "job")
-	case result.Status == 3:
+	case result.Status == unreached:
 		// It came after the fault and gave up on a slow takeover, so it was told nothing.
 	default:
 		require.Contains(f.t, []int{0, 1}, result.Status, result.Stderr)

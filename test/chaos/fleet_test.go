@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	poll       = 50 * time.Millisecond
 	// As in the master's systemd unit.
 	restartDelay = 2 * time.Second
+	// orchctl's exit status when no master has answered.
+	unreached = 3
 )
 
 // Each side effect is a line in the release's file. The last node waits, so that no run is over before its fault.
@@ -114,12 +117,12 @@ func (f *fleet) finish(what string, process *harness.Process) harness.Result {
 	return process.Wait()
 }
 
-// ask runs a command that only reads, until a master has answered it.
+// ask runs a command until a master has answered it.
 func (f *fleet) ask(args ...string) (result harness.Result) {
 	f.t.Helper()
 	f.await("an answer", func() bool {
-		result = f.finish(args[0], f.StartCtl(append([]string{"-o", "json"}, args...)...))
-		return result.Status != 3
+		result = f.finish(strings.Join(args, " "), f.StartCtl(append([]string{"-o", "json"}, args...)...))
+		return result.Status != unreached
 	})
 	return result
 }

@@ -52,7 +52,13 @@ func (f *fleet) update(fault fault, random *rand.Rand) report {
 	f.WriteFile(hold, "")
 
 	began, watcher := time.Now(), f.StartCtl(u.command(len(f.ids))...)
-	f.await(moment, func() bool { return !watcher.Running() || strings.Contains(f.Read("effects/"+u.release), moment) })
+	f.await(moment, func() bool {
+		// A starved cluster may be long without a master. Once `run` has reached one, it never gives up.
+		if !watcher.Running() && watcher.Wait().Status == unreached {
+			watcher = f.StartCtl(u.command(len(f.ids))...)
+		}
+		return !watcher.Running() || strings.Contains(f.Read("effects/"+u.release), moment)
+	})
 	require.True(f.t, watcher.Running(), "the run ended before its fault:\n%s%s", watcher.Stdout(), watcher.Stderr())
 	job := f.StartCtl("-o", "json", "--reconnect-timeout", stuckAfter.String(), "exec", v.minion.ID, "cmd.run",
 		fmt.Sprintf("echo job >> '%s' && echo %s", f.Path("effects/"+u.release), u.release))
@@ -82,7 +88,7 @@ func (f *fleet) update(fault fault, random *rand.Rand) report {
 	for u.run = f.finish("the run", watcher).Run(); u.run.Status != "succeeded"; {
 		f.checkStop(u)
 		f.settle()
-		u.run = f.finish("the resumed run", f.StartCtl("-o", "json", "runs", "resume", u.run.Run, "--watch")).Run()
+		u.run = f.ask("--reconnect-timeout", stuckAfter.String(), "runs", "resume", u.run.Run, "--watch").Run()
 	}
 	f.checkJob(u, f.finish("the job", job), v.minion.ID)
 	f.checkEffects(u)
