@@ -29,9 +29,14 @@ test-race: ## The same with the race detector, in the programs too; needs a C co
 	CGO_ENABLED=1 go test -race -p 1 -timeout 60m ./...
 
 FUZZTIME ?= 20s
+# `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.
 fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run in `make test`
-	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=' ' read -r file name; do \
-		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; done
+	@for dir in $$(git grep -l '^func Fuzz' -- '*_test.go' | xargs dirname | sort -u); do \
+		go test -c -gcflags='orch/...=-d=libfuzzer' -o bin/fuzz.test "./$$dir" || exit; \
+		for name in $$(bin/fuzz.test -test.list '^Fuzz'); do echo "$$dir: $$name"; \
+			(cd "$$dir" && "$(CURDIR)/bin/fuzz.test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime $(FUZZTIME) \
+				-test.fuzzminimizetime 20x -test.fuzzcachedir "$(CURDIR)/bin/fuzz-corpus/$$dir") || exit; \
+		done; done
 
 lint: ## Run golangci-lint, go vet and shellcheck
 	$(GOLANGCI_LINT) run

@@ -3,9 +3,6 @@ package master_test
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,115 +12,30 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nkeys"
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/client"
 	"orch/internal/value"
 	"orch/internal/wire"
-	"orch/master"
 	"orch/proto"
 )
 
+// These stand in a request for the IDs of a job that the node has been given, and of a run that waits.
 const (
-	patience = 90 * time.Second
-	// openJob stands in a request for the ID of a job that the node has been given.
 	openJob = "JOBJOBJOBJ"
+	openRun = "RUNRUN"
 )
-
-const (
-	asStranger = iota
-	asNode
-	asLimited
-	asAdmin
-)
-
-// fuzzed is a master with no minion behind its one node, so no job that an input starts is ever run.
-type fuzzed struct {
-	address string
-	trust   *tls.Config
-	keys    [asAdmin + 1]nkeys.KeyPair
-}
-
-func startFuzzed(f *testing.F) *fuzzed {
-	dir, states := f.TempDir(), f.TempDir()
-	require.NoError(f, os.Mkdir(filepath.Join(states, "orch"), 0o700))
-	require.NoError(f, os.WriteFile(filepath.Join(states, "orch", "ask.sls"), []byte("ask: {orch.approve: []}"), 0o600))
-	ctx, stop := context.WithCancel(context.Background())
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		ended <- master.Run(ctx, master.Config{DataDir: dir, Listen: "127.0.0.1:0", States: []string{states}, Log: zerolog.Nop(), Ready: func() { close(ready) }})
-	}()
-	select {
-	case <-ready:
-	case err := <-ended:
-		f.Fatal(err)
-	}
-	f.Cleanup(func() {
-		stop()
-		require.NoError(f, <-ended)
-	})
-	admin, err := client.ReadContext(filepath.Join(dir, "admin.yaml"))
-	require.NoError(f, err)
-	m := &fuzzed{address: admin.Masters[0], trust: &tls.Config{RootCAs: x509.NewCertPool(), ServerName: wire.ServerName}}
-	m.trust.RootCAs.AppendCertsFromPEM([]byte(admin.CA))
-	for who := range asAdmin {
-		m.keys[who], err = nkeys.CreateUser()
-		require.NoError(f, err)
-	}
-	m.keys[asAdmin], err = nkeys.FromSeed([]byte(admin.Key))
-	require.NoError(f, err)
-	rule := &proto.Rule{Target: "w*", Functions: []string{"test.*"}, States: []string{"linux"}, Plans: []string{"ask"}}
-	require.NoError(f, call(m.dial(f, asAdmin, wire.Operator), wire.OperatorsAdd, &proto.Operator{Name: rand.Text(), PublicKey: m.public(f, asLimited), Rules: []*proto.Rule{rule}}))
-	return m
-}
-
-func (m *fuzzed) public(t testing.TB, who int) string {
-	public, err := m.keys[who].PublicKey()
-	require.NoError(t, err)
-	return public
-}
-
-func (m *fuzzed) dial(t testing.TB, who int, kind wire.Kind) *wire.Conn {
-	peer := wire.Peer{Kind: kind, Name: m.public(t, who)}
-	if kind == wire.Node {
-		peer.Name = "w1"
-	}
-	var conn *wire.Conn
-	require.Eventually(t, func() bool {
-		conn, _ = wire.Dial(m.address, peer, m.keys[who], m.trust)
-		return conn != nil
-	}, patience, 10*time.Millisecond)
-	t.Cleanup(conn.Close)
-	return conn
-}
-
-func call(conn *wire.Conn, method wire.Method, request protobuf.Message) error {
-	return conn.Call(context.Background(), method, request, &proto.Empty{})
-}
-
-// node connects the node, whatever earlier inputs have done to its key, and gives it a job.
-func (m *fuzzed) node(t *testing.T, admin *wire.Conn) (_ *wire.Conn, job string) {
-	_ = call(admin, wire.KeysDelete, &proto.Name{Name: "w1"}) // there may be none
-	require.NoError(t, call(m.dial(t, asNode, wire.Stranger), wire.Enrol, &proto.EnrolRequest{Id: "w1"}))
-	require.NoError(t, call(admin, wire.KeysAccept, &proto.Assignment{Id: "w1"}))
-	conn := m.dial(t, asNode, wire.Node)
-	grains, err := wire.Marshal(value.NewDict())
-	require.NoError(t, err)
-	require.NoError(t, call(conn, wire.Hello, &proto.Hello{Session: "s", Grains: grains}))
-	var started proto.JobRef
-	require.NoError(t, admin.Call(t.Context(), wire.JobsStart, &proto.JobRequest{Target: "w1", Call: &proto.Call{Function: "pillar.items"}}, &started))
-	return conn, started.Job
-}
 
 // methods returns every method there is, so that a new one is fuzzed without being listed here.
 func methods(f *testing.F) (all []wire.Method) {
-	declared, err := os.ReadFile("../internal/wire/method.go")
+	files, err := filepath.Glob("../internal/wire/*.go")
 	require.NoError(f, err)
-	for _, match := range regexp.MustCompile(`Method = "(.*)"`).FindAllStringSubmatch(string(declared), -1) {
-		all = append(all, wire.Method(match[1]))
+	for _, file := range files {
+		declared, err := os.ReadFile(file)
+		require.NoError(f, err)
+		for _, match := range regexp.MustCompile(`Method = "(.*)"`).FindAllStringSubmatch(string(declared), -1) {
+			all = append(all, wire.Method(match[1]))
+		}
 	}
 	require.Contains(f, all, wire.JobsStart)
 	return all
@@ -135,28 +47,39 @@ func addSeeds(f *testing.F, all []wire.Method) {
 	apply, err := wire.NewCall("state.apply", []any{"linux"}, value.NewDict("test", true))
 	require.NoError(f, err)
 	requests := map[wire.Method]protobuf.Message{
-		wire.Enrol:          &proto.EnrolRequest{Id: "w2", Roles: []string{"pool"}, Cluster: "c"},
-		wire.Hello:          &proto.Hello{Session: "t", Grains: data, Jobs: []string{openJob}},
-		wire.Grains:         &proto.GrainsReport{Grains: data},
-		wire.Heartbeat:      &proto.Heartbeat{Running: []string{openJob}},
-		wire.JobOffer:       &proto.JobRef{Job: openJob},
-		wire.JobStart:       &proto.StartRequest{Job: openJob, Session: "s"},
-		wire.JobResult:      &proto.Result{Job: openJob, Status: proto.NodeStatus_NODE_STATUS_OK, Return: data},
-		wire.Context:        &proto.ContextRequest{Job: openJob},
-		wire.File:           &proto.FileRequest{Snapshot: strings.Repeat("0", 64), Path: "top.sls", Offset: 1},
-		wire.MineGet:        &proto.MineRequest{Target: "E@w.* or G@os:a", Name: "a"},
-		wire.MineSend:       &proto.MineRequest{Name: "a", Data: data},
-		wire.EventSend:      &proto.EventRequest{Tag: "a/b", Data: data},
-		wire.Sign:           &proto.SignRequest{Policy: "web", DnsNames: []string{"a"}},
-		wire.TokenCreate:    &proto.TokenCreateRequest{Secret: strings.Repeat("s", 30), TtlMs: 1},
-		wire.NodesSet:       &proto.Assignment{Id: "w1", SetRoles: true, Roles: []string{"pool"}},
-		wire.NodesList:      &proto.NodesRequest{Target: "I@a:b or w*"},
-		wire.JobsStart:      &proto.JobRequest{Target: "w*", Call: apply, Batch: "50%"},
-		wire.JobsWait:       &proto.JobWaitRequest{Job: openJob, Cursor: 1},
-		wire.JobsKill:       &proto.Name{Name: openJob},
-		wire.RunsStart:      &proto.RunRequest{Plan: "ask", Limit: "w*"},
-		wire.OperatorsAllow: &proto.Operator{Name: "ann", Rules: []*proto.Rule{{Target: "*"}}},
-		wire.AuditList:      &proto.AuditRequest{Limit: 5, Node: "w1"},
+		wire.Enrol:           &proto.EnrolRequest{Id: "w2", Roles: []string{"pool"}, Cluster: "c"},
+		wire.Hello:           &proto.Hello{Session: "t", Grains: data, Jobs: []string{openJob}},
+		wire.Grains:          &proto.GrainsReport{Grains: data},
+		wire.Heartbeat:       &proto.Heartbeat{Running: []string{openJob}},
+		wire.JobOffer:        &proto.JobRef{Job: openJob},
+		wire.JobStart:        &proto.StartRequest{Job: openJob, Session: "s"},
+		wire.JobResult:       &proto.Result{Job: openJob, Status: proto.NodeStatus_NODE_STATUS_OK, Return: data},
+		wire.Context:         &proto.ContextRequest{Job: openJob},
+		wire.File:            &proto.FileRequest{Snapshot: strings.Repeat("0", 64), Path: "top.sls", Offset: 1},
+		wire.MineGet:         &proto.MineRequest{Target: "E@w.* or G@os:a", Name: "a"},
+		wire.MineSend:        &proto.MineRequest{Name: "a", Data: data},
+		wire.EventSend:       &proto.EventRequest{Tag: "a/b", Data: data},
+		wire.Sign:            &proto.SignRequest{Policy: "web", DnsNames: []string{"a"}},
+		wire.TokenCreate:     &proto.TokenCreateRequest{Secret: strings.Repeat("s", 30), TtlMs: 1},
+		wire.NodesSet:        &proto.Assignment{Id: "w1", SetRoles: true, Roles: []string{"pool"}},
+		wire.NodesList:       &proto.NodesRequest{Target: "I@a:b or w*"},
+		wire.JobsStart:       &proto.JobRequest{Target: "w*", Call: apply, Batch: "50%"},
+		wire.JobsWait:        &proto.JobWaitRequest{Job: openJob, Cursor: 1},
+		wire.JobsKill:        &proto.Name{Name: openJob},
+		wire.RunsStart:       &proto.RunRequest{Plan: "ask", Limit: "w*"},
+		wire.RunsPreview:     &proto.RunRequest{Plan: "remove", Cluster: "default", Pillar: apply.Kwargs, Test: true},
+		wire.RunsWait:        &proto.RunWaitRequest{Run: openRun, Cursor: 1},
+		wire.RunsPause:       &proto.RunOrder{Run: openRun},
+		wire.RunsResume:      &proto.RunOrder{Run: openRun, Skip: []string{"w1"}},
+		wire.RunsApprove:     &proto.RunOrder{Run: openRun, IdempotencyKey: openRun},
+		wire.RunsAbort:       &proto.RunOrder{Run: openRun},
+		wire.EventsWait:      &proto.EventsRequest{Glob: "salt/[j]*", Cursor: 1},
+		wire.NewKey:          &proto.NewKey{PublicKey: "U", Signature: data},
+		wire.KeysReject:      &proto.Name{Name: "w1"},
+		wire.KeysRotate:      &proto.NodesRequest{Target: "w1"},
+		wire.SecretImportKey: &proto.Text{Text: "# a\nAGE-SECRET-KEY-1"},
+		wire.OperatorsAllow:  &proto.Operator{Name: "ann", Rules: []*proto.Rule{{Target: "*"}}},
+		wire.AuditList:       &proto.AuditRequest{Limit: 5, Node: "w1"},
 	}
 	for i, method := range all {
 		body, err := protobuf.Marshal(requests[method])
@@ -164,6 +87,10 @@ func addSeeds(f *testing.F, all []wire.Method) {
 		for who := range uint8(asAdmin + 1) {
 			if len(body) > 0 || who != asStranger {
 				f.Add(who, uint8(i), body)
+			}
+			// With none of the messages that a request holds.
+			if len(body) > 0 && who != asStranger {
+				f.Add(who, uint8(i), []byte{})
 			}
 		}
 	}
@@ -176,27 +103,66 @@ func FuzzCalls(f *testing.F) {
 	m := startFuzzed(f)
 	waiting := []wire.Method{wire.Enrol, wire.JobsWait, wire.EventsWait, wire.RunsWait, wire.KeysRotate, wire.CAPrepare, wire.CASwitch}
 	f.Fuzz(func(t *testing.T, who, which uint8, body []byte) {
-		admin := m.dial(t, asAdmin, wire.Operator)
-		conn, job := m.node(t, admin)
-		switch who %= asAdmin + 1; who {
-		case asStranger:
-			conn = m.dial(t, asStranger, wire.Stranger)
-		case asLimited, asAdmin:
-			conn = m.dial(t, int(who), wire.Operator)
+		m.mendNode(t)
+		if bytes.Contains(body, []byte(openJob)) {
+			body = bytes.ReplaceAll(body, []byte(openJob), []byte(m.startJob(t)))
+		}
+		if bytes.Contains(body, []byte(openRun)) {
+			body = bytes.ReplaceAll(body, []byte(openRun), []byte(m.startRun(t, "ask")))
 		}
 		method, wait := all[int(which)%len(all)], patience
 		if slices.Contains(waiting, method) {
 			wait = 200 * time.Millisecond
 		}
+		conn := m.connection(t, int(who%(asAdmin+1)))
 		ctx, cancel := context.WithTimeout(t.Context(), wait)
 		defer cancel()
 		// Unknown fields are sent as they are.
 		request := &proto.Empty{}
-		request.ProtoReflect().SetUnknown(bytes.ReplaceAll(body, []byte(openJob), []byte(job)))
-		if err := conn.Call(ctx, method, request, &proto.Empty{}); err != nil {
+		request.ProtoReflect().SetUnknown(body)
+		err := conn.Call(ctx, method, request, &proto.Empty{})
+		if err != nil {
 			require.NotContains(t, err.Error(), "the master failed", "%s panicked", method)
 			require.False(t, wait == patience && errors.Is(err, context.DeadlineExceeded), "%s hangs", method)
 		}
-		require.NoError(t, call(admin, wire.KeysList, &proto.Empty{}))
+		if who%(asAdmin+1) == asAdmin && !wire.IsRefusal(err) {
+			m.dropNode()
+		}
+		require.NoError(t, call(m.connection(t, asAdmin), wire.KeysList, &proto.Empty{}))
+	})
+}
+
+// FuzzReturns has the node answer a step of a run with any bytes. The run must end.
+func FuzzReturns(f *testing.F) {
+	plans := []string{"state", "function", "secret"}
+	failure := value.NewDict("result", false, "comment", value.NewList("a", 1), "changes", value.NewDict("stderr", "\xff"))
+	for _, returned := range []any{false, "text", value.NewDict("file_|-a_|-a_|-managed", failure, 1, value.NewDict("result", nil))} {
+		data, err := wire.Marshal(returned)
+		require.NoError(f, err)
+		for which := range uint8(len(plans)) {
+			f.Add(which, true, data)
+			f.Add(which, false, data)
+		}
+	}
+	m := startFuzzed(f)
+	f.Fuzz(func(t *testing.T, which uint8, ok bool, returned []byte) {
+		m.mendNode(t)
+		result := &proto.Result{Status: proto.NodeStatus_NODE_STATUS_FAILED, Return: returned}
+		if ok {
+			result.Status = proto.NodeStatus_NODE_STATUS_OK
+		}
+		request := &proto.RunWaitRequest{Run: m.startRun(t, plans[int(which)%len(plans)])}
+		for deadline := time.Now().Add(patience); ; request.Wait = true {
+			require.True(t, time.Now().Before(deadline), "the run is stuck")
+			var progress proto.RunProgress
+			require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), wire.RunsWait, request, &progress))
+			if request.Cursor = progress.Cursor; progress.View.Summary.EndedMs != 0 {
+				return
+			}
+			for _, node := range progress.View.Steps[0].Nodes {
+				result.Job = node.Job
+				require.NoError(t, call(m.connection(t, asNode), wire.JobResult, result))
+			}
+		}
 	})
 }

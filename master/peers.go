@@ -84,7 +84,7 @@ func (p *peers) survey(ctx context.Context) []*proto.MasterStatus {
 		status := &proto.MasterStatus{}
 		all = append(all, status)
 		asking.Go(func() {
-			if answer, err := p.replica.Conn.RequestWithContext(ctx, statusSubject+name, nil); err != nil || protobuf.Unmarshal(answer.Data, status) != nil {
+			if answer, err := p.replica.Conn.RequestWithContext(ctx, statusSubject+name, nil); err != nil || protobuf.Unmarshal(answer.Data, status) != nil || status.Info.GetName() != name {
 				status.Info = &proto.MasterInfo{Name: name, Address: p.config.addressOf(name)}
 				return
 			}

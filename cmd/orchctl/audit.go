@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ func newAuditCommand(c *ctl) *cobra.Command {
 			if entry.Refusal != "" {
 				outcome = "refused: " + entry.Refusal
 			}
-			return []any{localTime(entry.TimeMs), entry.Who, entry.Call, entry.Request, entry.Nodes, outcome}
+			return []any{localTime(entry.TimeMs), shortWho(entry.Who), entry.Call, entry.Request, entry.Nodes, outcome}
 		})
 	})
 	command.Flags().Uint32Var(&request.Limit, "last", 50, "how many")
@@ -40,6 +41,14 @@ func newAuditCommand(c *ctl) *cobra.Command {
 	command.Flags().StringVar(&request.Node, "node", "", "only those about the node with this `ID`")
 	command.Flags().BoolVar(&request.Refused, "refused", false, "only refusals")
 	return command
+}
+
+// shortWho cuts a stranger's key, which would widen every line.
+func shortWho(who string) string {
+	if peer := wire.ParsePeer(who); peer.Kind == wire.Stranger && peer.Name != "" {
+		return fmt.Sprintf("%s %.8s…", peer.Kind, peer.Name)
+	}
+	return who
 }
 
 func auditDocument(entry *proto.AuditEntry) *value.Dict {

@@ -199,6 +199,7 @@ func TestRevokingTakesEffectAtOnceAndForGood(t *testing.T) {
 	f.StartMaster()
 	ann.isRefused("revoked", "nodes")
 	assert.Equal(t, "the key of ann is revoked", auditLog(f, "--refused", "--last", "1")[0].Refusal)
+	assert.Regexp(t, `stranger U\w{7}… +connect`, f.Ctl("audit").Exits(0).Stdout)
 }
 
 func TestTheAuditLogHoldsWhoAskedForWhatAndEveryRefusal(t *testing.T) {

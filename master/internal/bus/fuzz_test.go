@@ -1,9 +1,13 @@
 package bus
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
@@ -28,5 +32,31 @@ func FuzzPackets(f *testing.F) {
 				require.LessOrEqual(t, len(answer.Body), wire.PartSize)
 			}
 		}
+	})
+}
+
+// knocking is a connection that has sent its CONNECT.
+type knocking struct {
+	server.ClientAuthentication
+	options server.ClientOpts
+}
+
+func (k knocking) GetOpts() *server.ClientOpts { return &k.options }
+func (knocking) GetNonce() []byte              { return []byte("this connection's") }
+
+// FuzzDoor knocks with no signature of the connection's nonce, and sends any event of NATS.
+func FuzzDoor(f *testing.F) {
+	key, err := nkeys.CreateUser()
+	require.NoError(f, err)
+	public, err := key.PublicKey()
+	require.NoError(f, err)
+	replayed, err := key.Sign([]byte("another connection's"))
+	require.NoError(f, err)
+	f.Add("stranger "+public, public, base64.RawURLEncoding.EncodeToString(replayed), "", []byte(`{"client": {"id": 1}}`))
+	b := &Bus{ctx: f.Context(), service: &openDoor{}, password: rand.Text(), serving: make(chan struct{})}
+	close(b.serving)
+	f.Fuzz(func(t *testing.T, name, public, signature, password string, event []byte) {
+		require.False(t, doorman{b}.Check(knocking{options: server.ClientOpts{Name: name, Nkey: public, Sig: signature, Username: storeAccount, Password: password}}))
+		b.disconnected(&nats.Msg{Data: event})
 	})
 }

@@ -96,7 +96,7 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 // Describe returns a call's arguments as they may be stored in the clear.
 func Describe(call *proto.Call) string {
 	var secrets secret.Set
-	secrets.Add(call.Secrets...)
+	secrets.Add(call.GetSecrets()...)
 	positional, keywords := wire.Arguments(call)
 	var words []string
 	for _, v := range positional {

@@ -51,6 +51,8 @@ func (c *Cache) Fill(ctx context.Context, offer *proto.Offer, env *function.Env)
 	request := &proto.ContextRequest{Job: offer.Job, ManifestHash: now.manifestHash, PillarHash: now.pillarHash}
 	if err := c.master.Call(ctx, wire.Context, request, &response); err != nil {
 		return err
+	} else if response.ManifestHash == "" || response.PillarHash == "" {
+		return errors.New("the master's answer names no tree or no pillar for the job")
 	}
 	if response.ManifestHash != now.manifestHash {
 		var manifest proto.Manifest
