@@ -120,7 +120,7 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 	// Rebooting two masters at once could take the cluster's majority away.
 	d.Store.View(func() {
 		hosts := d.OtherHosts()
-		for i, node := range s.Fleet.Nodes {
+		for i, node := range s.Nodes {
 			s.Fleet.Nodes[i].HostsMaster = node.HostsMaster || slices.Contains(hosts, node.ID)
 		}
 	})
