@@ -145,7 +145,7 @@ func TestDaemonsRefuseWhatTheyCannotStartWith(t *testing.T) {
 	f.WriteFile("newer/layout.json", `{"format": 99, "mode": "standalone"}`)
 	assert.Contains(t, fails("orch-master", "--data-dir", f.Path("newer"), "--listen", "127.0.0.1:0"), "newer orch")
 	f.WriteFile("clustered/layout.json", `{"format": 1, "mode": "cluster"}`)
-	assert.Contains(t, fails("orch-master", "--data-dir", f.Path("clustered"), "--listen", "127.0.0.1:0"), "cluster mode")
+	assert.Contains(t, fails("orch-master", "--data-dir", f.Path("clustered"), "--listen", "127.0.0.1:0"), `in the mode "cluster"`)
 	f.Ctl("exec", "w1", "test.ping").Exits(0)
 }
 

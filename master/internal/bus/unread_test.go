@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
@@ -43,9 +44,12 @@ func TestWhatNATSItselfAnswersDoesNotPileUp(t *testing.T) {
 	conn, client := b.dialRaw(t)
 	// Each error quotes the subject, so these fill the queue sooner than pings alone.
 	asks := []byte(strings.Repeat("PING\r\nPUB "+strings.Repeat("x", 4000)+" 0\r\n\r\n", 256))
-	for sent := 0; sent < 8*peerPending; sent += len(asks) {
+	for sent, deadline := 0, time.Now().Add(time.Minute); time.Now().Before(deadline); sent += len(asks) {
 		if _, err := conn.Write(asks); err != nil {
 			return
+		} else if sent > 2*peerPending {
+			// NATS reads on, and queues nothing, until the write in which it is stuck has timed out.
+			time.Sleep(100 * time.Millisecond)
 		}
 		found, err := b.server.Connz(&server.ConnzOptions{CID: client})
 		require.NoError(t, err)
