@@ -1097,11 +1097,12 @@ func (x *JobList) GetJobs() []*JobSummary {
 }
 
 type Event struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sequence      uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Tag           string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
-	TimeMs        int64                  `protobuf:"varint,3,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
-	Data          *Value                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Grows with each event, also across restarts. One more than it is the cursor of what follows the event.
+	Sequence      uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Tag           string `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	TimeMs        int64  `protobuf:"varint,3,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	Data          *Value `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1167,8 +1168,12 @@ func (x *Event) GetData() *Value {
 type EventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Glob  string                 `protobuf:"bytes,1,opt,name=glob,proto3" json:"glob,omitempty"`
-	// From an earlier answer; 0 to start from now.
-	Cursor        uint64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// From an earlier answer; 0 to start from now, or from since_ms. An answer to 0 comes at once.
+	Cursor uint64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// With no cursor, start at the first event from this time on.
+	SinceMs int64 `protobuf:"varint,3,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// Answer at once, even with no event.
+	NoWait        bool `protobuf:"varint,4,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1217,12 +1222,28 @@ func (x *EventsRequest) GetCursor() uint64 {
 	return 0
 }
 
+func (x *EventsRequest) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *EventsRequest) GetNoWait() bool {
+	if x != nil {
+		return x.NoWait
+	}
+	return false
+}
+
 type EventsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	Cursor uint64                 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Some events since the cursor are no longer held.
-	Gap           bool `protobuf:"varint,3,opt,name=gap,proto3" json:"gap,omitempty"`
+	Gap bool `protobuf:"varint,3,opt,name=gap,proto3" json:"gap,omitempty"`
+	// There are further stored events to ask for.
+	More          bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1274,6 +1295,13 @@ func (x *EventsResponse) GetCursor() uint64 {
 func (x *EventsResponse) GetGap() bool {
 	if x != nil {
 		return x.Gap
+	}
+	return false
+}
+
+func (x *EventsResponse) GetMore() bool {
+	if x != nil {
+		return x.More
 	}
 	return false
 }
@@ -1368,14 +1396,17 @@ const file_proto_api_proto_rawDesc = "" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x17\n" +
 	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\x12\"\n" +
-	"\x04data\x18\x04 \x01(\v2\x0e.orch.v1.ValueR\x04data\";\n" +
+	"\x04data\x18\x04 \x01(\v2\x0e.orch.v1.ValueR\x04data\"o\n" +
 	"\rEventsRequest\x12\x12\n" +
 	"\x04glob\x18\x01 \x01(\tR\x04glob\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"b\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x19\n" +
+	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x12\x17\n" +
+	"\ano_wait\x18\x04 \x01(\bR\x06noWait\"v\n" +
 	"\x0eEventsResponse\x12&\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.orch.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gapB\fZ\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\x12\x12\n" +
+	"\x04more\x18\x04 \x01(\bR\x04moreB\fZ\n" +
 	"orch/protob\x06proto3"
 
 var (
