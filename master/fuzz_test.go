@@ -59,6 +59,8 @@ func addSeeds(f *testing.F, all []wire.Method) {
 		wire.MineGet:         &proto.MineRequest{Target: "E@w.* or G@os:a", Name: "a"},
 		wire.MineSend:        &proto.MineRequest{Name: "a", Data: data},
 		wire.EventSend:       &proto.EventRequest{Tag: "a/b", Data: data},
+		wire.OwnCall:         &proto.CallRequest{Function: "test.ping", Context: &proto.ContextRequest{Job: openJob}},
+		wire.DriftList:       &proto.DriftRequest{Target: "w*", Results: true},
 		wire.Sign:            &proto.SignRequest{Policy: "web", DnsNames: []string{"a"}},
 		wire.TokenCreate:     &proto.TokenCreateRequest{Secret: strings.Repeat("s", 30), TtlMs: 1},
 		wire.NodesSet:        &proto.Assignment{Id: "w1", SetRoles: true, Roles: []string{"pool"}},

@@ -16,6 +16,7 @@ import (
 	"orch/master/internal/backup"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
+	"orch/master/internal/drift"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
@@ -23,6 +24,7 @@ import (
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
+	"orch/master/internal/triggers"
 )
 
 const (
@@ -120,7 +122,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		return err
 	}
 	d.Store.Dir = d.config.DataDir
-	d.Events = events.NewFeed()
+	d.Events = events.NewFeed(d.Store)
 	d.Keyring, d.Rotation, d.OnNewBundle = content.NewKeyring(d.Store, sealer), pki.NewRotation(d.ca, d.Store, sealer), d.writeAdminContext
 	trees.Keyring = d.Keyring
 	d.Fleet = fleet.New(fleet.Config{
@@ -145,9 +147,12 @@ func (d *daemon) load(lifetime context.Context) error {
 		OtherHosts: d.otherHosts,
 	})
 	d.Audit = audit.New(d.Store, d.Log)
-	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation); err != nil {
+	d.Drift = drift.New(d.Store, d.Jobs)
+	d.Triggers = triggers.New(triggers.Config{Store: d.Store, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, States: d.config.States, Log: d.Log})
+	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Triggers); err != nil {
 		return err
 	}
+	d.Events.Start()
 	if err := cmp.Or(d.Rotation.Start(), d.Keyring.Start()); err != nil {
 		return err
 	}
@@ -165,11 +170,17 @@ func (d *daemon) serve(ctx context.Context) error {
 	}
 	running.Go(func() error { return d.Store.Run(ctx) })
 	running.Go(func() error {
+		d.Triggers.Report(ctx)
 		d.Store.Submit(d.Jobs.Recover)
 		d.Store.Submit(d.Runs.Recover)
-		if err := d.Bus.Serve(api.New(d.Parts)); err != nil {
+		service := api.New(d.Parts)
+		if err := d.Bus.Serve(service); err != nil {
 			return err
 		}
+		running.Go(func() error {
+			d.Triggers.Run(ctx, service.Act)
+			return nil
+		})
 		if err := d.writeAdminContext(); err != nil {
 			return err
 		}
@@ -190,13 +201,14 @@ func (d *daemon) snapshotsInUse() (inUse []string) {
 	return inUse
 }
 
-// prune deletes unused snapshots from time to time.
+// prune deletes unused snapshots from time to time, and old jobs, which would keep every event since them in the log.
 func (d *daemon) prune(ctx context.Context) {
 	for pause(ctx, pruneInterval) {
 		// A master that was paused does not know what its successor uses.
 		if pass := d.Store.Fence(); pass() != nil {
 			return
 		}
+		d.Store.Submit(d.Jobs.ForgetOld)
 		if err := d.Content.Prune(ctx, d.snapshotsInUse()); err != nil {
 			d.Log.Warn().Err(err).Msg("old snapshots were not deleted")
 		}

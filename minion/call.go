@@ -18,8 +18,10 @@ import (
 	"orch/internal/serializer"
 	"orch/internal/sls"
 	"orch/internal/value"
+	"orch/internal/wire"
 	"orch/minion/internal/grains"
 	"orch/minion/internal/runner"
+	"orch/proto"
 )
 
 // The exit statuses of [Call], which are salt-call's.
@@ -47,9 +49,11 @@ type CallConfig struct {
 	Color, Verbose bool
 	Stdout, Stderr io.Writer
 	Log            zerolog.Logger
+	// WithMaster has the minion that is running in DataDir make the call, with the master's tree and its own settings.
+	WithMaster bool
 }
 
-// Call runs one function on this node with no master, writes its result, and returns
+// Call runs one function on this node, writes its result, and returns
 // an exit status. words are its arguments, as ARG or KEY=VALUE.
 func Call(ctx context.Context, config CallConfig, name string, words []string) int {
 	status, err := config.call(ctx, name, words)
@@ -66,6 +70,9 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 	positional, keywords, err := saltyaml.ParseArgs(words)
 	if err != nil {
 		return callMisused, err
+	}
+	if c.WithMaster {
+		return c.callWithMaster(ctx, name, positional, keywords)
 	}
 	cache, release, err := localCache()
 	if err != nil {
@@ -85,11 +92,7 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 	c.renderPillar(ctx, env)
 
 	result := functions.Run(ctx, env, name, positional, keywords)
-	if message, isText := result.Value.(string); isText && result.Errored {
-		err = errors.New(message)
-	} else {
-		err = c.write(result.Value)
-	}
+	err = c.show(result.Value, result.Errored)
 	for _, action := range node.afterJob {
 		err = errors.Join(err, action(ctx))
 	}
@@ -97,6 +100,35 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 		return callFailed, err
 	}
 	return 0, nil
+}
+
+func (c CallConfig) callWithMaster(ctx context.Context, name string, positional []any, keywords *value.Dict) (status int, err error) {
+	call, err := wire.NewCall(name, positional, keywords)
+	if err != nil {
+		return callMisused, err
+	}
+	answer, err := askMinion(ctx, c.DataDir, call)
+	if err != nil {
+		return callFailed, err
+	}
+	returned, err := wire.Unmarshal(answer.Result.GetReturn())
+	if err == nil {
+		err = c.show(returned, answer.Errored)
+	}
+	if answer.NoFunction {
+		return callNoFunction, err
+	} else if err != nil || answer.Result.GetStatus() != proto.NodeStatus_NODE_STATUS_OK {
+		return callFailed, err
+	}
+	return 0, nil
+}
+
+// show writes what a function gave, unless that is only the message of an error.
+func (c CallConfig) show(returned any, errored bool) error {
+	if message, isText := returned.(string); isText && errored {
+		return errors.New(message)
+	}
+	return c.write(returned)
 }
 
 func (c CallConfig) env(node *localNode) (env *function.Env, err error) {

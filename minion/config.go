@@ -20,7 +20,7 @@ import (
 type Config struct {
 	// DataDir holds the key, the journal, the cache and the grains that jobs set.
 	DataDir string
-	// ConfigDir holds the file of static grains.
+	// ConfigDir holds the files of static grains and of beacons.
 	ConfigDir string
 	// Masters are HOST or HOST:PORT.
 	Masters []string

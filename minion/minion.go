@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"time"
 
 	"orch/internal/datadir"
@@ -46,6 +47,12 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	// Jobs matter more, and a full disk is mended by one.
+	if stop, err := listenForCalls(config.DataDir, worker); err != nil {
+		config.Log.Error().Err(err).Msg("`orch-minion call` needs --local until the minion is restarted")
+	} else {
+		defer stop()
+	}
 	if config.Ready != nil {
 		config.Ready()
 	}
@@ -70,6 +77,7 @@ func open(config Config, token wire.Token) (parts work.Config, err error) {
 	parts = work.Config{
 		DownloadDir: config.path("downloads"), RebootCommand: cmp.Or(config.RebootCommand, "systemctl reboot"),
 		StopTimeout: cmp.Or(config.StopTimeout, 10*time.Minute), Log: config.Log,
+		BeaconsFile: filepath.Join(cmp.Or(config.ConfigDir, config.DataDir), "beacons.yaml"),
 	}
 	if parts.ID, err = config.nodeID(); err != nil {
 		return parts, err

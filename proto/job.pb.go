@@ -191,7 +191,11 @@ type Job struct {
 	// The run that it is part of, if any.
 	Run string `protobuf:"bytes,14,opt,name=run,proto3" json:"run,omitempty"`
 	// Its returns are stored encrypted and never shown.
-	Sealed        bool `protobuf:"varint,15,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealed bool `protobuf:"varint,15,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// It is the whole highstate, with the node's own pillar, so it tells of drift.
+	Highstate bool `protobuf:"varint,20,opt,name=highstate,proto3" json:"highstate,omitempty"`
+	// It is such a highstate under test.
+	Test          bool `protobuf:"varint,21,opt,name=test,proto3" json:"test,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,6 +335,20 @@ func (x *Job) GetSealed() bool {
 	return false
 }
 
+func (x *Job) GetHighstate() bool {
+	if x != nil {
+		return x.Highstate
+	}
+	return false
+}
+
+func (x *Job) GetTest() bool {
+	if x != nil {
+		return x.Test
+	}
+	return false
+}
+
 // Outcome is how a job stands on one node.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -429,7 +447,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
 	"\x06kwargs\x18\x03 \x01(\v2\x0e.orch.v1.ValueR\x06kwargs\x12\x18\n" +
 	"\asecrets\x18\x04 \x03(\tR\asecrets\x12&\n" +
-	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\"\x9e\x03\n" +
+	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\"\xd0\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -450,7 +468,9 @@ const file_proto_job_proto_rawDesc = "" +
 	"\boperator\x18\f \x01(\tR\boperator\x12'\n" +
 	"\x0fidempotency_key\x18\r \x01(\tR\x0eidempotencyKey\x12\x10\n" +
 	"\x03run\x18\x0e \x01(\tR\x03run\x12\x16\n" +
-	"\x06sealed\x18\x0f \x01(\bR\x06sealed\"\xc3\x01\n" +
+	"\x06sealed\x18\x0f \x01(\bR\x06sealed\x12\x1c\n" +
+	"\thighstate\x18\x14 \x01(\bR\thighstate\x12\x12\n" +
+	"\x04test\x18\x15 \x01(\bR\x04test\"\xc3\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +

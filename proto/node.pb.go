@@ -1369,7 +1369,9 @@ type EventRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tag   string                 `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	// An encoded Value.
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// Random. A request with the key of the node's last one is a repeat.
+	Key           uint64 `protobuf:"fixed64,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1416,6 +1418,13 @@ func (x *EventRequest) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *EventRequest) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
 }
 
 // SignRequest asks for a certificate under one of the master's signing policies.
@@ -1774,10 +1783,11 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fH\x00R\x04data\x88\x01\x01B\a\n" +
 	"\x05_data\"2\n" +
 	"\fMineResponse\x12\"\n" +
-	"\x04data\x18\x01 \x01(\v2\x0e.orch.v1.ValueR\x04data\"4\n" +
+	"\x04data\x18\x01 \x01(\v2\x0e.orch.v1.ValueR\x04data\"F\n" +
 	"\fEventRequest\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xc4\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\x06R\x03key\"\xc4\x01\n" +
 	"\vSignRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x1f\n" +
 	"\vcommon_name\x18\x02 \x01(\tR\n" +

@@ -185,7 +185,13 @@ type Record struct {
 	//	*Record_PillarKey
 	//	*Record_Authority
 	//	*Record_Restored
+	//	*Record_Event
+	//	*Record_EventIndex
+	//	*Record_Reaction
+	//	*Record_Schedule
+	//	*Record_Drift
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
+	Mark          *EventMark    `protobuf:"bytes,40,opt,name=mark,proto3" json:"mark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +404,58 @@ func (x *Record) GetRestored() bool {
 	return false
 }
 
+func (x *Record) GetEvent() *StoredEvent {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Event); ok {
+			return x.Event
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetEventIndex() *EventIndex {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_EventIndex); ok {
+			return x.EventIndex
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetReaction() *Reaction {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Reaction); ok {
+			return x.Reaction
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetSchedule() *Schedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Schedule); ok {
+			return x.Schedule
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetDrift() *Drift {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Drift); ok {
+			return x.Drift
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetMark() *EventMark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -481,6 +539,27 @@ type Record_Restored struct {
 	Restored bool `protobuf:"varint,30,opt,name=restored,proto3,oneof"`
 }
 
+type Record_Event struct {
+	Event *StoredEvent `protobuf:"bytes,41,opt,name=event,proto3,oneof"`
+}
+
+type Record_EventIndex struct {
+	EventIndex *EventIndex `protobuf:"bytes,42,opt,name=event_index,json=eventIndex,proto3,oneof"`
+}
+
+type Record_Reaction struct {
+	Reaction *Reaction `protobuf:"bytes,43,opt,name=reaction,proto3,oneof"`
+}
+
+type Record_Schedule struct {
+	Schedule *Schedule `protobuf:"bytes,44,opt,name=schedule,proto3,oneof"`
+}
+
+type Record_Drift struct {
+	// Only in a checkpoint. Otherwise it follows from a JobOutcome.
+	Drift *Drift `protobuf:"bytes,45,opt,name=drift,proto3,oneof"`
+}
+
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_KeyDeleted) isRecord_Kind() {}
@@ -518,6 +597,16 @@ func (*Record_PillarKey) isRecord_Kind() {}
 func (*Record_Authority) isRecord_Kind() {}
 
 func (*Record_Restored) isRecord_Kind() {}
+
+func (*Record_Event) isRecord_Kind() {}
+
+func (*Record_EventIndex) isRecord_Kind() {}
+
+func (*Record_Reaction) isRecord_Kind() {}
+
+func (*Record_Schedule) isRecord_Kind() {}
+
+func (*Record_Drift) isRecord_Kind() {}
 
 type KeyDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1075,7 +1164,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\"\x7f\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\"\x7f\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1087,7 +1176,7 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\xeb\x06\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\x83\t\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
 	"\vkey_deleted\x18\x02 \x01(\v2\x13.orch.v1.KeyDeletedH\x00R\n" +
@@ -1114,7 +1203,14 @@ const file_proto_store_proto_rawDesc = "" +
 	"\n" +
 	"pillar_key\x18\x16 \x01(\fH\x00R\tpillarKey\x122\n" +
 	"\tauthority\x18\x17 \x01(\v2\x12.orch.v1.AuthorityH\x00R\tauthority\x12\x1c\n" +
-	"\brestored\x18\x1e \x01(\bH\x00R\brestoredB\x06\n" +
+	"\brestored\x18\x1e \x01(\bH\x00R\brestored\x12,\n" +
+	"\x05event\x18) \x01(\v2\x14.orch.v1.StoredEventH\x00R\x05event\x126\n" +
+	"\vevent_index\x18* \x01(\v2\x13.orch.v1.EventIndexH\x00R\n" +
+	"eventIndex\x12/\n" +
+	"\breaction\x18+ \x01(\v2\x11.orch.v1.ReactionH\x00R\breaction\x12/\n" +
+	"\bschedule\x18, \x01(\v2\x11.orch.v1.ScheduleH\x00R\bschedule\x12&\n" +
+	"\x05drift\x18- \x01(\v2\x0e.orch.v1.DriftH\x00R\x05drift\x12&\n" +
+	"\x04mark\x18( \x01(\v2\x12.orch.v1.EventMarkR\x04markB\x06\n" +
 	"\x04kind\"Z\n" +
 	"\n" +
 	"KeyDeleted\x12\x0e\n" +
@@ -1194,8 +1290,14 @@ var file_proto_store_proto_goTypes = []any{
 	(*Operator)(nil),           // 16: orch.v1.Operator
 	(*AuditEntry)(nil),         // 17: orch.v1.AuditEntry
 	(*Authority)(nil),          // 18: orch.v1.Authority
-	(*Outcome)(nil),            // 19: orch.v1.Outcome
-	(NodeStatus)(0),            // 20: orch.v1.NodeStatus
+	(*StoredEvent)(nil),        // 19: orch.v1.StoredEvent
+	(*EventIndex)(nil),         // 20: orch.v1.EventIndex
+	(*Reaction)(nil),           // 21: orch.v1.Reaction
+	(*Schedule)(nil),           // 22: orch.v1.Schedule
+	(*Drift)(nil),              // 23: orch.v1.Drift
+	(*EventMark)(nil),          // 24: orch.v1.EventMark
+	(*Outcome)(nil),            // 25: orch.v1.Outcome
+	(NodeStatus)(0),            // 26: orch.v1.NodeStatus
 }
 var file_proto_store_proto_depIdxs = []int32{
 	12, // 0: orch.v1.Record.key:type_name -> orch.v1.Key
@@ -1212,17 +1314,23 @@ var file_proto_store_proto_depIdxs = []int32{
 	16, // 11: orch.v1.Record.added_operator:type_name -> orch.v1.Operator
 	17, // 12: orch.v1.Record.audit:type_name -> orch.v1.AuditEntry
 	18, // 13: orch.v1.Record.authority:type_name -> orch.v1.Authority
-	19, // 14: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
-	14, // 15: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
-	11, // 16: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
-	20, // 17: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
-	1,  // 18: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
-	1,  // 19: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 14: orch.v1.Record.event:type_name -> orch.v1.StoredEvent
+	20, // 15: orch.v1.Record.event_index:type_name -> orch.v1.EventIndex
+	21, // 16: orch.v1.Record.reaction:type_name -> orch.v1.Reaction
+	22, // 17: orch.v1.Record.schedule:type_name -> orch.v1.Schedule
+	23, // 18: orch.v1.Record.drift:type_name -> orch.v1.Drift
+	24, // 19: orch.v1.Record.mark:type_name -> orch.v1.EventMark
+	25, // 20: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
+	14, // 21: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
+	11, // 22: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
+	26, // 23: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
+	1,  // 24: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
+	1,  // 25: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_proto_store_proto_init() }
@@ -1232,6 +1340,7 @@ func file_proto_store_proto_init() {
 	}
 	file_proto_access_proto_init()
 	file_proto_api_proto_init()
+	file_proto_events_proto_init()
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
 	file_proto_run_proto_init()
@@ -1255,6 +1364,11 @@ func file_proto_store_proto_init() {
 		(*Record_PillarKey)(nil),
 		(*Record_Authority)(nil),
 		(*Record_Restored)(nil),
+		(*Record_Event)(nil),
+		(*Record_EventIndex)(nil),
+		(*Record_Reaction)(nil),
+		(*Record_Schedule)(nil),
+		(*Record_Drift)(nil),
 	}
 	file_proto_store_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

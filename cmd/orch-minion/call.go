@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,17 +21,24 @@ func newCallCommand() *cobra.Command {
 	var local bool
 	var logLevel string
 	command := &cobra.Command{
-		Use:   "call --local FUNCTION [ARG]... [KEY=VALUE]...",
-		Short: "Run one function on this node, with no master",
-		Example: `  orch-minion call --local grains.items
+		Use:   "call [--local] FUNCTION [ARG]... [KEY=VALUE]...",
+		Short: "Run one function on this node, with the master's tree and pillar or with local ones",
+		Example: `  orch-minion call state.apply test=True
+  orch-minion call event.send deploy/done version=3
+  orch-minion call --local grains.items
   orch-minion call --local --file-root ./states --pillar-root ./pillar state.apply web test=True`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, words []string) error {
 			if err := config.Load(command.Flags(), func() string { return "" }); err != nil {
 				return err
 			}
-			if !local {
-				return errors.New("call needs --local; to run a function through the master, use orchctl exec")
+			if call.WithMaster = !local; call.WithMaster {
+				call.DataDir = cmp.Or(call.DataDir, defaultDataDir)
+				for _, flag := range []string{"file-root", "pillar-root"} {
+					if command.Flags().Changed(flag) {
+						return fmt.Errorf("--%s needs --local; without that, the trees are the master's", flag)
+					}
+				}
 			}
 			level, err := zerolog.ParseLevel(strings.TrimSuffix(logLevel, "ing")) // Salt says "warning".
 			if err != nil {
@@ -59,10 +66,10 @@ func newCallCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.String(config.FileFlag, "", "a YAML `file` with these flags as keys")
-	flags.BoolVar(&local, "local", false, "use the trees on this node")
+	flags.BoolVar(&local, "local", false, "use the trees on this node, and no master")
 	flags.StringVar(&call.ID, "id", "", "the node's ID (default: the minion's, or the host's name)")
 	flags.StringVarP(&call.ConfigDir, "config-dir", "c", "/etc/orch", "the `folder` with the file of static grains")
-	flags.StringVar(&call.DataDir, "data-dir", "", "the minion's `folder`, to share its ID and the grains that jobs set (default: "+defaultDataDir+", unless --config-dir is given)")
+	flags.StringVar(&call.DataDir, "data-dir", "", "the minion's `folder`, to reach it, or with --local to share its ID and grains (default: "+defaultDataDir+", unless --local has a --config-dir)")
 	flags.StringVar(&call.FileRoot, "file-root", "/srv/orch/states", "the `folder` of states")
 	flags.StringVar(&call.PillarRoot, "pillar-root", "/srv/orch/pillar", "the `folder` of pillar")
 	flags.StringVar(&call.RebootCommand, "reboot-command", "systemctl reboot", "the shell `command` that reboots this node")

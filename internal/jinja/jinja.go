@@ -49,6 +49,8 @@ type Environment struct {
 	Secrets *secret.Set
 	// Host is the file system behind filters such as file_hashsum. Without it they are refused.
 	Host fs.FS
+	// Holder, if set, keeps the values that a template prints out of its text.
+	Holder Holder
 }
 
 // Render renders text, which is the file called name. Every file that it imports

@@ -171,12 +171,12 @@ type importStatement struct {
 func (i *importStatement) exec(r *renderer, s *scope) flow {
 	imported := r.module(r.loadFirst(r.eval(i.name, s), false), s, i.withContext)
 	if i.format != "" {
-		s.set(i.alias, r.library.filters["load_"+i.format].invoke(r, []any{imported}, nil))
+		s.set(i.alias, r.released(r.library.filters["load_"+i.format].invoke(r, []any{imported}, nil)))
 	} else if i.alias != "" {
-		s.bind(binding{i.alias, imported, true})
+		s.bind(binding{name: i.alias, value: imported, imported: true})
 	}
 	for _, member := range i.members {
-		s.bind(binding{member.alias, r.attribute(imported, member.name), true})
+		s.bind(binding{name: member.alias, value: r.attribute(imported, member.name), imported: true})
 	}
 	return flowOn
 }

@@ -22,6 +22,7 @@ type binding struct {
 	name     string
 	value    any
 	imported bool // a file does not pass on what it has imported
+	literal  bool // it was set to a constant
 }
 
 func (s *scope) child() *scope {

@@ -41,7 +41,12 @@ type printStatement struct {
 }
 
 func (p *printStatement) exec(r *renderer, s *scope) flow {
-	text := r.text(r.eval(p.value, s))
+	var text string
+	if r.env.Holder != nil {
+		text = r.holding(p.value, s)
+	} else {
+		text = r.text(r.eval(p.value, s))
+	}
 	r.line = p.where()
 	r.write(text, false)
 	return flowOn
@@ -126,6 +131,10 @@ type setStatement struct {
 }
 
 func (a *setStatement) exec(r *renderer, s *scope) flow {
+	if r.env.Holder != nil {
+		a.execHolding(r, s)
+		return flowOn
+	}
 	a.target.assign(r, s, r.eval(a.value, s))
 	return flowOn
 }

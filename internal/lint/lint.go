@@ -74,7 +74,7 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 	base, states, err := newLinter(ctx, options)
 	if err != nil {
 		return Report{}, err
-	} else if _, unlocked := fs.Stat(states.fs, addon.LockFile); len(states.own) == 0 && unlocked != nil {
+	} else if _, unlocked := fs.Stat(states.fs, addon.LockFile); len(states.own) == 0 && unlocked != nil && !hasTriggers(states.fs) {
 		return Report{}, errors.New("there is no .sls file to check")
 	}
 	report := Report{Files: len(states.own)}
@@ -87,7 +87,7 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 		base.node.Pillar = base.in(pillar, "pillar:").checkPillar()
 	}
 	l := base.in(states, "")
-	l.checkStates()
+	l.checkStates(l.checkTriggers())
 	l.checkMigrations()
 	l.checkAddons()
 	report.Findings, report.Partial = l.found.sorted()

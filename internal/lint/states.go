@@ -19,14 +19,14 @@ import (
 	"orch/internal/value"
 )
 
-func (l *linter) checkStates() {
+func (l *linter) checkStates(reactions []string) {
 	l.declared = map[string]map[string]bool{}
 	entries, tops := l.checkTop()
 	borrowed := l.tree.borrowed(l.tree.own, `\{%-?\s*(?:import|include|from)|salt://`)
 	var inspections []sls.Inspection
 	for _, file := range l.tree.all {
 		own := !l.tree.shipped[file]
-		if own && !l.checkSyntax(file) && !l.varies(file) || tops[file] || borrowed[file] {
+		if own && !l.checkSyntax(file) && !l.varies(file) || tops[file] || borrowed[file] || slices.Contains(reactions, file) {
 			continue
 		}
 		if l.varies(file) || !own {

@@ -25,3 +25,6 @@ func (p Place) Child(i int) Place {
 	}
 	return Place{Line: p.Line}
 }
+
+// Plain reports whether a scalar was written with no quotes, no tag and no block.
+func (p Place) Plain() bool { return p.node != nil && p.node.Style == 0 }

@@ -30,6 +30,11 @@ func Template(ctx context.Context, env *function.Env, name, text string, vars *v
 }
 
 func renderJinja(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (jinja.Output, error) {
+	return TemplateHolding(ctx, env, name, text, vars, nil)
+}
+
+// TemplateHolding is [Template] with a holder of the values that it prints, which may be nil.
+func TemplateHolding(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, holder jinja.Holder) (jinja.Output, error) {
 	dir := path.Dir(name)
 	all := value.NewDict(
 		"salt", functions{ctx: ctx, env: env, effort: &effort{}},
@@ -40,7 +45,7 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 		"tplfile", name, "tplpath", name, "tpldir", dir, "tpldot", strings.ReplaceAll(folder(name), "/", "."),
 	)
 	all.Update(vars)
-	templates := jinja.Environment{Cache: env.Templates, Secrets: env.Secrets, Load: func(name string) (string, error) { return read(env.Files, name) }}
+	templates := jinja.Environment{Cache: env.Templates, Secrets: env.Secrets, Holder: holder, Load: func(name string) (string, error) { return read(env.Files, name) }}
 	if env.Node != nil {
 		templates.Host = os.DirFS("/")
 	}

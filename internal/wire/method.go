@@ -24,6 +24,7 @@ const (
 	EventSend Method = "event.send"
 	Sign      Method = "sign"
 	NewKey    Method = "key.new"
+	OwnCall   Method = "call"
 )
 
 // What an operator may call.
@@ -53,6 +54,8 @@ const (
 	MigrationsList Method = "migrations.list"
 	MastersList    Method = "masters.list"
 	AddonsPlan     Method = "addons.plan"
+	SchedulesList  Method = "schedules.list"
+	DriftList      Method = "drift.list"
 )
 
 // What an operator may call about operators, keys and secrets.
@@ -74,7 +77,7 @@ const (
 // Lane is where a call of the method goes when it is small.
 func (m Method) Lane() Lane {
 	switch m {
-	case More, JobOffer, Context, File, MineGet, MineSend, Sign:
+	case More, JobOffer, Context, File, MineGet, MineSend, Sign, OwnCall:
 		return Bulk
 	}
 	return Control

@@ -30,8 +30,10 @@ func TestClusterCarriesARunOnFromItsSnapshot(t *testing.T) {
 	c := clusterAtV1(t, 3, "w1", "w2")
 	f := c.Fleet
 	earlier := f.JSON("exec", "*", "cmd.run", "echo single").Exits(0).Job()
-	// The log then no longer starts at 1.
-	passCheckpoint(f, "w1")
+	// The log then no longer starts at 1, since it has outgrown what is kept for events.
+	for range 5 {
+		passCheckpoint(f, "w1")
+	}
 	c.Grow()
 	f.AwaitConnected(true, "w1", "w2")
 	// The file is in several parts, and no master but the active one ever sees it on disk.

@@ -83,13 +83,13 @@ func BareRun(progress *proto.RunProgress) *proto.RunProgress {
 
 // IsMastersTag reports whether only the master can have written an event's tag.
 func IsMastersTag(tag string) bool {
-	return strings.HasPrefix(tag, "orch/") || strings.HasPrefix(tag, "salt/") && !strings.HasPrefix(tag, "salt/state_result/")
+	return strings.HasPrefix(tag, "orch/") || strings.HasPrefix(tag, "salt/") && !strings.HasPrefix(tag, "salt/state_result/") && !strings.HasPrefix(tag, "salt/beacon/")
 }
 
 // BareEvent is one of the master's events with the keys that hold only names and statuses.
 func BareEvent(event *proto.Event) (*proto.Event, error) {
 	whole, kept := wire.DecodeDict(event.Data), value.NewDict()
-	for _, key := range []string{"jid", "id", "fun", "minions", "user", "success", "status", "act", "new", "lost", "run", "plan", "test"} {
+	for _, key := range []string{"jid", "id", "fun", "minions", "user", "success", "retcode", "status", "act", "new", "lost", "run", "plan", "test"} {
 		if v, found := whole.Get(key); found {
 			kept.Set(key, v)
 		}

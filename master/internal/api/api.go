@@ -18,6 +18,7 @@ import (
 	"orch/master/internal/audit"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
+	"orch/master/internal/drift"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
@@ -25,6 +26,7 @@ import (
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
+	"orch/master/internal/triggers"
 	"orch/proto"
 )
 
@@ -37,6 +39,8 @@ type Parts struct {
 	Runs     *runs.Driver
 	Content  *content.Library
 	Events   *events.Feed
+	Triggers *triggers.Triggers
+	Drift    *drift.Survey
 	Signer   *signing.Signer
 	Audit    *audit.Log
 	Masters  func(context.Context, *proto.Empty) (*proto.MasterList, error)
@@ -86,6 +90,7 @@ func New(parts Parts) *API {
 			wire.EventSend: a.metered(to(a.eventSend)),
 			wire.Sign:      a.metered(a.fenced(to(a.sign))),
 			wire.NewKey:    a.metered(to(a.newKey)),
+			wire.OwnCall:   a.metered(to(a.ownCall)),
 		},
 	}
 	a.operators = a.operations()

@@ -38,6 +38,8 @@ func noteRequest(entry *proto.AuditEntry, request protobuf.Message) {
 		entry.Request = words(request.Id, "roles", value.ListOf(request.Roles), "cluster", request.Cluster)
 	case *proto.Operator:
 		entry.Request = request.Name + ": " + display.Grant(request)
+	case *proto.DriftRequest:
+		entry.Request = request.Target
 	case *proto.NodesRequest:
 		entry.Request = request.Target
 	case *proto.Name:

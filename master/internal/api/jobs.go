@@ -31,6 +31,8 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	if request.TimeoutMs < 0 {
 		return nil, errors.New("--timeout cannot be negative")
 	}
+	// As with the rest of the tree, the next job sees an edit.
+	a.Triggers.Reload()
 	pin := a.lazyPin(ctx)
 	nodes, err := a.resolve(ctx, c, request.Target, pin)
 	if err != nil {

@@ -18,6 +18,8 @@ const (
 	meterBurst     = 4 << 20
 	meterPerSecond = 32 << 10
 	smallestCharge = 256
+	// An `orch-minion call` has the master walk its tree.
+	callCharge = 8 << 10
 )
 
 // A node may keep the master busy for one part in workShare of the time. Calls quicker than freeWork do not count.

@@ -2,21 +2,13 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
-	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/master/internal/bus"
+	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
-)
-
-const (
-	maxEventTag  = 256
-	maxEventData = 16 << 10
 )
 
 func (a *API) enrol(ctx context.Context, call bus.Call, request *proto.EnrolRequest) (*proto.EnrolResponse, error) {
@@ -111,15 +103,48 @@ func (a *API) context(ctx context.Context, call bus.Call, request *proto.Context
 	if err != nil {
 		return nil, err
 	}
-	pillar := a.Content.Pillar(ctx, snapshot, node, wire.DecodeDict(offer.Call.Grains))
+	return a.contextOf(request, snapshot, a.Content.Pillar(ctx, snapshot, node, wire.DecodeDict(offer.Call.Grains))), nil
+}
+
+// ownCall gives a node the tree and its own pillar as they are now, for `orch-minion call`. It starts no job.
+func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallRequest) (*proto.CallResponse, error) {
+	if err := a.meterOf(call).WaitN(ctx, callCharge); err != nil {
+		return nil, err
+	}
+	var node *fleet.Node
+	id := call.Link.Peer.Name
+	entry := &proto.AuditEntry{Who: "caller " + id, Call: string(call.Method), Request: request.Function, Nodes: []string{id}}
+	err := a.asNode(call, func(tx *store.Tx, caller *fleet.Node) error {
+		node = caller
+		// A full disk is what someone may have logged in to mend.
+		if a.Store.RoomForJob() == nil {
+			a.Audit.Record(tx, entry)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.Triggers.Reload()
+	snapshot, err := a.Content.Pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &proto.CallResponse{
+		Offer:   &proto.Offer{Snapshot: snapshot.ID, Roles: node.Key.Roles, Cluster: node.Key.Cluster},
+		Context: a.contextOf(request.Context, snapshot, a.Content.Pillar(ctx, snapshot, node, nil)),
+	}, nil
+}
+
+func (a *API) contextOf(request *proto.ContextRequest, snapshot *content.Snapshot, pillar *content.Pillar) *proto.ContextResponse {
 	response := &proto.ContextResponse{ManifestHash: snapshot.ManifestHash, PillarHash: pillar.Hash, NodeGroups: a.Fleet.Groups()}
-	if request.ManifestHash != snapshot.ManifestHash {
+	if request.GetManifestHash() != snapshot.ManifestHash {
 		response.Manifest = snapshot.Manifest
 	}
-	if request.PillarHash != pillar.Hash {
+	if request.GetPillarHash() != pillar.Hash {
 		response.Pillar = pillar.Encoded
 	}
-	return response, nil
+	return response
 }
 
 func (a *API) file(_ context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {
@@ -141,32 +166,6 @@ func (a *API) mineSend(_ context.Context, call bus.Call, request *proto.MineRequ
 	return empty(a.Fleet.MineSend(call.Link.Peer.Name, request.Name, request.Data))
 }
 
-func (a *API) eventSend(_ context.Context, call bus.Call, request *proto.EventRequest) (*proto.Empty, error) {
-	if request.Tag == "" || len(request.Tag) > maxEventTag || len(request.Data) > maxEventData {
-		return nil, fmt.Errorf("an event needs a tag of at most %d bytes, and may carry %d KiB", maxEventTag, maxEventData>>10)
-	}
-	data, err := wire.Unmarshal(request.Data)
-	if err != nil {
-		return nil, err
-	}
-	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error {
-		if !maySend(node.ID(), request.Tag) {
-			return errors.New("tags that start with salt/ or orch/ are the master's; choose another")
-		}
-		a.Events.Publish(tx, request.Tag, value.NewDict("id", node.ID(), "data", data))
-		return nil
-	}))
-}
-
 func (a *API) sign(_ context.Context, call bus.Call, request *proto.SignRequest) (*proto.SignResponse, error) {
 	return a.Signer.Sign(a.Fleet.Census().Nodes, call.Link.Peer.Name, request)
-}
-
-// maySend keeps the master's tags from a node, but for those of fire_event that name that node.
-func maySend(id, tag string) bool {
-	if rest, isResult := strings.CutPrefix(tag, "salt/state_result/"); isResult {
-		_, afterJob, _ := strings.Cut(rest, "/")
-		return strings.HasPrefix(afterJob, id+"/")
-	}
-	return !strings.HasPrefix(tag, "salt/") && !strings.HasPrefix(tag, "orch/")
 }

@@ -32,6 +32,9 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.JobsKill:   changes(a.ownJob, a.jobsKill),
 		wire.EventsWait: reads(bareEvents, a.eventsWait),
 
+		wire.SchedulesList: reads(admins, anonymous(a.Triggers.List)),
+		wire.DriftList:     reads(a.coveredDrift, a.driftList),
+
 		wire.RunsPreview:    reads(a.allowedPreview, a.runsPreview),
 		wire.RunsStart:      changes(a.allowedRun, a.runsStart),
 		wire.RunsList:       reads(bareRuns, anonymous(a.Runs.List)),
@@ -124,6 +127,10 @@ func (a *API) Operate(ctx context.Context, public string, method wire.Method, bo
 	if operator == nil || operator.RevokedMs != 0 {
 		return nil, errors.New("this operator's key is revoked")
 	}
+	return a.operate(ctx, operator, method, body)
+}
+
+func (a *API) operate(ctx context.Context, operator *proto.Operator, method wire.Method, body []byte) (response protobuf.Message, err error) {
 	c := &caller{Grant: access.Grant{Operator: operator, Parse: a.Fleet.ParseRule}, store: a.Store, entry: &proto.AuditEntry{Who: operator.Name, Call: string(method)}}
 	var recorded *proto.AuditEntry
 	c.record = func(tx *store.Tx) {

@@ -1,25 +1,16 @@
-// Package events tells whoever listens what happens in the master.
+// Package events keeps what has happened in the master, and tells whoever listens.
+//
+// An event is a record of the log with a mark on it. Those of a job are marks
+// on the job's own records, so they take no commit and almost no room.
 package events
 
 import (
-	"context"
-	"sync"
 	"time"
 
-	protobuf "google.golang.org/protobuf/proto"
-
-	"orch/internal/glob"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/master/internal/store"
 	"orch/proto"
-)
-
-const (
-	// The latest events are held, for a listener that is behind.
-	held      = 1 << 14
-	heldBytes = 16 << 20
-	pageSize  = 1000
 )
 
 // Event is something that has happened. Nobody changes its data.
@@ -29,109 +20,100 @@ type Event struct {
 	Data *value.Dict
 }
 
-// encoded is an Event as it is held. Decoded, a node's data can take twenty times its size.
-type encoded struct {
-	tag    string
-	timeMs int64
-	data   []byte
-}
-
-// Feed holds the latest events in memory.
+// Feed is a store.Part.
 type Feed struct {
+	store     *store.Store
 	observers []func(*store.Tx, Event)
+	recent    recent
 
-	mu      sync.Mutex
-	ring    [held]encoded
-	bytes   int    // of the data in ring
-	first   uint64 // the sequence of the oldest event in ring
-	next    uint64
-	arrived chan struct{} // nil while nobody waits
+	// The rest is guarded by the store's lock.
+	spans    []*proto.EventIndex_Span // oldest first; the last is never dropped
+	growth   uint64                   // of the store, when the last span's bytes were counted
+	sent     map[string]uint64        // the key of each node's latest event
+	restored bool                     // from a backup, and there has been no event since
 }
 
-// NewFeed returns an empty feed.
-func NewFeed() *Feed {
-	// Starting from the time keeps a cursor from before a restart in the past.
-	start := uint64(time.Now().UnixMicro())
-	return &Feed{first: start, next: start}
-}
+// NewFeed returns an empty feed, for the store to load.
+func NewFeed(st *store.Store) *Feed { return &Feed{store: st, sent: map[string]uint64{}} }
+
+// Start follows the store's Load.
+func (f *Feed) Start() { f.recent.first, f.recent.next = f.next(), f.next() }
 
 // Observe has observer called inside the transaction of each event. It comes before the master serves.
 func (f *Feed) Observe(observer func(*store.Tx, Event)) { f.observers = append(f.observers, observer) }
 
-// Publish makes an event known, to listeners only once tx is on disk.
+// Publish stores an event. Listeners hear of it only once tx is on disk.
 func (f *Feed) Publish(tx *store.Tx, tag string, data *value.Dict) {
-	event := Event{Tag: tag, Time: time.Now(), Data: data}
-	tx.After(func() { f.add(event) })
+	f.PublishFrom(tx, "", 0, tag, data)
+}
+
+// PublishFrom is Publish for a node. It ignores a repeat, which has the key of that node's last event.
+func (f *Feed) PublishFrom(tx *store.Tx, node string, key uint64, tag string, data *value.Dict) {
+	if key != 0 && f.sent[node] == key {
+		return
+	}
+	// Data that nests too deeply is left out, so that it cannot stop the listeners.
+	encoded, _ := wire.Marshal(data)
+	record := &proto.Record{Kind: &proto.Record_Event{Event: &proto.StoredEvent{Tag: tag, Data: encoded, Node: node, Key: key}}}
+	f.mark(tx, record, "")
+	f.Tell(tx, Event{Tag: tag, Time: time.UnixMilli(record.Mark.TimeMs), Data: data})
+}
+
+// Record stores a new job, or a node's outcome of a job of function, as an event. The caller passes that to Tell.
+func (f *Feed) Record(tx *store.Tx, record *proto.Record, function string) Event {
+	f.mark(tx, record, function)
+	tag, data := ofJob(record)
+	return Event{Tag: tag, Time: time.UnixMilli(record.Mark.TimeMs), Data: data}
+}
+
+// Tell calls the observers.
+func (f *Feed) Tell(tx *store.Tx, event Event) {
 	for _, observer := range f.observers {
 		observer(tx, event)
 	}
 }
 
-func (f *Feed) add(event Event) {
-	// Data that nests too deeply is left out, so that it cannot stop the listeners.
-	data, _ := wire.Marshal(event.Data)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for f.bytes += len(data); f.next-f.first == held || f.bytes > heldBytes && f.first < f.next; f.first++ {
-		f.bytes -= len(f.ring[f.first%held].data)
-		f.ring[f.first%held] = encoded{}
+func (f *Feed) mark(tx *store.Tx, record *proto.Record, function string) {
+	now := time.Now()
+	record.Mark = &proto.EventMark{Sequence: f.next(), TimeMs: now.UnixMilli(), Function: function}
+	// Listeners may have had sequences that the backup does not know of.
+	if f.restored {
+		record.Mark.Sequence = max(f.next(), uint64(now.UnixMicro()))
 	}
-	f.ring[f.next%held] = encoded{event.Tag, event.Time.UnixMilli(), data}
-	f.next++
-	if f.arrived != nil {
-		close(f.arrived)
-		f.arrived = nil
-	}
+	tx.Record(record)
+	tx.After(func() { f.recent.add(encode(record)) })
 }
 
-// Wait returns the events from the request's cursor on whose tags match, and waits a while if there are none.
-// A tag that visible refuses is not matched at all, so not even the time of the answer tells of it.
-func (f *Feed) Wait(ctx context.Context, request *proto.EventsRequest, visible func(tag string) bool) (*proto.EventsResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, wire.LongPoll)
-	defer cancel()
-	response := &proto.EventsResponse{Cursor: request.Cursor}
-	for {
-		events, arrived := f.advance(response)
-		for i, event := range events {
-			if !visible(event.tag) || request.Glob != "" && !glob.Match(request.Glob, event.tag) {
-				continue
-			}
-			data := &proto.Value{}
-			if err := protobuf.Unmarshal(event.data, data); err != nil {
-				return nil, err
-			}
-			response.Events = append(response.Events, &proto.Event{
-				Sequence: response.Cursor - uint64(len(events)-i), Tag: event.tag, TimeMs: event.timeMs, Data: data,
-			})
-		}
-		if len(response.Events) > 0 || request.Cursor == 0 {
-			return response, nil
-		}
-		if len(events) == 0 {
-			select {
-			case <-arrived:
-			case <-ctx.Done():
-				return response, nil
-			}
-		}
-	}
+// encoded is an event as it is held. Decoded, a node's data can take twenty times its size.
+type encoded struct {
+	sequence uint64
+	timeMs   int64
+	tag      string
+	data     []byte
 }
 
-// advance moves the response's cursor past a page of events, and returns them.
-func (f *Feed) advance(response *proto.EventsResponse) ([]encoded, <-chan struct{}) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if response.Cursor == 0 {
-		response.Cursor = f.next
-	} else if response.Cursor < f.first || response.Cursor > f.next {
-		response.Cursor, response.Gap = f.first, true
+// encode returns the event of a record that has a mark.
+func encode(record *proto.Record) encoded {
+	event := encoded{sequence: record.Mark.Sequence, timeMs: record.Mark.TimeMs}
+	if stored := record.GetEvent(); stored != nil {
+		event.tag, event.data = stored.Tag, stored.Data
+		return event
 	}
-	var events []encoded
-	for ; response.Cursor < f.next && len(events) < pageSize; response.Cursor++ {
-		events = append(events, f.ring[response.Cursor%held])
+	tag, data := ofJob(record)
+	event.tag = tag
+	event.data, _ = wire.Marshal(data) // names and numbers cannot fail
+	return event
+}
+
+func ofJob(record *proto.Record) (tag string, data *value.Dict) {
+	if job := record.GetJob(); job != nil {
+		return "salt/job/" + job.Id + "/new",
+			value.NewDict("jid", job.Id, "fun", job.Function, "tgt", job.Target, "minions", value.ListOf(job.Nodes), "user", job.Operator)
 	}
-	if f.arrived == nil {
-		f.arrived = make(chan struct{})
+	id, outcome, retcode := record.GetJobOutcome().GetJob(), record.GetJobOutcome().GetOutcome(), 1
+	if outcome.GetStatus() == proto.NodeStatus_NODE_STATUS_OK {
+		retcode = 0
 	}
-	return events, f.arrived
+	return "salt/job/" + id + "/ret/" + outcome.GetNode(), value.NewDict(
+		"jid", id, "id", outcome.GetNode(), "fun", record.Mark.Function, "success", retcode == 0, "retcode", retcode, "status", outcome.GetStatus().Word())
 }

@@ -148,6 +148,10 @@ func (f *Fleet) recordKey(tx *store.Tx, act string, key *proto.Key) {
 func (f *Fleet) announce(tx *store.Tx, act, id string) {
 	f.config.Log.Info().Str("node", id).Str("act", act).Msg("key")
 	f.feed.Publish(tx, "salt/key", value.NewDict("act", act, "id", id))
+	// This is where Salt's reactors look for keys that wait.
+	if act == "pend" {
+		f.feed.Publish(tx, "salt/auth", value.NewDict("act", act, "id", id, "result", true))
+	}
 }
 
 // checkAssignment keeps IDs and roles apart, since a bare word in a target is one or the other. id may be empty.

@@ -3,7 +3,6 @@ package jobs
 import (
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
@@ -78,21 +77,19 @@ func (b *Board) callOf(j *job) (*proto.Call, error) {
 // settle gives a task its final status, and the next node its turn.
 func (b *Board) settle(tx *store.Tx, t *task, outcome *proto.Outcome) {
 	j := t.job
-	b.record(tx, t, outcome)
+	event := b.feed.Record(tx, b.recordOf(t, outcome), j.spec.Function)
 	b.advance(tx, j)
-	b.feed.Publish(tx, "salt/job/"+j.spec.Id+"/ret/"+t.node, value.NewDict(
-		"jid", j.spec.Id, "id", t.node, "fun", j.spec.Function,
-		"success", outcome.Status == proto.NodeStatus_NODE_STATUS_OK, "status", outcome.Status.Word()))
+	b.feed.Tell(tx, event)
 	for _, observer := range b.observers {
 		observer(tx, j.spec, outcome)
 	}
 }
 
-func (b *Board) record(tx *store.Tx, t *task, outcome *proto.Outcome) {
+func (b *Board) recordOf(t *task, outcome *proto.Outcome) *proto.Record {
 	outcome.Node = t.node
 	if t.job.spec.Sealed {
 		outcome = protobuf.CloneOf(outcome)
 		outcome.Return = b.sealer.Seal(outcome.Return)
 	}
-	tx.Record(&proto.Record{Kind: &proto.Record_JobOutcome{JobOutcome: &proto.JobOutcome{Job: t.job.spec.Id, Outcome: outcome}}})
+	return &proto.Record{Kind: &proto.Record_JobOutcome{JobOutcome: &proto.JobOutcome{Job: t.job.spec.Id, Outcome: outcome}}}
 }

@@ -176,9 +176,9 @@ func (b *Board) remove(j *job) {
 	delete(b.byKey, j.spec.IdempotencyKey)
 }
 
-// forgetOld drops the oldest finished jobs that are past retention.
-func (b *Board) forgetOld(tx *store.Tx) {
-	for at := 0; at < len(b.history)-1; {
+// ForgetOld drops the oldest finished jobs that are past retention.
+func (b *Board) ForgetOld(tx *store.Tx) {
+	for at := 0; at < len(b.history); {
 		j := b.history[at]
 		if len(b.history) <= keptJobs && b.outcomes <= keptOutcomes && time.Since(time.UnixMilli(j.spec.CreatedMs)) <= keptFor {
 			return

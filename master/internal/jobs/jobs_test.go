@@ -52,10 +52,10 @@ func (d disk) start(t *testing.T) master {
 	t.Helper()
 	st, err := store.Open(t.Context(), d.conn)
 	require.NoError(t, err)
-	clock, feed := &store.Clock{}, events.NewFeed()
+	clock, feed := &store.Clock{}, events.NewFeed(st)
 	nodes := fleet.New(fleet.Config{}, st, clock, feed)
 	board := New(st, d.sealer, clock, nodes, feed)
-	require.NoError(t, st.Load(t.Context(), nodes, board))
+	require.NoError(t, st.Load(t.Context(), nodes, board, feed))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, st.Run(ctx)) })

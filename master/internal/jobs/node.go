@@ -125,7 +125,7 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 		}
 		b.settle(tx, t, outcome)
 	case t.abandoned() || t.status == proto.NodeStatus_NODE_STATUS_UNREACHABLE && t.late == store.Ref{}:
-		b.record(tx, t, outcome)
+		tx.Record(b.recordOf(t, outcome))
 	}
 	return nil
 }

@@ -84,12 +84,13 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 	}
 	if !spec.Sealed {
 		stored.Arguments = Describe(spec.Call)
+		stored.Highstate, stored.Test = isHighstate(spec.Call)
 	}
-	tx.Record(&proto.Record{Kind: &proto.Record_Job{Job: stored}})
+	event := b.feed.Record(tx, &proto.Record{Kind: &proto.Record_Job{Job: stored}}, "")
 	b.jobs[id].call = spec.Call
 	b.advance(tx, b.jobs[id])
-	b.forgetOld(tx)
-	b.feed.Publish(tx, "salt/job/"+id+"/new", value.NewDict("jid", id, "fun", stored.Function, "tgt", stored.Target, "minions", value.ListOf(spec.Nodes), "user", spec.Operator))
+	b.ForgetOld(tx)
+	b.feed.Tell(tx, event)
 	return id, nil
 }
 

@@ -45,6 +45,7 @@ type log struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	shared bool                       // other masters may take it over
+	first  uint64                     // the oldest sequence that it had when it was opened
 	last   uint64                     // the sequence that it had reached when it was opened
 	recent *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
 }
@@ -69,7 +70,7 @@ func openLog(ctx context.Context, conn *nats.Conn, timeout time.Duration, fresh 
 		return nil, err
 	}
 	recent, err := lru.New[uint64, []byte](cachedFrames)
-	return &log{js: js, stream: stream, last: stream.CachedInfo().State.LastSeq, recent: recent}, err
+	return &log{js: js, stream: stream, first: stream.CachedInfo().State.FirstSeq, last: stream.CachedInfo().State.LastSeq, recent: recent}, err
 }
 
 // checkFromLeader refuses what a replica says of a stream, which may be far behind. One answers

@@ -57,6 +57,8 @@ type Store struct {
 	hooks   []func() // to run after it
 	backlog int      // the cost of replaying from the last checkpoint
 	due     int      // the backlog at which the next one is written
+	growth  uint64   // the bytes that have been replayed or written
+	first   uint64   // the log is cut before this sequence, or is about to be
 }
 
 // Open opens the log on conn, and creates it if there is none.
@@ -82,7 +84,7 @@ func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
 }
 
 func newStore(log *log) *Store {
-	return &Store{log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval}
+	return &Store{log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval, first: log.first}
 }
 
 // Load replays the log into parts. It comes before any transaction.
@@ -112,6 +114,7 @@ func (s *Store) account(c commit) {
 	if s.log.shared {
 		cost = sharedFrameCost
 	}
+	s.growth += uint64(len(c.data))
 	s.backlog += len(c.data) + c.frames()*cost
 	if c.checkpoint {
 		s.backlog, s.due = 0, max(minCheckpointInterval, 2*len(c.data))
@@ -233,5 +236,6 @@ func (s *Store) checkpoint(c *commit) uint64 {
 		}
 	}
 	s.account(*c)
+	s.first = max(s.first, min(keepFrom, c.sequence))
 	return min(keepFrom, c.sequence)
 }

@@ -44,16 +44,34 @@ func Open(dir string, master Master) (*Cache, error) {
 
 // Fill sets env's Files, Pillar, Secrets and Groups for a job. Files are fetched as they are opened, while ctx lasts.
 func (c *Cache) Fill(ctx context.Context, offer *proto.Offer, env *function.Env) error {
-	c.mu.Lock()
-	now := c.latest
-	c.mu.Unlock()
+	now, request := c.request(offer.Job)
 	var response proto.ContextResponse
-	request := &proto.ContextRequest{Job: offer.Job, ManifestHash: now.manifestHash, PillarHash: now.pillarHash}
 	if err := c.master.Call(ctx, wire.Context, request, &response); err != nil {
 		return err
 	} else if response.ManifestHash == "" || response.PillarHash == "" {
 		return errors.New("the master's answer names no tree or no pillar for the job")
 	}
+	return c.take(ctx, now, offer.Snapshot, &response, env)
+}
+
+// FillForCall is Fill for a function that is called on this node. It returns what a job's offer would have said.
+func (c *Cache) FillForCall(ctx context.Context, name string, env *function.Env) (*proto.Offer, error) {
+	now, request := c.request("")
+	var response proto.CallResponse
+	if err := c.master.Call(ctx, wire.OwnCall, &proto.CallRequest{Function: name, Context: request}, &response); err != nil {
+		return nil, err
+	}
+	return response.Offer, c.take(ctx, now, response.Offer.Snapshot, response.Context, env)
+}
+
+func (c *Cache) request(job string) (held, *proto.ContextRequest) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.latest, &proto.ContextRequest{Job: job, ManifestHash: c.latest.manifestHash, PillarHash: c.latest.pillarHash}
+}
+
+// take lays an answer over what was held when it was asked for.
+func (c *Cache) take(ctx context.Context, now held, snapshot string, response *proto.ContextResponse, env *function.Env) error {
 	if response.ManifestHash != now.manifestHash {
 		var manifest proto.Manifest
 		if err := protobuf.Unmarshal(response.Manifest, &manifest); err != nil {
@@ -74,7 +92,7 @@ func (c *Cache) Fill(ctx context.Context, offer *proto.Offer, env *function.Env)
 	c.latest = now
 	c.mu.Unlock()
 
-	env.Files = tree.FS{Index: now.index, Content: func(file *proto.File) (io.ReadCloser, error) { return c.open(ctx, offer.Snapshot, file) }}
+	env.Files = tree.FS{Index: now.index, Content: func(file *proto.File) (io.ReadCloser, error) { return c.open(ctx, snapshot, file) }}
 	env.Pillar, env.Groups = wire.DecodeDict(now.pillar.Data), response.NodeGroups
 	env.Secrets.Add(now.pillar.Secrets...)
 	if now.pillar.Error != "" {

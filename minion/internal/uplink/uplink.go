@@ -173,6 +173,17 @@ func (u *Uplink) current() (*wire.Conn, <-chan struct{}) {
 	return u.conn, u.online
 }
 
+// AwaitOnline reports whether there is a connection before ctx ends.
+func (u *Uplink) AwaitOnline(ctx context.Context) bool {
+	_, online := u.current()
+	select {
+	case <-online:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // Tell sends a small request once, with no answer.
 func (u *Uplink) Tell(method wire.Method, request protobuf.Message) error {
 	if conn, _ := u.current(); conn != nil {

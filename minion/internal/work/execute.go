@@ -32,7 +32,7 @@ func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) 
 		result = failure(j, err)
 	} else {
 		positional, keywords := wire.Arguments(j.offer.Call)
-		returned := w.runner.Run(j.ctx, env, j.offer.Call.GetFunction(), positional, keywords)
+		returned := w.run(j.ctx, env, j.offer.Call.GetFunction(), positional, keywords)
 		result = newResult(j, returned.Value, returned.OK)
 		if changedNothing(returned.Value) {
 			j.lookAge = sharedLook

@@ -99,6 +99,7 @@ func (w *Worker) watchGrains() {
 		case <-w.ctx.Done():
 			return
 		case <-time.After(grainsInterval):
+			w.beacons.Reload(w.ctx)
 			w.reportGrains(w.ctx, 0)
 		}
 	}

@@ -87,11 +87,7 @@ func (n *node) afterwards() []func(context.Context) error {
 
 // SendEvent is what event.send needs.
 func (n *node) SendEvent(ctx context.Context, tag string, data *value.Dict) error {
-	encoded, err := wire.Marshal(data)
-	if err != nil {
-		return err
-	}
-	return n.worker.Uplink.Call(ctx, wire.EventSend, &proto.EventRequest{Tag: tag, Data: encoded}, &proto.Empty{})
+	return n.worker.sendEvent(ctx, tag, data)
 }
 
 // Sign is what x509.certificate_managed needs.

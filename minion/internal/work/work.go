@@ -13,6 +13,7 @@ import (
 
 	"orch/internal/version"
 	"orch/internal/wire"
+	"orch/minion/internal/beacon"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"
 	"orch/minion/internal/journal"
@@ -36,6 +37,7 @@ type Config struct {
 	Journal       *journal.Journal
 	Cache         *cache.Cache
 	Grains        *grains.Store
+	BeaconsFile   string
 	DownloadDir   string
 	RebootCommand string
 	// StopTimeout is how long a running job may go on once the minion has been told to stop.
@@ -49,11 +51,17 @@ type Worker struct {
 	runner  *runner.Runner
 	session string
 	facts   facts
+	beacons *beacon.Set
 	// ctx outlasts Run's, so that a job can finish while the minion stops.
 	ctx    context.Context
 	cancel context.CancelFunc
 	// Each holds at most one signal.
 	queued, beat chan struct{}
+	// Each is held by one at a time: turn by a job that changes things, or by a call of states.
+	turn, sendingEvent chan struct{}
+	// stopping ends with Run's context.
+	stopping context.Context
+	stop     context.CancelFunc
 
 	mu    sync.Mutex
 	held  map[string]*job // until the master has its result
@@ -75,11 +83,15 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 	w := &Worker{
 		Config: config, runner: runner.New(), session: rand.Text(),
 		queued: make(chan struct{}, 1), beat: make(chan struct{}, 1), held: map[string]*job{},
+		turn: make(chan struct{}, 1), sendingEvent: make(chan struct{}, 1),
 	}
 	if _, _, err := w.gather(0); err != nil {
 		return nil, err
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.stopping, w.stop = context.WithCancel(w.ctx)
+	w.beacons = w.newBeacons()
+	w.beacons.Reload(w.ctx)
 	for _, result := range owed {
 		go w.deliverJournalled(w.hold(&proto.Offer{Job: result.Job}), result)
 	}
@@ -89,12 +101,19 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 // Run does jobs until ctx ends, and then finishes the one that it has begun.
 func (w *Worker) Run(ctx context.Context) {
 	defer w.cancel()
+	defer context.AfterFunc(ctx, w.stop)()
 	go w.sendHeartbeats()
 	go w.watchGrains()
 	var last *job
-	for j := w.dequeue(ctx); j != nil; j = w.dequeue(ctx) {
+	for j := w.dequeue(ctx); j != nil && w.awaitTurn(ctx, true) == nil; j = w.dequeue(ctx) {
 		w.takeTurn(ctx, j)
+		<-w.turn
 		last = j
+	}
+	// States that were called for get as long to finish as a job does.
+	select {
+	case w.turn <- struct{}{}:
+	case <-time.After(w.StopTimeout):
 	}
 	if last != nil {
 		last.awaitDelivery()

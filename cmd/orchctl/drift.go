@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/display"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+func newDriftCommand(c *ctl) *cobra.Command {
+	var brief bool
+	command := leaf("drift [TARGET]", "Show the nodes that have strayed from their highstate, and how", 0, 1, func(ctx context.Context, words []string) error {
+		request := &proto.DriftRequest{Target: strings.Join(words, ""), Results: !brief}
+		nodes, counts := value.NewDict(), map[proto.Drift_Status]int{}
+		for more := true; more; {
+			var page proto.DriftList
+			if err := c.call(ctx, wire.DriftList, request, &page); err != nil {
+				return err
+			}
+			for _, drift := range page.Nodes {
+				counts[drift.Status]++
+				request.After = drift.Node
+				if c.forPeople() {
+					c.writeDrift(drift)
+				} else {
+					nodes.Set(drift.Node, driftDocument(drift))
+				}
+			}
+			more = page.More
+		}
+		clean, drifted, unknown, unchecked := counts[proto.Drift_CLEAN], counts[proto.Drift_DRIFTED], counts[proto.Drift_UNKNOWN], counts[proto.Drift_UNCHECKED]
+		ok := drifted+unknown+unchecked == 0
+		err := c.result(value.NewDict("ok", ok, "nodes", nodes), "%d clean, %d drifted, %d unknown, %d unchecked", clean, drifted, unknown, unchecked)
+		if unchecked > 0 && c.forPeople() {
+			c.note("A highstate under test checks a node: `orchctl apply '*' --test`, or a schedule of that.")
+		}
+		if err == nil && !ok {
+			return exitFailed
+		}
+		return err
+	})
+	command.Example = "  orchctl drift pool --brief"
+	command.Flags().BoolVar(&brief, "brief", false, "name the states, without their changes")
+	return command
+}
+
+// resultsOf returns nil where the master has none to show.
+func resultsOf(drift *proto.Drift) any {
+	results, _ := wire.Unmarshal(drift.Results) // the master wrote them
+	return results
+}
+
+func driftDocument(drift *proto.Drift) *value.Dict {
+	return withAny(value.NewDict("status", strings.ToLower(drift.Status.String())), "job", drift.Job, "time", stamp(drift.TimeMs),
+		"count", int(drift.Count), "states", value.ListOf(drift.States), "results", resultsOf(drift), "comment", drift.Comment)
+}
+
+func (c *ctl) writeDrift(drift *proto.Drift) {
+	switch drift.Status {
+	case proto.Drift_CLEAN:
+		return
+	case proto.Drift_UNCHECKED:
+		c.say("%s: unchecked", drift.Node)
+		return
+	}
+	c.say("%s: %s (job %s, %s)", drift.Node, strings.ToLower(drift.Status.String()), drift.Job, localTime(drift.TimeMs))
+	details := drift.States
+	if rest := int(drift.Count) - len(details); rest > 0 && len(details) > 0 {
+		details = append(details, "and "+value.Str(rest)+" more")
+	} else if drift.Comment != "" {
+		details = []string{drift.Comment}
+	}
+	if results := resultsOf(drift); results != nil {
+		display.States(c.stdout, results, display.Options{Color: c.color, Indent: 2})
+	} else if len(details) > 0 {
+		c.say("  %s", strings.Join(strings.Fields(strings.Join(details, ", ")), " "))
+	}
+}

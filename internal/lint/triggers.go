@@ -1,0 +1,24 @@
+package lint
+
+import (
+	"io/fs"
+	"slices"
+
+	"orch/internal/trigger"
+)
+
+func hasTriggers(tree fs.FS) bool {
+	files, _ := trigger.Read(tree)
+	return len(files) > 0
+}
+
+// checkTriggers checks the reactor and the schedule. It returns the SLS files that are reactions, and so hold no states.
+func (l *linter) checkTriggers() []string {
+	files, unread := trigger.Read(l.tree.fs)
+	set := trigger.Parse(files)
+	reactions, faults := set.Check(l.tree.fs)
+	for _, err := range slices.Concat(unread, set.Faults, faults) {
+		l.add(Error, err)
+	}
+	return reactions
+}

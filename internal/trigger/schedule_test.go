@@ -1,0 +1,104 @@
+package trigger
+
+import (
+	"strings"
+	"testing"
+	"time"
+	_ "time/tzdata" // for a machine with no zones
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func scheduleOf(t *testing.T, timing string) *Schedule {
+	t.Helper()
+	set := Parse(Files{"s.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', " + timing + "}"})
+	require.Empty(t, set.Faults)
+	return set.Schedules[0]
+}
+
+// at reads a time of 2026 in UTC. March 7 is a Saturday, and Berlin's clocks skip 02:00 on March 29.
+func at(text string) time.Time {
+	parsed, _ := time.Parse("2006-01-02 15:04", "2026-"+text)
+	return parsed
+}
+
+func TestWhenAScheduleIsDue(t *testing.T) {
+	for _, c := range []struct{ timing, last, now, due string }{
+		{"hours: 1, minutes: 30", "", "03-04 10:00", "03-04 11:30"},
+		{"hours: 1", "03-04 10:00", "03-04 10:07", "03-04 11:00"},
+		{"hours: 1", "03-01 10:00", "03-04 10:07", "03-04 11:07"},
+		{"cron: '30 2 * * sat', timezone: UTC", "", "03-04 10:00", "03-07 02:30"},
+		{"cron: '30 2 * * sat', timezone: Europe/Berlin", "", "03-04 10:00", "03-07 01:30"},
+		{"hours: 1, window: 'sat-sun 02:00-06:00', timezone: UTC", "", "03-04 10:00", "03-07 02:00"},
+		{"hours: 1, window: 'Sat, Sun 02:00-06:00', timezone: UTC", "", "03-07 03:10", "03-07 04:10"},
+		{"hours: 1, window: 'sat,sun 02:00-06:00', timezone: UTC", "", "03-07 05:00", "03-08 02:00"},
+		{"hours: 1, window: 'fri 22:00-04:00', timezone: UTC", "", "03-07 01:00", "03-07 02:00"},
+		{"hours: 1, window: ['mon 08:00-09:00', 'thu 00:00-24:00'], timezone: UTC", "", "03-04 10:00", "03-05 00:00"},
+	} {
+		s := scheduleOf(t, c.timing)
+		assert.Equal(t, at(c.due), s.Due(s.Next(at(c.last), at(c.now))).UTC(), c)
+	}
+}
+
+func TestWhenAWindowCloses(t *testing.T) {
+	for _, c := range []struct{ timing, now, closing string }{
+		{"window: 'sat 02:00-06:00', timezone: UTC", "03-07 02:00", "03-07 06:00"},
+		{"window: 'sat 02:00-06:00', timezone: UTC", "03-07 07:00", "03-07 07:00"},
+		{"window: 'sat,sun 00:00-24:00', timezone: UTC", "03-07 07:00", "03-09 00:00"},
+		{"window: 'sun 01:00-02:30', timezone: Europe/Berlin", "03-29 00:10", "03-29 01:30"},
+	} {
+		assert.Equal(t, at(c.closing), scheduleOf(t, "days: 1, "+c.timing).Closing(at(c.now)).UTC(), c)
+	}
+}
+
+func TestSplayVariesAndStaysInItsWindow(t *testing.T) {
+	s, dues := scheduleOf(t, "days: 1, splay: 10h, window: '02:00-04:00', timezone: UTC"), map[time.Time]bool{}
+	for range 100 {
+		due := s.Due(at("03-04 10:00"))
+		require.WithinRange(t, due, at("03-05 02:00"), at("03-05 03:00"))
+		dues[due] = true
+	}
+	assert.Greater(t, len(dues), 50)
+}
+
+func TestOnlyACronEntryWithNoWindowIsMissed(t *testing.T) {
+	due, later := at("03-07 02:00"), at("03-09 10:00")
+	assert.True(t, scheduleOf(t, "cron: '0 2 * * sat'").Missed(due, later))
+	assert.False(t, scheduleOf(t, "cron: '0 2 * * sat'").Missed(due, at("03-07 02:05")))
+	assert.False(t, scheduleOf(t, "cron: '0 2 * * sat', window: '02:00-04:00'").Missed(due, later))
+	assert.False(t, scheduleOf(t, "days: 7").Missed(due, later))
+}
+
+func TestAnEntryThatIsNotYAMLLeavesTheOthers(t *testing.T) {
+	text := `reactor:
+- 'a': [salt://a.sls]
+- 'b':
+  - salt://b.sls
+   - more: x: y
+- 'c': [salt://c.sls]
+schedule:
+  one: {function: test.ping, tgt: '*', hours: 1}
+  two:
+    function: test.ping
+    tgt: *
+    hours: 1
+  three: {function: test.ping, tgt: '*', hours: 1}
+  three: {function: test.ping, tgt: '*', hours: 2}
+`
+	for _, text := range []string{text, strings.ReplaceAll(text, "\n", "\r\n")} {
+		set := Parse(Files{"e.yaml": text})
+		var kept, lines []string
+		for _, rule := range set.Rules {
+			kept = append(kept, rule.Pattern)
+		}
+		for _, schedule := range set.Schedules {
+			kept = append(kept, schedule.Name)
+		}
+		for _, fault := range set.Faults {
+			lines = append(lines, strings.Fields(fault.Error())[0])
+		}
+		assert.Equal(t, []string{"a", "c", "one", "three"}, kept)
+		assert.Equal(t, []string{"e.yaml:5:", "e.yaml:11:", "e.yaml:14:"}, lines)
+	}
+}

@@ -1,0 +1,78 @@
+package jobs
+
+import (
+	"context"
+
+	protobuf "google.golang.org/protobuf/proto"
+
+	"orch/internal/secret"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/master/internal/store"
+	"orch/proto"
+)
+
+// isHighstate reports whether a call is the whole highstate with the node's own grains and pillar, and whether it is under test.
+func isHighstate(call *proto.Call) (is, test bool) {
+	if call.Function != "state.apply" && call.Function != "state.highstate" && call.Function != "state.test" || len(call.Args) > 0 {
+		return false, false
+	}
+	keywords := wire.DecodeDict(call.Kwargs)
+	for key, v := range keywords.All() {
+		if key != "test" && key != "queue" && key != "saltenv" && value.Truthy(v) {
+			return false, false
+		}
+	}
+	if value.Truthy(wire.Decode(call.Grains)) {
+		return false, false
+	}
+	return true, call.Function == "state.test" || value.Truthy(keywords.At("test"))
+}
+
+// Spec returns a job that is kept, or nil. Nobody changes it. The store's lock must be held.
+func (b *Board) Spec(id string) *proto.Job {
+	if j := b.jobs[id]; j != nil {
+		return j.spec
+	}
+	return nil
+}
+
+// IsOpen reports whether a job has nodes that are not done with it.
+func (b *Board) IsOpen(id string) (open bool) {
+	b.store.View(func() { open = b.open[id] != nil })
+	return open
+}
+
+// Outcome returns how a job ended on a node, or nil if it has not or is forgotten.
+func (b *Board) Outcome(ctx context.Context, id, node string) (*proto.Outcome, error) {
+	var spec *proto.Job
+	var at stored
+	err := b.store.Update(func(*store.Tx) error {
+		if t := b.task(id, node); t != nil && t.status.Final() {
+			spec, at = t.job.spec, stored{t.outcome, t.late}
+		}
+		return nil
+	})
+	if err != nil || spec == nil {
+		return nil, err
+	}
+	return b.read(ctx, spec, at)
+}
+
+// Arguments returns those of a job in Salt's shape, masked and without pillar. A job that is forgotten or sealed has none.
+func (b *Board) Arguments(id string) *value.List {
+	var spec *proto.Job
+	var call proto.Call
+	if b.store.View(func() { spec = b.Spec(id) }); spec == nil || spec.Sealed {
+		return value.NewList()
+	} else if plain, err := b.sealer.Unseal(spec.SealedCall); err != nil || protobuf.Unmarshal(plain, &call) != nil {
+		return value.NewList()
+	}
+	var secrets secret.Set
+	secrets.Add(call.Secrets...)
+	positional, keywords := wire.Arguments(&call)
+	if keywords.Delete("pillar"); keywords.Len() > 0 {
+		positional = append(positional, keywords)
+	}
+	return secrets.MaskValue(value.NewList(positional...)).(*value.List)
+}

@@ -1,0 +1,104 @@
+package work
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"orch/internal/function"
+	"orch/internal/secret"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+const (
+	// How long a call waits for a master that is away.
+	masterWait = 15 * time.Second
+	// How long states that are called for wait for a job that is running. It may be the very job that called.
+	turnWait = 5 * time.Second
+)
+
+// Call runs a function for someone on this node, with the master's tree and this node's pillar, and passes on its result.
+// It is no job: the master keeps only an entry in its audit log.
+func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.CallResult)) {
+	j := &job{offer: &proto.Offer{Job: "call-" + rand.Text()[:10]}}
+	j.ctx, j.kill = context.WithCancel(w.ctx)
+	defer j.kill()
+	defer context.AfterFunc(ctx, j.kill)()
+	refuse := func(err error, noFunction bool) {
+		reply(&proto.CallResult{Result: failure(j, err), Errored: true, NoFunction: noFunction})
+	}
+	positional, keywords := wire.Arguments(call)
+	if w.appliesStates(call.Function) {
+		if err := w.awaitTurn(j.ctx, value.Truthy(keywords.At("queue"))); err != nil {
+			refuse(err, false)
+			return
+		}
+		defer func() { <-w.turn }()
+	}
+	host := &node{worker: w, offer: j.offer}
+	env, err := w.callEnv(j, host, call.Function)
+	if err != nil {
+		refuse(err, false)
+		return
+	}
+	w.runner.Prepare(env)
+	if _, err := env.Find(call.Function); err != nil {
+		refuse(err, true)
+		return
+	}
+	returned := w.run(j.ctx, env, call.Function, positional, keywords)
+	if !w.runner.ReadOnly(call.Function) {
+		w.reportGrains(j.ctx, 0)
+	}
+	// Once it has the answer, the caller hangs up.
+	interrupted := j.ctx.Err() != nil
+	reply(&proto.CallResult{Result: newResult(j, returned.Value, returned.OK && !interrupted), Errored: returned.Errored})
+	if afterwards := host.afterwards(); len(afterwards) > 0 && !interrupted {
+		w.endMinion(w.stopping, afterwards)
+	}
+}
+
+func (w *Worker) appliesStates(function string) bool {
+	return strings.HasPrefix(function, "state.") && !w.runner.ReadOnly(function)
+}
+
+func (w *Worker) awaitTurn(ctx context.Context, patient bool) error {
+	var enough <-chan time.Time
+	if !patient {
+		enough = time.After(turnWait)
+	}
+	select {
+	case w.turn <- struct{}{}:
+		return nil
+	case <-enough:
+		return errors.New("a job or another call is changing this node; try again later, or add queue=True to wait, unless this call is part of that job")
+	case <-w.stopping.Done():
+		return errors.New("the minion is stopping")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *Worker) callEnv(j *job, host *node, name string) (*function.Env, error) {
+	waiting, cancel := context.WithTimeout(j.ctx, masterWait)
+	defer cancel()
+	if !w.Uplink.AwaitOnline(waiting) {
+		return nil, fmt.Errorf("the minion has had no master for %s; see its log, or use --local with trees on this node", masterWait)
+	}
+	grains, _, err := w.gather(0)
+	if err != nil {
+		return nil, err
+	}
+	w.sendGrains(j.ctx)
+	env := &function.Env{ID: w.ID, Job: j.offer.Job, Secrets: &secret.Set{}, Log: w.Log.With().Str("job", j.offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host}
+	if host.offer, err = w.Cache.FillForCall(j.ctx, name, env); err != nil {
+		return nil, err
+	}
+	env.Grains = host.forJob(grains)
+	return env, nil
+}

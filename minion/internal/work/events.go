@@ -1,0 +1,52 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+
+	"orch/internal/function"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/minion/internal/beacon"
+	"orch/minion/internal/runner"
+	"orch/proto"
+)
+
+// sendEvent sends one at a time, so the master tells a repeat by the key of the last.
+func (w *Worker) sendEvent(ctx context.Context, tag string, data *value.Dict) error {
+	encoded, err := wire.Marshal(data)
+	if err != nil {
+		return err
+	}
+	select {
+	case w.sendingEvent <- struct{}{}:
+		defer func() { <-w.sendingEvent }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return w.Uplink.Call(ctx, wire.EventSend, &proto.EventRequest{Tag: tag, Data: encoded, Key: rand.Uint64()}, &proto.Empty{})
+}
+
+func (w *Worker) newBeacons() *beacon.Set {
+	running := func(ctx context.Context, service string) (bool, error) {
+		result := w.runner.Run(ctx, &function.Env{ID: w.ID, Log: w.Log}, "service.status", []any{service}, nil)
+		if result.Errored {
+			return false, errors.New(value.Str(result.Value))
+		}
+		return result.Value == true, nil
+	}
+	return &beacon.Set{File: w.BeaconsFile, Node: beacon.Node{ID: w.ID, Send: w.sendEvent, Grains: w.lastGrains, Running: running, Log: w.Log}}
+}
+
+// run calls a function, and keeps the beacons abreast: they may be told to ignore states, and it may rewrite their file.
+func (w *Worker) run(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) runner.Result {
+	if !w.runner.ReadOnly(name) {
+		defer w.beacons.Reload(w.ctx)
+	}
+	if w.appliesStates(name) {
+		w.beacons.Applying(true)
+		defer w.beacons.Applying(false)
+	}
+	return w.runner.Run(ctx, env, name, positional, keywords)
+}

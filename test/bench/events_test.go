@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"orch/internal/client"
+	"orch/internal/wire"
+	"orch/proto"
+	"orch/test/harness"
+)
+
+// The times are the master's stamps: from its taking the event to its starting the reaction's job,
+// and to its having the node's result. The event and the job are synced to disk before that.
+func BenchmarkEventToReaction(b *testing.B) {
+	f := fleetOf(b, 1, `
+-- states/_events/reactor.yaml --
+reactor:
+  - ping: {sls: salt://reactor/ping.sls, rate: 1000/1s}
+-- states/reactor/ping.sls --
+answer:
+  local.test.ping:
+    - tgt: {{ data['id'] }}
+`)
+	master, err := client.Open(f.Path("master/admin.yaml"))
+	require.NoError(b, err)
+	defer master.Close()
+	var page proto.EventsResponse
+	require.NoError(b, master.Call(b.Context(), wire.EventsWait, &proto.EventsRequest{}, &page))
+	var started, returned []int64
+	for b.Loop() {
+		harness.Start(b, "orch-minion", "call", "--data-dir", f.Path("nodes/w0/data"), "event.send", "ping").Wait().Exits(0)
+		var events []*proto.Event
+		for len(events) < 3 {
+			require.NoError(b, master.Call(b.Context(), wire.EventsWait, &proto.EventsRequest{Cursor: page.Cursor}, &page))
+			events = append(events, page.Events...)
+		}
+		require.Equal(b, true, wire.DecodeDict(events[2].Data).At("success"))
+		started, returned = append(started, events[1].TimeMs-events[0].TimeMs), append(returned, events[2].TimeMs-events[0].TimeMs)
+	}
+	slices.Sort(started)
+	slices.Sort(returned)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(started[len(started)/2]), "to-job-median-ms")
+	b.ReportMetric(float64(returned[len(returned)/2]), "to-result-median-ms")
+	b.ReportMetric(float64(returned[len(returned)-1]), "to-result-slowest-ms")
+}
+
+// Each of 50 minions sends an event once its last is on disk. They are counted after the master has been killed.
+func BenchmarkEventsStored(b *testing.B) {
+	const minions, each = 50, 200
+	f := fleetOf(b, minions, fmt.Sprintf(`
+-- states/burst.sls --
+{%% for n in range(%d) %%}{%% do salt['event.send']('burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n, {'n': n}) %%}{%% endfor %%}
+sent: test.nop
+`, each))
+	rounds := 0
+	for b.Loop() {
+		rounds++
+		f.Ctl("apply", "*", "burst", "--pillar", fmt.Sprint("round=", rounds)).Exits(0)
+	}
+	f.Master.Kill()
+	f.StartMaster()
+	var tags []string
+	for line := range strings.Lines(f.Ctl("events", "burst/*", "--no-follow").Exits(0).Stdout) {
+		tags = append(tags, strings.Fields(line)[2])
+	}
+	require.Equal(b, rounds*minions*each, len(tags))
+	slices.Sort(tags)
+	require.Equal(b, len(tags), len(slices.Compact(tags)))
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(tags))/b.Elapsed().Seconds(), "events/s")
+}
