@@ -48,6 +48,10 @@ type Config struct {
 	Name string
 	// PeerListen is HOST:PORT, for the other masters. The default is Listen's host, with this master's port in Peers.
 	PeerListen string
+	// HTTPListen is HOST:PORT, for the API, the metrics and the web page. Without it there is no HTTP.
+	HTTPListen string
+	// HTTPCert and HTTPKey are PEM files. Without them, the master signs a certificate itself.
+	HTTPCert, HTTPKey string
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
@@ -91,5 +95,5 @@ func (c *Config) check() error {
 	// A host with no name can still be a single master.
 	host, _ := os.Hostname()
 	c.Listen, c.Name = cmp.Or(c.Listen, ":"+wire.DefaultPort), cmp.Or(c.Name, host)
-	return c.checkPeers()
+	return cmp.Or(c.checkPeers(), c.checkHTTP())
 }

@@ -25,6 +25,7 @@ import (
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
 	"orch/master/internal/triggers"
+	"orch/master/internal/web"
 )
 
 const (
@@ -38,6 +39,7 @@ type daemon struct {
 	config Config
 	ca     *pki.CA
 	clock  store.Clock
+	web    *web.Server // nil while HTTP is off
 	// One of these is set: member in a cluster, and otherwise the connection to the bus's own JetStream.
 	member    *member
 	jetStream *nats.Conn
@@ -60,7 +62,12 @@ func Run(ctx context.Context, config Config) error {
 	} else if err := store.CheckLayout(config.DataDir, config.mode()); err != nil {
 		return err
 	}
-	return (&daemon{config: config}).run(ctx)
+	server, err := config.listenHTTP(nil)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	return (&daemon{config: config, web: server}).run(ctx)
 }
 
 // run is a single master for all its life, or a member of a cluster while it is the active one.
@@ -173,7 +180,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		d.Triggers.Report(ctx)
 		d.Store.Submit(d.Jobs.Recover)
 		d.Store.Submit(d.Runs.Recover)
-		service := api.New(d.Parts)
+		service := d.openAPI(ctx)
 		if err := d.Bus.Serve(service); err != nil {
 			return err
 		}

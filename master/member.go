@@ -15,6 +15,7 @@ import (
 	"orch/master/internal/bus"
 	"orch/master/internal/pki"
 	"orch/master/internal/store"
+	"orch/master/internal/web"
 )
 
 const (
@@ -32,6 +33,7 @@ type member struct {
 	config  Config
 	replica *bus.Replica
 	peers   *peers
+	web     *web.Server
 	active  atomic.Bool
 }
 
@@ -63,6 +65,10 @@ func runMember(ctx context.Context, config Config) error {
 	if m.peers, err = meetPeers(config, m.replica, &m.active); err != nil {
 		return err
 	}
+	if m.web, err = config.listenHTTP(m.replica.Peers); err != nil {
+		return err
+	}
+	defer m.web.Close()
 	backups := listenForBackups(config, m.replica.Conn)
 	config.Log.Info().Str("name", config.Name).Msg("master is standing by")
 	config.ready()
@@ -127,7 +133,7 @@ func (m *member) term(ctx context.Context) error {
 	}()
 	config := m.config
 	config.Ready = func() { m.active.Store(true) }
-	err := (&daemon{config: config, member: m}).run(ctx)
+	err := (&daemon{config: config, member: m, web: m.web}).run(ctx)
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}

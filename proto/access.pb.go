@@ -469,6 +469,121 @@ func (x *AuditList) GetMore() bool {
 	return false
 }
 
+type HTTPTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	TtlMs int64                  `protobuf:"varint,1,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// If set, it ends no later than this.
+	NotAfterMs    int64 `protobuf:"varint,2,opt,name=not_after_ms,json=notAfterMs,proto3" json:"not_after_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HTTPTokenRequest) Reset() {
+	*x = HTTPTokenRequest{}
+	mi := &file_proto_access_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HTTPTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HTTPTokenRequest) ProtoMessage() {}
+
+func (x *HTTPTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_access_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HTTPTokenRequest.ProtoReflect.Descriptor instead.
+func (*HTTPTokenRequest) Descriptor() ([]byte, []int) {
+	return file_proto_access_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HTTPTokenRequest) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+func (x *HTTPTokenRequest) GetNotAfterMs() int64 {
+	if x != nil {
+		return x.NotAfterMs
+	}
+	return 0
+}
+
+// HTTPToken stands for an operator's key over HTTP.
+type HTTPToken struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Token     string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	ExpiresMs int64                  `protobuf:"varint,2,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// Where the active master serves HTTP.
+	Url           string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HTTPToken) Reset() {
+	*x = HTTPToken{}
+	mi := &file_proto_access_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HTTPToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HTTPToken) ProtoMessage() {}
+
+func (x *HTTPToken) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_access_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HTTPToken.ProtoReflect.Descriptor instead.
+func (*HTTPToken) Descriptor() ([]byte, []int) {
+	return file_proto_access_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *HTTPToken) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *HTTPToken) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *HTTPToken) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 // Text is a key or a bundle of certificates, as people write it.
 type Text struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -479,7 +594,7 @@ type Text struct {
 
 func (x *Text) Reset() {
 	*x = Text{}
-	mi := &file_proto_access_proto_msgTypes[6]
+	mi := &file_proto_access_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +606,7 @@ func (x *Text) String() string {
 func (*Text) ProtoMessage() {}
 
 func (x *Text) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_access_proto_msgTypes[6]
+	mi := &file_proto_access_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +619,7 @@ func (x *Text) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Text.ProtoReflect.Descriptor instead.
 func (*Text) Descriptor() ([]byte, []int) {
-	return file_proto_access_proto_rawDescGZIP(), []int{6}
+	return file_proto_access_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Text) GetText() string {
@@ -528,7 +643,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_proto_access_proto_msgTypes[7]
+	mi := &file_proto_access_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +655,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_access_proto_msgTypes[7]
+	mi := &file_proto_access_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +668,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_proto_access_proto_rawDescGZIP(), []int{7}
+	return file_proto_access_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Authority) GetCurrent() []byte {
@@ -590,7 +705,7 @@ type AuthorityInfo struct {
 
 func (x *AuthorityInfo) Reset() {
 	*x = AuthorityInfo{}
-	mi := &file_proto_access_proto_msgTypes[8]
+	mi := &file_proto_access_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +717,7 @@ func (x *AuthorityInfo) String() string {
 func (*AuthorityInfo) ProtoMessage() {}
 
 func (x *AuthorityInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_access_proto_msgTypes[8]
+	mi := &file_proto_access_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +730,7 @@ func (x *AuthorityInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthorityInfo.ProtoReflect.Descriptor instead.
 func (*AuthorityInfo) Descriptor() ([]byte, []int) {
-	return file_proto_access_proto_rawDescGZIP(), []int{8}
+	return file_proto_access_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AuthorityInfo) GetBundle() string {
@@ -679,7 +794,16 @@ const file_proto_access_proto_rawDesc = "" +
 	"\arefused\x18\x05 \x01(\bR\arefused\"N\n" +
 	"\tAuditList\x12-\n" +
 	"\aentries\x18\x01 \x03(\v2\x13.orch.v1.AuditEntryR\aentries\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\x1a\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"K\n" +
+	"\x10HTTPTokenRequest\x12\x15\n" +
+	"\x06ttl_ms\x18\x01 \x01(\x03R\x05ttlMs\x12 \n" +
+	"\fnot_after_ms\x18\x02 \x01(\x03R\n" +
+	"notAfterMs\"R\n" +
+	"\tHTTPToken\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x02 \x01(\x03R\texpiresMs\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\"\x1a\n" +
 	"\x04Text\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"S\n" +
 	"\tAuthority\x12\x18\n" +
@@ -704,17 +828,19 @@ func file_proto_access_proto_rawDescGZIP() []byte {
 	return file_proto_access_proto_rawDescData
 }
 
-var file_proto_access_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_proto_access_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_proto_access_proto_goTypes = []any{
-	(*Operator)(nil),      // 0: orch.v1.Operator
-	(*Rule)(nil),          // 1: orch.v1.Rule
-	(*OperatorList)(nil),  // 2: orch.v1.OperatorList
-	(*AuditEntry)(nil),    // 3: orch.v1.AuditEntry
-	(*AuditRequest)(nil),  // 4: orch.v1.AuditRequest
-	(*AuditList)(nil),     // 5: orch.v1.AuditList
-	(*Text)(nil),          // 6: orch.v1.Text
-	(*Authority)(nil),     // 7: orch.v1.Authority
-	(*AuthorityInfo)(nil), // 8: orch.v1.AuthorityInfo
+	(*Operator)(nil),         // 0: orch.v1.Operator
+	(*Rule)(nil),             // 1: orch.v1.Rule
+	(*OperatorList)(nil),     // 2: orch.v1.OperatorList
+	(*AuditEntry)(nil),       // 3: orch.v1.AuditEntry
+	(*AuditRequest)(nil),     // 4: orch.v1.AuditRequest
+	(*AuditList)(nil),        // 5: orch.v1.AuditList
+	(*HTTPTokenRequest)(nil), // 6: orch.v1.HTTPTokenRequest
+	(*HTTPToken)(nil),        // 7: orch.v1.HTTPToken
+	(*Text)(nil),             // 8: orch.v1.Text
+	(*Authority)(nil),        // 9: orch.v1.Authority
+	(*AuthorityInfo)(nil),    // 10: orch.v1.AuthorityInfo
 }
 var file_proto_access_proto_depIdxs = []int32{
 	1, // 0: orch.v1.Operator.rules:type_name -> orch.v1.Rule
@@ -738,7 +864,7 @@ func file_proto_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_access_proto_rawDesc), len(file_proto_access_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

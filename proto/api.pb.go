@@ -818,7 +818,9 @@ type JobWaitRequest struct {
 	// How many the caller already has.
 	Cursor uint32 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Hold the answer for a while if there is nothing new.
-	Wait          bool `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait bool `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	// Only this node's outcome, as it stands. The job then seems to have no other node.
+	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -872,6 +874,13 @@ func (x *JobWaitRequest) GetWait() bool {
 		return x.Wait
 	}
 	return false
+}
+
+func (x *JobWaitRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
 }
 
 type JobProgress struct {
@@ -954,8 +963,11 @@ func (x *JobProgress) GetOpen() []*Outcome {
 }
 
 type JobListRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Limit         uint32                 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Limit uint32                 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Each that is set narrows the answer.
+	Run           string `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -995,6 +1007,20 @@ func (x *JobListRequest) GetLimit() uint32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *JobListRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *JobListRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
 }
 
 type JobSummary struct {
@@ -1373,19 +1399,22 @@ const file_proto_api_proto_rawDesc = "" +
 	"\x05batch\x18\x04 \x01(\tR\x05batch\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x16\n" +
-	"\x06states\x18\x06 \x03(\tR\x06states\"N\n" +
+	"\x06states\x18\x06 \x03(\tR\x06states\"b\n" +
 	"\x0eJobWaitRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12\x12\n" +
-	"\x04wait\x18\x03 \x01(\bR\x04wait\"\xa9\x01\n" +
+	"\x04wait\x18\x03 \x01(\bR\x04wait\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"\xa9\x01\n" +
 	"\vJobProgress\x12\x1e\n" +
 	"\x03job\x18\x01 \x01(\v2\f.orch.v1.JobR\x03job\x12,\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x10.orch.v1.OutcomeR\boutcomes\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x12\n" +
 	"\x04done\x18\x04 \x01(\bR\x04done\x12$\n" +
-	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"&\n" +
+	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"L\n" +
 	"\x0eJobListRequest\x12\x14\n" +
-	"\x05limit\x18\x01 \x01(\rR\x05limit\"D\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"D\n" +
 	"\n" +
 	"JobSummary\x12\x1e\n" +
 	"\x03job\x18\x01 \x01(\v2\f.orch.v1.JobR\x03job\x12\x16\n" +

@@ -43,6 +43,9 @@ func main() {
 	flags.StringSliceVar(&peers, "peers", nil, "the three or five masters of a cluster, with this one, each as `NAME=HOST[:PORT]` (default port 4506)")
 	flags.StringVar(&config.Name, "name", "", "this master's `name` among its peers (default: the host's)")
 	flags.StringVar(&config.PeerListen, "peer-listen", "", "the `HOST:PORT` for the other masters (default: the host of --listen, with this master's port in --peers)")
+	flags.StringVar(&config.HTTPListen, "http-listen", "", "the `HOST:PORT` for the HTTP API, metrics and the web page (default: none)")
+	flags.StringVar(&config.HTTPCert, "http-cert", "", "the `file` with the certificate for HTTP, and its chain (default: a self-signed one)")
+	flags.StringVar(&config.HTTPKey, "http-key", "", "the `file` with the key of --http-cert")
 	addBackupCommands(command, &config.DataDir)
 	if err := command.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "orch-master:", err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -30,7 +31,7 @@ func newApplyCommand(c *ctl) *cobra.Command {
 			}
 			positional = []any{strings.Join(request.States, ",")}
 		}
-		if request.Call, err = wire.NewCall("state.apply", positional, withAny(value.NewDict(), "test", test, "pillar", pillar)); err != nil {
+		if request.Call, err = wire.NewCall("state.apply", positional, document.WithAny(value.NewDict(), "test", test, "pillar", pillar)); err != nil {
 			return err
 		}
 		request.Call.Secrets = secrets

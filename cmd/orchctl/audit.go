@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -52,6 +53,6 @@ func shortWho(who string) string {
 }
 
 func auditDocument(entry *proto.AuditEntry) *value.Dict {
-	return withAny(value.NewDict("time", stamp(entry.TimeMs), "who", entry.Who, "call", entry.Call, "request", entry.Request,
+	return document.WithAny(value.NewDict("time", document.Stamp(entry.TimeMs), "who", entry.Who, "call", entry.Call, "request", entry.Request,
 		"nodes", value.ListOf(entry.Nodes), "allowed", entry.Refusal == ""), "started", entry.Started, "refusal", entry.Refusal)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/display"
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -101,17 +102,16 @@ func (c *ctl) followEvents(ctx context.Context, request *proto.EventsRequest, fl
 }
 
 func (c *ctl) writeEvent(event *proto.Event) error {
-	data := wire.Decode(event.Data)
-	document := value.NewDict("tag", event.Tag, "time", stamp(event.TimeMs), "data", data, "sequence", int(event.Sequence))
+	shown := document.Event(event)
 	switch c.format {
 	case "yaml":
-		return c.document(value.NewList(document))
+		return c.document(value.NewList(shown))
 	case "json":
-		line, err := value.JSON(document)
+		line, err := value.JSON(shown)
 		fmt.Fprintln(c.stdout, display.JSON(string(line)))
 		return err
 	}
-	line, err := value.JSON(data)
+	line, err := value.JSON(shown.At("data"))
 	c.say("%s  %s  %s", localTime(event.TimeMs), strings.ReplaceAll(event.Tag, "\n", " "), line)
 	return err
 }

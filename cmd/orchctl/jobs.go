@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/progress"
 	"orch/internal/value"
 	"orch/internal/wire"
@@ -19,7 +20,7 @@ func newJobsCommand(c *ctl) *cobra.Command {
 		if err := c.call(ctx, wire.JobsList, request, &jobs); err != nil {
 			return err
 		}
-		return listing(&c.output, jobs.Jobs, jobSummaryDocument, "JOB STARTED FUNCTION TARGET NODES", func(s *proto.JobSummary) []any {
+		return listing(&c.output, jobs.Jobs, document.JobSummary, "JOB STARTED FUNCTION TARGET NODES", func(s *proto.JobSummary) []any {
 			target := s.Job.Target
 			if s.Job.Run != "" {
 				target = "run " + s.Job.Run
@@ -43,19 +44,4 @@ func newJobsCommand(c *ctl) *cobra.Command {
 		return c.result(value.NewDict("job", words[0]), "The job starts nowhere else, and is told to stop where it runs. See `orchctl jobs show %s`.", words[0])
 	})
 	return group("jobs", "See and stop jobs", list, show, kill)
-}
-
-func jobDocument(job *proto.Job) *value.Dict {
-	return withAny(value.NewDict("job", job.Id, "function", job.Function, "target", job.Target, "started", stamp(job.CreatedMs)),
-		"arguments", job.Arguments, "operator", job.Operator, "run", job.Run)
-}
-
-func jobSummaryDocument(summary *proto.JobSummary) *value.Dict {
-	counts := value.NewDict()
-	for status, count := range summary.Counts {
-		withAny(counts, proto.NodeStatus(status).Word(), int(count))
-	}
-	document := jobDocument(summary.Job)
-	document.Update(value.NewDict("ok", counts.Len() == 1 && counts.Has("ok"), "counts", counts))
-	return document
 }

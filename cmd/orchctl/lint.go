@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/lint"
 	"orch/internal/saltyaml"
 	"orch/internal/source"
@@ -103,7 +104,7 @@ func (c *ctl) showLint(report lint.Report, verbose bool) {
 func findingDocuments(findings []lint.Finding) *value.List {
 	list := value.NewList()
 	for _, f := range findings {
-		list.Append(withAny(value.NewDict("file", f.File, "line", f.Line, "message", f.Message), "severity", string(f.Severity), "text", f.Text))
+		list.Append(document.WithAny(value.NewDict("file", f.File, "line", f.Line, "message", f.Message), "severity", string(f.Severity), "text", f.Text))
 	}
 	return list
 }

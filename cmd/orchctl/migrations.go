@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/migration"
 	"orch/internal/value"
 	"orch/internal/wire"
@@ -67,10 +68,10 @@ func migrationRows(migrations []*proto.MigrationInfo) [][]any {
 func migrationDocument(m *proto.MigrationInfo) *value.Dict {
 	nodes := value.NewDict()
 	for _, node := range m.Nodes {
-		nodes.Set(node.Node, withAny(value.NewDict("status", node.Status.Word()),
-			"hooks", value.ListOf(node.Pending), "run", node.Run, "time", stamp(node.TimeMs)))
+		nodes.Set(node.Node, document.WithAny(value.NewDict("status", node.Status.Word()),
+			"hooks", value.ListOf(node.Pending), "run", node.Run, "time", document.Stamp(node.TimeMs)))
 	}
-	return withAny(value.NewDict("name", m.Name, "cluster", m.Cluster, "one_off", m.OneOff, "hooks", value.ListOf(m.Hooks), "nodes", nodes),
+	return document.WithAny(value.NewDict("name", m.Name, "cluster", m.Cluster, "one_off", m.OneOff, "hooks", value.ListOf(m.Hooks), "nodes", nodes),
 		"tgt", m.Target, "disruptive", m.Disruptive, "skipped", m.Skipped, "description", m.Description)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -22,18 +23,11 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		if err := c.call(ctx, wire.NodesList, request, &nodes); err != nil {
 			return err
 		}
-		return listing(&c.output, nodes.Nodes, nodeDocument, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
+		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
 	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", wire.NodesSet))
 	return command
-}
-
-func nodeDocument(node *proto.NodeInfo) *value.Dict {
-	grains := wire.DecodeDict(node.Grains)
-	return value.NewDict(
-		"id", node.Key.Id, "roles", value.ListOf(node.Key.Roles), "connected", node.Connected, "cluster", node.Key.Cluster,
-		"release", grains.At("release"), "version", node.Version, "enrolled", stamp(node.Key.EnrolledMs), "grains", grains)
 }
 
 func nodeRow(node *proto.NodeInfo) []any {

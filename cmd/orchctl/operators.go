@@ -13,6 +13,7 @@ import (
 
 	"orch/internal/client"
 	"orch/internal/display"
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -27,7 +28,7 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 		documents := value.NewList()
 		for _, operator := range operators.Operators {
 			// Not a table, which would cut a long rule short.
-			if documents.Append(operatorDocument(operator)); c.forPeople() {
+			if documents.Append(document.Operator(operator)); c.forPeople() {
 				c.say("%s: %s", operator.Name, display.Grant(operator))
 			}
 		}
@@ -48,7 +49,7 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 			if err := c.call(ctx, method, wanted, &operator); err != nil {
 				return err
 			}
-			return c.result(operatorDocument(&operator), "%s: %s", operator.Name, display.Grant(&operator))
+			return c.result(document.Operator(&operator), "%s: %s", operator.Name, display.Grant(&operator))
 		}
 	}
 	return group("operators", "Decide who may do what", newOperatorsAddCommand(c), list, revoke,
@@ -112,9 +113,9 @@ func newOperatorsAddCommand(c *ctl) *cobra.Command {
 			c.note("%s is kept, since its key may have been added; see `orchctl operators list`.", path)
 			return err
 		}
-		document := operatorDocument(&operator)
-		document.Set("context", path)
-		return c.result(document, "%s: %s\nIts context is %s, which holds the only copy of its key.", operator.Name, display.Grant(&operator), path)
+		added := document.Operator(&operator)
+		added.Set("context", path)
+		return c.result(added, "%s: %s\nIts context is %s, which holds the only copy of its key.", operator.Name, display.Grant(&operator), path)
 	})
 	command.Example = `  orchctl operators add oncall --read-only
   orchctl operators add shop --target 'web and G@cluster:shop' --state 'shop.*' --function 'service.*'`
@@ -152,13 +153,4 @@ func writeNewContext(path string, context client.Context) (public string, err er
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return key.PublicKey()
-}
-
-func operatorDocument(operator *proto.Operator) *value.Dict {
-	rules := value.NewList()
-	for _, rule := range operator.Rules {
-		rules.Append(value.NewDict("target", rule.Target, "functions", value.ListOf(rule.Functions), "states", value.ListOf(rule.States),
-			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides))
-	}
-	return value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey)
 }

@@ -117,21 +117,3 @@ func cell(v any) string {
 }
 
 func localTime(ms int64) string { return time.UnixMilli(ms).Format(time.DateTime) }
-
-// stamp is a time for a document; nil for none.
-func stamp(ms int64) any {
-	if ms == 0 {
-		return nil
-	}
-	return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z")
-}
-
-// withAny sets the keys whose values are not empty.
-func withAny(dict *value.Dict, pairs ...any) *value.Dict {
-	for key, v := range value.NewDict(pairs...).All() {
-		if value.Truthy(v) {
-			dict.Set(key, v)
-		}
-	}
-	return dict
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/client"
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -59,7 +60,7 @@ func newCACommand(c *ctl) *cobra.Command {
 }
 
 func caDocument(info *proto.AuthorityInfo) *value.Dict {
-	return withAny(value.NewDict("fingerprint", info.Fingerprint, "bundle", info.Bundle), "next", info.Next)
+	return document.WithAny(value.NewDict("fingerprint", info.Fingerprint, "bundle", info.Bundle), "next", info.Next)
 }
 
 func (c *ctl) rotateCA(ctx context.Context, force bool) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"orch/internal/document"
 	"orch/internal/progress"
-	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
 )
@@ -94,7 +94,7 @@ func (c *ctl) startRun(ctx context.Context, request *proto.RunRequest, detach bo
 		c.note("warning: %s", warning)
 	}
 	if detach {
-		return c.result(value.NewDict("run", started.Run, "status", "running", "steps", value.NewList()), "%s", started.Run)
+		return c.result(document.RunStarted(started.Run), "%s", started.Run)
 	}
 	if request.Test && c.forPeople() {
 		progress.WritePreview(c.stdout, started.Preview)

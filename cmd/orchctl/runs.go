@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/progress"
-	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
 )
@@ -19,7 +19,7 @@ func newRunsCommand(c *ctl) *cobra.Command {
 		if err := c.call(ctx, wire.RunsList, request, &runs); err != nil {
 			return err
 		}
-		return listing(&c.output, runs.Runs, runSummaryDocument, "RUN PLAN CLUSTER STATUS STARTED TOOK", func(run *proto.RunSummary) []any {
+		return listing(&c.output, runs.Runs, document.RunSummary, "RUN PLAN CLUSTER STATUS STARTED TOOK", func(run *proto.RunSummary) []any {
 			return []any{run.Run, progress.PlanName(run), run.Cluster, run.Status.Word(), localTime(run.StartedMs), progress.Took(run.StartedMs, run.EndedMs)}
 		})
 	})
@@ -83,5 +83,5 @@ func (c *ctl) writeOrderAnswer(run string, answer *proto.RunOrderResponse) error
 	for _, change := range answer.TreeChanges {
 		text += "\n  " + change
 	}
-	return c.result(withAny(value.NewDict("run", run, "message", answer.Message), "tree_changes", value.ListOf(answer.TreeChanges)), "%s", text)
+	return c.result(document.RunOrder(run, answer), "%s", text)
 }

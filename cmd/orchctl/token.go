@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -48,9 +49,9 @@ func newTokenCommand(c *ctl) *cobra.Command {
 }
 
 func tokenDocument(token *proto.Token) *value.Dict {
-	return withAny(value.NewDict(
+	return document.WithAny(value.NewDict(
 		"name", token.Hash[:wire.TokenNameLength], "roles", value.ListOf(token.Roles), "cluster", token.Cluster,
-		"uses", int(token.Uses), "expires", stamp(token.ExpiresMs),
+		"uses", int(token.Uses), "expires", document.Stamp(token.ExpiresMs),
 	), "id", token.Node, "max_uses", int(token.MaxUses))
 }
 

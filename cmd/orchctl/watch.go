@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"orch/internal/document"
 	"orch/internal/progress"
 	"orch/internal/wire"
 	"orch/proto"
@@ -60,7 +61,7 @@ func (c *ctl) showRun(ctx context.Context, id string) (*proto.RunView, error) {
 		return nil, err
 	}
 	if !c.forPeople() {
-		return news.View, c.document(runDocument(news.View))
+		return news.View, c.document(document.Run(news.View))
 	}
 	progress.WriteReport(c.stdout, news.View, c.color)
 	return news.View, nil

@@ -72,6 +72,7 @@ const (
 	CAShow          Method = "ca.show"
 	CAPrepare       Method = "ca.prepare"
 	CASwitch        Method = "ca.switch"
+	HTTPToken       Method = "http.token"
 )
 
 // Lane is where a call of the method goes when it is small.

@@ -26,9 +26,14 @@ type Grant struct {
 	Parse func(expression string) (*target.Expr, error)
 }
 
+// Denial is the error for what an operator may not do.
+type Denial string
+
+func (d Denial) Error() string { return string(d) }
+
 // Denied returns the error for something that the operator may not do.
 func (g Grant) Denied(format string, args ...any) error {
-	return fmt.Errorf("%s is not allowed to %s; `orchctl operators list` shows its rules", g.Name, fmt.Sprintf(format, args...))
+	return Denial(fmt.Sprintf("%s is not allowed to %s; `orchctl operators list` shows its rules", g.Name, fmt.Sprintf(format, args...)))
 }
 
 // isQuery reports whether any rule allows a function: it changes nothing, and the node is sent no pillar for it.

@@ -15,6 +15,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/wire"
+	"orch/master/internal/access"
 	"orch/master/internal/audit"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
@@ -46,6 +47,9 @@ type Parts struct {
 	Masters  func(context.Context, *proto.Empty) (*proto.MasterList, error)
 	Keyring  *content.Keyring
 	Rotation *pki.Rotation
+	// Tokens stand for operators at URL. Both are unset while HTTP is off.
+	Tokens access.Tokens
+	URL    string
 	// OnNewBundle is called when the CAs that peers should trust have changed.
 	OnNewBundle func() error
 	// Patience is how long a node may take to answer an operator's job.
@@ -61,6 +65,7 @@ type API struct {
 	outsiders  *rate.Limiter
 	enrolments *lru.Cache[netip.Prefix, *rate.Limiter]
 	meters     sync.Map // a *rate.Limiter by node ID, so that a new connection does not refill it
+	waits      waits
 }
 
 // route is a call of a node or a stranger. Those of operators are in operations.go.

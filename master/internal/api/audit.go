@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	protobuf "google.golang.org/protobuf/proto"
 
@@ -40,6 +41,8 @@ func noteRequest(entry *proto.AuditEntry, request protobuf.Message) {
 		entry.Request = request.Name + ": " + display.Grant(request)
 	case *proto.DriftRequest:
 		entry.Request = request.Target
+	case *proto.HTTPTokenRequest:
+		entry.Request = "ttl=" + (time.Duration(request.TtlMs) * time.Millisecond).Round(time.Second).String()
 	case *proto.NodesRequest:
 		entry.Request = request.Target
 	case *proto.Name:

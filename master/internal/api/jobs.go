@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +70,7 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 }
 
 func (a *API) jobsList(_ context.Context, _ *caller, request *proto.JobListRequest) (*proto.JobList, error) {
-	return a.Jobs.List(int(cmp.Or(request.Limit, 50)))
+	return a.Jobs.List(request)
 }
 
 func (a *API) jobsKill(_ context.Context, _ *caller, job *proto.Name) (*proto.Empty, error) {

@@ -53,6 +53,7 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.OperatorsList:   reads(onlyItself, listing(a.Fleet.Operators)),
 		wire.AuditList:       reads(admins, plain(a.Audit.List)),
 		wire.MastersList:     reads(admins, anonymous(a.Masters)),
+		wire.HTTPToken:       changes(everyone, a.httpToken),
 
 		wire.SecretRecipient: reads(everyone, listing(a.Keyring.Recipient)),
 		wire.SecretImportKey: changes(admins, plain(a.Keyring.Import)),
@@ -125,7 +126,7 @@ func (a *API) Operate(ctx context.Context, public string, method wire.Method, bo
 	// Looked up for each call, so that a change of its rules holds at once.
 	operator := a.Fleet.Operator(public)
 	if operator == nil || operator.RevokedMs != 0 {
-		return nil, errors.New("this operator's key is revoked")
+		return nil, errRevoked
 	}
 	return a.operate(ctx, operator, method, body)
 }

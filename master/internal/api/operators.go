@@ -28,6 +28,7 @@ func (a *API) operatorsRevoke(_ context.Context, c *caller, name *proto.Name) (*
 func (a *API) cutOffOperator(operator *proto.Operator, err error) (*proto.Operator, error) {
 	if err == nil {
 		a.Bus.CutOff(wire.Peer{Kind: wire.Operator, Name: operator.PublicKey})
+		a.waits.end(operator.PublicKey)
 	}
 	return operator, err
 }

@@ -15,7 +15,7 @@ import (
 // The rules of the table in operations.go. None is asked about an administrator.
 
 func admins[Request, Response any](_ context.Context, c *caller, _ Request, _ func() (Response, error)) (none Response, _ error) {
-	return none, fmt.Errorf("%s is not allowed to call %s, which is for administrators", c.Name, c.entry.Call)
+	return none, access.Denial(fmt.Sprintf("%s is not allowed to call %s, which is for administrators", c.Name, c.entry.Call))
 }
 
 func everyone[Request, Response any](_ context.Context, _ *caller, _ Request, answer func() (Response, error)) (Response, error) {
@@ -32,7 +32,7 @@ func selectWithoutPillar(c *caller, census fleet.Census, expression string) ([]*
 	if err != nil {
 		return nil, err
 	} else if expr.UsesPillar() {
-		return nil, fmt.Errorf("%s is not allowed to match on pillar, which is for administrators; use roles, IDs or grains", c.Name)
+		return nil, access.Denial(c.Name + " is not allowed to match on pillar, which is for administrators; use roles, IDs or grains")
 	}
 	return census.MatchUntrusted(expr)
 }

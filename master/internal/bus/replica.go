@@ -85,6 +85,9 @@ func (r *Replica) StepDown(stream string) error {
 	return r.server.JetStreamStepdownStream(storeAccount, stream)
 }
 
+// Peers counts the other masters that it is connected to.
+func (r *Replica) Peers() int { return r.server.NumRemotes() }
+
 // Failed gives the error after which JetStream can write no more.
 func (r *Replica) Failed() <-chan error { return r.failed }
 

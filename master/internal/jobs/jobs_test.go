@@ -166,7 +166,7 @@ func TestOldFinishedJobsAreForgottenAndOpenOnesAreNot(t *testing.T) {
 	})
 	m.stop()
 	m = d.start(t)
-	list, err := m.List(2 * keptJobs)
+	list, err := m.List(&proto.JobListRequest{Limit: 2 * keptJobs})
 	require.NoError(t, err)
 	assert.Len(t, list.Jobs, keptJobs)
 	assert.Len(t, m.progress(open).Open, 1)

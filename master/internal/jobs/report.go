@@ -1,7 +1,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	protobuf "google.golang.org/protobuf/proto"
 
@@ -18,7 +21,9 @@ type stored struct{ outcome, late store.Ref }
 
 // Progress returns a page of a job's outcomes.
 func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*proto.JobProgress, error) {
-	if request.Wait {
+	if request.Node != "" {
+		return b.progressOn(ctx, request.Job, request.Node)
+	} else if request.Wait {
 		b.awaitNews(ctx, request)
 	}
 	var progress proto.JobProgress
@@ -52,6 +57,39 @@ func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*p
 		progress.Outcomes = append(progress.Outcomes, outcome)
 	}
 	return &progress, nil
+}
+
+// progressOn returns how a job stands on one node, without reading the returns of the others.
+func (b *Board) progressOn(ctx context.Context, id, node string) (*proto.JobProgress, error) {
+	var spec *proto.Job
+	var status proto.NodeStatus
+	var at stored
+	err := b.store.Update(func(*store.Tx) error {
+		j, err := b.find(id)
+		if err != nil {
+			return err
+		}
+		t := j.tasks[node]
+		if t == nil {
+			return store.NotFound(fmt.Sprintf("%.80q is not a node of job %s", node, j.spec.Id))
+		}
+		spec, status, at = j.spec, t.status, stored{t.outcome, t.late}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	progress := &proto.JobProgress{Job: shown(spec), Done: true}
+	if progress.Job.Nodes = []string{node}; !status.Final() {
+		progress.Open = []*proto.Outcome{{Node: node, Status: status}}
+		return progress, nil
+	}
+	outcome, err := b.read(ctx, spec, at)
+	if err != nil {
+		return nil, wire.Unavailable("%v", err)
+	}
+	progress.Outcomes = []*proto.Outcome{outcome}
+	return progress, nil
 }
 
 func (b *Board) awaitNews(ctx context.Context, request *proto.JobWaitRequest) {
@@ -118,11 +156,15 @@ func shown(spec *proto.Job) *proto.Job {
 	return job
 }
 
-// List returns the latest jobs, newest first.
-func (b *Board) List(limit int) (*proto.JobList, error) {
+// List returns the latest jobs that a request asks for, newest first.
+func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
+	limit := int(cmp.Or(request.Limit, 50))
 	var list proto.JobList
 	err := b.store.Update(func(*store.Tx) error {
 		for at := len(b.history) - 1; at >= 0 && len(list.Jobs) < limit; at-- {
+			if j := b.history[at]; request.Run != "" && !strings.EqualFold(j.spec.Run, request.Run) || request.Node != "" && j.tasks[request.Node] == nil {
+				continue
+			}
 			summary := &proto.JobSummary{Job: shown(b.history[at].spec), Counts: make([]uint32, len(proto.NodeStatus_name))}
 			for _, t := range b.history[at].tasks {
 				summary.Counts[t.status]++

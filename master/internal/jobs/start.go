@@ -153,7 +153,7 @@ func (b *Board) find(id string) (*job, error) {
 	if j := cmp.Or(b.jobs[id], b.jobs[strings.ToUpper(id)]); j != nil {
 		return j, nil
 	}
-	return nil, fmt.Errorf("there is no job %q; `orchctl jobs list` shows those that are kept", id)
+	return nil, store.NotFound(fmt.Sprintf("there is no job %q; `orchctl jobs list` shows those that are kept", id))
 }
 
 // ErrOthersKey keeps one operator's request from being answered with what another started.

@@ -262,7 +262,7 @@ func (d *Driver) replay(entries [][]byte) (*orchestrate.Run, error) {
 func (d *Driver) find(id string) (*run, error) {
 	r := d.runs[strings.ToUpper(id)]
 	if r == nil {
-		return nil, fmt.Errorf("there is no run %q; `orchctl runs list` shows those that are kept", id)
+		return nil, store.NotFound(fmt.Sprintf("there is no run %q; `orchctl runs list` shows those that are kept", id))
 	}
 	return r, d.load(r)
 }

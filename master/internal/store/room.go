@@ -44,5 +44,5 @@ func (s *Store) space() (free, reserve uint64) {
 }
 
 func (s *Store) errFull(free uint64) error {
-	return fmt.Errorf("the master's disk is full: %s has %d KiB free; make room there", s.Dir, free>>10)
+	return fmt.Errorf("%w: %s has %d KiB free; make room there", ErrFull, s.Dir, free>>10)
 }

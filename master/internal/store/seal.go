@@ -3,7 +3,9 @@ package store
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -12,7 +14,10 @@ import (
 
 // Sealer encrypts what the log must not hold in the clear: arguments, pillar
 // overrides and rendered plans.
-type Sealer struct{ aead cipher.AEAD }
+type Sealer struct {
+	key  []byte
+	aead cipher.AEAD
+}
 
 // OpenSealer uses the key in the file at path, and makes one if there is none.
 func OpenSealer(path string) (*Sealer, error) {
@@ -29,7 +34,12 @@ func OpenSealer(path string) (*Sealer, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Sealer{aead}, err
+	return &Sealer{key, aead}, err
+}
+
+// Derive returns a key for another purpose, which is the same on every master of a cluster.
+func (s *Sealer) Derive(purpose string) ([]byte, error) {
+	return hkdf.Key(sha256.New, s.key, nil, purpose, sha256.Size)
 }
 
 // Seal encrypts plain.

@@ -1,4 +1,4 @@
-package main
+package document
 
 import (
 	"orch/internal/value"
@@ -6,17 +6,29 @@ import (
 	"orch/proto"
 )
 
-func runSummaryDocument(run *proto.RunSummary) *value.Dict {
-	return withAny(value.NewDict("run", run.Run, "status", run.Status.Word(), "plan", run.Plan, "cluster", run.Cluster, "started", stamp(run.StartedMs)),
-		"ended", stamp(run.EndedMs), "test", run.Test, "release", run.Release, "limit", run.Limit, "operator", run.Operator)
+// RunSummary is an entry of `runs list`.
+func RunSummary(run *proto.RunSummary) *value.Dict {
+	return WithAny(value.NewDict("run", run.Run, "status", run.Status.Word(), "plan", run.Plan, "cluster", run.Cluster, "started", Stamp(run.StartedMs)),
+		"ended", Stamp(run.EndedMs), "test", run.Test, "release", run.Release, "limit", run.Limit, "operator", run.Operator)
 }
 
-func runDocument(view *proto.RunView) *value.Dict {
+// RunStarted is what `run --detach` prints.
+func RunStarted(run string) *value.Dict {
+	return value.NewDict("run", run, "status", "running", "steps", value.NewList())
+}
+
+// RunOrder is the answer to a pause, a resume, an approval or an abort.
+func RunOrder(run string, answer *proto.RunOrderResponse) *value.Dict {
+	return WithAny(value.NewDict("run", run, "message", answer.Message), "tree_changes", value.ListOf(answer.TreeChanges))
+}
+
+// Run is what `runs show` prints.
+func Run(view *proto.RunView) *value.Dict {
 	steps := value.NewList()
 	for _, step := range view.Steps {
-		steps.Append(stepDocument(step))
+		steps.Append(Step(step))
 	}
-	document := withAny(runSummaryDocument(view.Summary), "reason", view.Reason, "next", view.Next,
+	document := WithAny(RunSummary(view.Summary), "reason", view.Reason, "next", view.Next,
 		"skipped", value.ListOf(view.Skipped), "migrations", value.ListOf(view.Preview.GetMigrations()))
 	if preview := view.Preview.GetKubernetes(); preview != nil {
 		document.Set("kubernetes", kubernetesDocument(preview, view.Preview.Disruptions))
@@ -43,18 +55,19 @@ func kubernetesDocument(preview *proto.KubernetesPreview, disruptions []*proto.D
 	return value.NewDict("versions", versions, "order", order, "addons", value.ListOf(preview.Addons), "unmanaged_pods", pods)
 }
 
-func stepDocument(step *proto.StepView) *value.Dict {
+// Step is one of the steps of a Run.
+func Step(step *proto.StepView) *value.Dict {
 	nodes := value.NewDict()
 	for _, node := range step.Nodes {
-		document := withAny(value.NewDict("status", node.Status.Word()),
+		document := WithAny(value.NewDict("status", node.Status.Word()),
 			"step", node.Step, "comment", node.Comment, "changes", value.ListOf(node.Changes), "job", node.Job)
 		if node.Return != nil {
 			document.Set("return", wire.Decode(node.Return))
 		}
 		nodes.Set(node.Node, document)
 	}
-	document := withAny(value.NewDict("id", step.Id, "kind", step.Kind, "status", step.Status.Word()),
-		"comment", step.Comment, "started", stamp(step.StartedMs), "ended", stamp(step.EndedMs))
+	document := WithAny(value.NewDict("id", step.Id, "kind", step.Kind, "status", step.Status.Word()),
+		"comment", step.Comment, "started", Stamp(step.StartedMs), "ended", Stamp(step.EndedMs))
 	if step.Return != nil {
 		document.Set("return", wire.Decode(step.Return))
 	}

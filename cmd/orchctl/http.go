@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/document"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+func newHTTPCommand(c *ctl) *cobra.Command {
+	issue := func(use, short, printed string) *cobra.Command {
+		var ttl time.Duration
+		command := leaf(use, short, 0, 0, func(ctx context.Context, _ []string) error {
+			var issued proto.HTTPToken
+			if err := c.call(ctx, wire.HTTPToken, &proto.HTTPTokenRequest{TtlMs: ttl.Milliseconds()}, &issued); err != nil {
+				return err
+			}
+			// A browser does not send what follows the #, so no proxy logs it.
+			shown := value.NewDict("token", issued.Token, "expires", document.Stamp(issued.ExpiresMs), "url", issued.Url, "page", issued.Url+"/ui/#token="+issued.Token)
+			return c.result(shown, "%s", shown.At(printed))
+		})
+		command.Flags().DurationVar(&ttl, "ttl", 12*time.Hour, "how long the token lasts, up to a year")
+		return command
+	}
+	return group("http", "Use the master's HTTP API and web page",
+		issue("token", "Print a token that stands for you over HTTP", "token"),
+		issue("page", "Print the web page's address, with a token that signs you in", "page"))
+}

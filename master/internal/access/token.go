@@ -1,0 +1,57 @@
+package access
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const tokenPrefix = "orch-http."
+
+// Tokens is the key that signs the tokens which stand for operators over HTTP. A token names an
+// operator's key and its own end, so nothing is stored, and it is worth only what that key is now.
+type Tokens []byte
+
+// Bearer is what a token says.
+type Bearer struct {
+	PublicKey string
+	Expires   time.Time
+}
+
+// Unknown is the error for a caller who is no operator, or has not shown that it is one.
+type Unknown string
+
+func (u Unknown) Error() string { return string(u) }
+
+// Issue returns the token of a bearer.
+func (t Tokens) Issue(bearer Bearer) string {
+	claim := fmt.Sprint(tokenPrefix, bearer.PublicKey, ".", bearer.Expires.UnixMilli())
+	signature := hmac.New(sha256.New, t)
+	signature.Write([]byte(claim))
+	return claim + "." + hex.EncodeToString(signature.Sum(nil))
+}
+
+// Read returns the bearer of a token that Issue made, unless it has expired.
+func (t Tokens) Read(token string) (Bearer, error) {
+	token = strings.TrimSpace(token)
+	public, rest, _ := strings.Cut(strings.TrimPrefix(token, tokenPrefix), ".")
+	end, _, _ := strings.Cut(rest, ".")
+	expires, err := strconv.ParseInt(end, 10, 64)
+	bearer := Bearer{PublicKey: public, Expires: time.UnixMilli(expires)}
+	if err != nil || !hmac.Equal([]byte(token), []byte(t.Issue(bearer))) {
+		return Bearer{}, Unknown("the token is not one of this master's; get one with `orchctl http token`")
+	}
+	return bearer, bearer.Check()
+}
+
+// Check refuses a bearer whose token has expired.
+func (b Bearer) Check() error {
+	if time.Now().After(b.Expires) {
+		return Unknown("the token expired at " + b.Expires.UTC().Format(time.RFC3339) + "; get another with `orchctl http token`")
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package access
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestATokenCannotBeAltered(t *testing.T) {
+	tokens, bearer := Tokens("one key"), Bearer{PublicKey: "UANN", Expires: time.UnixMilli(9_000_000_000_000)}
+	token := tokens.Issue(bearer)
+	read, err := tokens.Read(token + "\r\n")
+	require.NoError(t, err)
+	assert.Equal(t, bearer, read)
+
+	for _, altered := range []string{
+		"", "orch-http...", token[:len(token)-1], token + "0", strings.TrimPrefix(token, tokenPrefix),
+		strings.Replace(token, "UANN", "UBOB", 1), strings.Replace(token, ".9", ".99", 1), Tokens("another key").Issue(bearer),
+	} {
+		_, err := tokens.Read(altered)
+		assert.ErrorContains(t, err, "not one of this master's", altered)
+	}
+	_, err = tokens.Read(tokens.Issue(Bearer{PublicKey: "UANN", Expires: time.UnixMilli(1000)}))
+	assert.ErrorContains(t, err, "expired at 1970-01-01T00:00:01Z")
+}

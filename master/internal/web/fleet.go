@@ -1,0 +1,28 @@
+package web
+
+import (
+	"orch/internal/document"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+func listOf[T any](items []T, show func(T) *value.Dict) *value.List {
+	list := value.NewList()
+	for _, item := range items {
+		list.Append(show(item))
+	}
+	return list
+}
+
+func showOperator(r *request, _ none) (any, error) { return document.Operator(r.operator), nil }
+
+type nodesParams struct {
+	Target expression `arg:"target"`
+	Brief  bool       `arg:"brief"`
+}
+
+func listNodes(r *request, given nodesParams) (any, error) {
+	list, err := ask[proto.NodeList](r, wire.NodesList, &proto.NodesRequest{Target: string(given.Target), AllGrains: !given.Brief})
+	return listOf(list.Nodes, document.Node), err
+}

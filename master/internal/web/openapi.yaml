@@ -1,0 +1,404 @@
+openapi: 3.1.0
+info:
+  title: orch
+  version: "1"
+  description: >-
+    The documents are those of `orchctl -o json`. Later releases may add keys, parameters and routes.
+    A parameter that a route does not have is refused.
+security:
+  - token: []
+paths:
+  /api/v1/operator:
+    get:
+      summary: The operator that the token stands for
+      responses:
+        "200": {description: Its name and rules, content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/nodes:
+    get:
+      summary: List nodes
+      parameters:
+        - {name: target, in: query, schema: {type: string}, description: "Only these. One that matches no node is refused."}
+        - {name: brief, in: query, schema: {type: boolean}, description: "Of the grains, only release, os, osrelease and reboot_required."}
+      responses:
+        "200": {description: Sorted by ID, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Node"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/jobs:
+    get:
+      summary: List jobs
+      parameters:
+        - $ref: "#/components/parameters/last"
+        - {name: run, in: query, schema: {type: string}, description: Only those of this run.}
+        - {name: node, in: query, schema: {type: string}, description: Only those for this node.}
+      responses:
+        "200": {description: Newest first, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Job"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      summary: Start a job
+      parameters:
+        - $ref: "#/components/parameters/once"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [target, function]
+              properties:
+                target: {type: string}
+                function: {type: string}
+                args: {type: array, items: {}}
+                kwargs: {type: object}
+                secrets: {$ref: "#/components/schemas/Secrets"}
+                batch: {type: [integer, string], description: "How many nodes at a time, or a percentage."}
+                timeout: {type: [number, string], default: 1h, description: "For each node: seconds, or a duration."}
+      responses:
+        "202": {$ref: "#/components/responses/JobID"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/jobs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: Show a job
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - {name: brief, in: query, schema: {type: boolean}, description: Of each node only its status and comment.}
+        - {name: node, in: query, schema: {type: string}, description: "Only this node, of which alone `ok` then speaks. Not with `wait`."}
+      responses:
+        "200": {description: Also for one that failed, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/jobs/{id}/kill:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: Stop a job where it runs, and start it nowhere else
+      responses:
+        "200": {$ref: "#/components/responses/JobID"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs:
+    get:
+      summary: List runs
+      parameters:
+        - $ref: "#/components/parameters/last"
+      responses:
+        "200": {description: "Newest first, without steps", content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Run"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      summary: Start a run, without asking about drains and reboots
+      parameters:
+        - $ref: "#/components/parameters/once"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [plan]
+              properties:
+                plan: {type: string}
+                cluster: {type: string}
+                limit: {type: string, description: A target.}
+                pillar: {type: object}
+                secrets: {$ref: "#/components/schemas/Secrets"}
+                test: {type: boolean}
+                skip_unreachable: {type: boolean}
+      responses:
+        "202": {description: It has started, content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: Show a run
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200": {description: Also for one that failed, content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}/events:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: Follow a run from its start to its end
+      parameters:
+        - $ref: "#/components/parameters/resume"
+      responses:
+        "200":
+          description: >-
+            A RunLine for each line of progress. After each group of them, and every 10 s, the event `run` has the Run without its steps.
+            The event `error` ends the stream early.
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/RunLine"}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}/pause:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: Let the nodes in flight finish, and start no other
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}/resume:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: Go on with a paused or failed run
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                skip: {type: array, items: {type: string}, description: Nodes to go on without.}
+                skip_unreachable: {type: boolean}
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}/approve:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: Let a run go past the approval that it waits for
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/runs/{id}/abort:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: End a run, after its onfail steps
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/events:
+    get:
+      summary: Follow events
+      parameters:
+        - {name: tag, in: query, schema: {type: string}, description: A glob.}
+        - {name: since, in: query, schema: {type: string, format: date-time}, description: "Start with stored events from then on, and not from now."}
+        - $ref: "#/components/parameters/resume"
+      responses:
+        "200":
+          description: An Event for each. The event `gap` says that some are no longer held, and `error` ends the stream; both hold an Error.
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/openapi.yaml:
+    get:
+      summary: This file
+      security: []
+      responses:
+        "200": {description: OpenAPI, content: {application/yaml: {}}}
+  /healthz:
+    get:
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+  /readyz:
+    get:
+      summary: Whether this is the master to ask
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        "503": {$ref: "#/components/responses/Health"}
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      responses:
+        "200": {description: Those of the fleet only on the active master, content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /:
+    get:
+      summary: "salt-api: list the clients"
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        "302": {description: A browser is sent to the page}
+    post:
+      summary: "salt-api: run commands"
+      security: [{session: []}]
+      requestBody: {$ref: "#/components/requestBodies/Salt"}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /login:
+    post:
+      summary: "salt-api: get a session's token, with a token as the password"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/Salt"}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /token:
+    post:
+      summary: "salt-api: the same as /login, in the shape that goes with /run"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/Salt"}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /run:
+    post:
+      summary: "salt-api: run commands that each hold a password or a token"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/Salt"}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: What `orchctl http token` prints.}
+    session: {type: apiKey, in: header, name: X-Auth-Token}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    last: {name: last, in: query, schema: {type: integer, minimum: 1, default: 50}, description: How many.}
+    wait: {name: wait, in: query, schema: {type: boolean}, description: Answer only once it has ended.}
+    once: {name: Idempotency-Key, in: header, schema: {type: string}, description: The same request with the same key does nothing twice.}
+    resume: {name: Last-Event-ID, in: header, schema: {type: string}, description: Go on after the event with this id.}
+  requestBodies:
+    Salt:
+      required: true
+      description: As salt-api takes it.
+      content:
+        application/json: {schema: {type: [array, object], items: {type: object}}}
+        application/x-www-form-urlencoded: {schema: {type: object}}
+  responses:
+    Refused: {description: Why not, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    JobID: {description: The job's ID, content: {application/json: {schema: {type: object, required: [job], properties: {job: {type: string}}}}}}
+    Order: {description: What happens now, content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}
+    Health: {description: This master's part, content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+    Salt: {description: As salt-api answers, content: {application/json: {}, application/x-yaml: {}}}
+  schemas:
+    Time: {type: string, format: date-time}
+    Texts: {type: array, items: {type: string}}
+    Secrets: {type: array, items: {type: string}, description: Texts in this request that are to be masked wherever they are shown.}
+    Status: {type: string, enum: [pending, running, ok, failed, unreachable, timeout, interrupted, skipped]}
+    Error: {type: object, required: [error], properties: {error: {type: string}}}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [active, standby, starting]}
+        peers: {type: integer, description: "In a cluster, the other masters that it is connected to."}
+    Operator:
+      type: object
+      required: [name, admin, rules, key]
+      properties:
+        name: {type: string}
+        admin: {type: boolean}
+        key: {type: string}
+        rules:
+          type: array
+          items:
+            type: object
+            properties:
+              target: {type: string}
+              functions: {$ref: "#/components/schemas/Texts"}
+              states: {$ref: "#/components/schemas/Texts"}
+              plans: {$ref: "#/components/schemas/Texts"}
+              overrides: {type: boolean}
+    Node:
+      type: object
+      required: [id, roles, connected, cluster, grains]
+      properties:
+        id: {type: string}
+        roles: {$ref: "#/components/schemas/Texts"}
+        connected: {type: boolean}
+        cluster: {type: string}
+        release: {description: "The grain, or null."}
+        version: {type: string}
+        enrolled: {$ref: "#/components/schemas/Time"}
+        grains: {type: object}
+    Job:
+      type: object
+      required: [job, function, target, started, ok]
+      properties:
+        job: {type: string}
+        function: {type: string}
+        arguments: {type: string}
+        target: {type: string}
+        started: {$ref: "#/components/schemas/Time"}
+        operator: {type: string}
+        run: {type: string}
+        ok: {type: boolean, description: Every node's status is ok.}
+        counts: {type: object, additionalProperties: {type: integer}, description: "In a list, how many nodes have each status."}
+        nodes: {type: object, additionalProperties: {$ref: "#/components/schemas/Outcome"}, description: Not in a list.}
+    Outcome:
+      type: object
+      required: [status]
+      properties:
+        status: {$ref: "#/components/schemas/Status"}
+        return: {}
+        duration_ms: {type: integer}
+        comment: {type: string}
+        late: {$ref: "#/components/schemas/Outcome"}
+    Run:
+      type: object
+      required: [run, status]
+      properties:
+        run: {type: string}
+        status: {type: string, enum: [running, paused, succeeded, failed, aborted]}
+        plan: {type: string}
+        cluster: {type: string}
+        started: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+        test: {type: boolean}
+        release: {type: string}
+        limit: {type: string}
+        operator: {type: string}
+        reason: {type: string}
+        next: {type: string, description: The command to go on with.}
+        skipped: {$ref: "#/components/schemas/Texts"}
+        migrations: {$ref: "#/components/schemas/Texts"}
+        warnings: {$ref: "#/components/schemas/Texts"}
+        kubernetes: {type: object}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+    Step:
+      type: object
+      required: [id, kind, status, nodes]
+      properties:
+        id: {type: string}
+        kind: {type: string}
+        status: {$ref: "#/components/schemas/Status"}
+        comment: {type: string}
+        started: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+        return: {}
+        nodes:
+          type: object
+          additionalProperties:
+            type: object
+            required: [status]
+            properties:
+              status: {$ref: "#/components/schemas/Status"}
+              step: {type: string}
+              comment: {type: string}
+              changes: {$ref: "#/components/schemas/Texts"}
+              job: {type: string}
+              return: {}
+    Order:
+      type: object
+      required: [run, message]
+      properties:
+        run: {type: string}
+        message: {type: string}
+        tree_changes: {$ref: "#/components/schemas/Texts"}
+    RunLine:
+      type: object
+      required: [time, text]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        text: {type: string}
+        failure: {type: boolean}
+        step: {type: string}
+        node: {type: string}
+    Event:
+      type: object
+      required: [tag, time, data]
+      properties:
+        tag: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        data: {}

@@ -1,0 +1,96 @@
+package web
+
+import (
+	"net/http"
+
+	"orch/internal/document"
+	"orch/internal/progress"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+type runsParams struct {
+	Last count `arg:"last" default:"50"`
+}
+
+func listRuns(r *request, given runsParams) (any, error) {
+	list, err := ask[proto.RunList](r, wire.RunsList, &proto.RunListRequest{Limit: uint32(given.Last)})
+	return listOf(list.Runs, document.RunSummary), err
+}
+
+type startRunParams struct {
+	Plan            string      `arg:"plan,required"`
+	Cluster         string      `arg:"cluster"`
+	Limit           expression  `arg:"limit"`
+	Pillar          *value.Dict `arg:"pillar" default:"{}"`
+	Secrets         []string    `arg:"secrets"`
+	Test            bool        `arg:"test"`
+	SkipUnreachable bool        `arg:"skip_unreachable"`
+}
+
+func startRun(r *request, given startRunParams) (any, error) {
+	started, err := r.startRun(given)
+	r.status = http.StatusAccepted
+	return document.WithAny(document.RunStarted(started.GetRun()), "warnings", value.ListOf(started.GetPreview().GetWarnings())), err
+}
+
+func (r *request) startRun(given startRunParams) (_ *proto.RunStartResponse, err error) {
+	question := &proto.RunRequest{
+		Plan: given.Plan, Cluster: given.Cluster, Limit: string(given.Limit), Secrets: given.Secrets, Test: given.Test, SkipUnreachable: given.SkipUnreachable,
+	}
+	if question.Pillar, err = wire.Encode(given.Pillar); err != nil {
+		return nil, err
+	}
+	question.IdempotencyKey = r.idempotencyKey(question)
+	return ask[proto.RunStartResponse](r, wire.RunsStart, question)
+}
+
+type showRunParams struct {
+	Wait bool `arg:"wait"`
+}
+
+func showRun(r *request, given showRunParams) (any, error) {
+	view, err := r.run(r.PathValue("id"), given.Wait)
+	if err != nil {
+		return nil, err
+	}
+	return document.Run(view), nil
+}
+
+// run returns how a run stands. With wait that is at its end, past any pause or approval.
+func (r *request) run(id string, wait bool) (*proto.RunView, error) {
+	for cursor := uint32(0); wait; {
+		news, err := ask[proto.RunProgress](r, wire.RunsWait, &proto.RunWaitRequest{Run: id, Cursor: cursor, Wait: true, Detail: proto.RunWaitRequest_SUMMARY, NoEvents: true})
+		if err != nil {
+			return nil, err
+		}
+		cursor, wait = news.Cursor, !progress.Ended(news.View.Summary)
+	}
+	news, err := ask[proto.RunProgress](r, wire.RunsWait, &proto.RunWaitRequest{Run: id, NoEvents: true})
+	return news.View, err
+}
+
+func order(method wire.Method) func(*request, none) (any, error) {
+	return func(r *request, _ none) (any, error) { return r.order(method, &proto.RunOrder{}) }
+}
+
+type resumeParams struct {
+	Skip            []string `arg:"skip"`
+	SkipUnreachable bool     `arg:"skip_unreachable"`
+}
+
+func resumeRun(r *request, given resumeParams) (any, error) {
+	return r.order(wire.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable})
+}
+
+func (r *request) order(method wire.Method, order *proto.RunOrder) (any, error) {
+	order.Run = r.PathValue("id")
+	order.IdempotencyKey = r.idempotencyKey(order)
+	answer, err := ask[proto.RunOrderResponse](r, method, order)
+	if err != nil && statusOf(err) == http.StatusBadRequest {
+		// The order was well formed, so it is the run that is in no state to take it.
+		return nil, refusal{err, http.StatusConflict}
+	}
+	return document.RunOrder(order.Run, answer), err
+}

@@ -1,0 +1,254 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+
+	"orch/internal/saltyaml"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/master/internal/access"
+	"orch/proto"
+)
+
+// salt-api's protocol, as its rest_cherrypy speaks it. A request is a list of commands, which Salt calls lowstate.
+
+const (
+	sessionLifetime = 12 * time.Hour
+	sessionCookie   = "session_id"
+	mostCommands    = 100
+)
+
+func saltClients() []string { return []string{"local", "local_async", "local_batch", "runner"} }
+
+func saltWelcome(r *request) (any, error) {
+	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+		r.status = http.StatusFound
+		http.Redirect(r.w, r.Request, "ui/", r.status)
+		return nil, nil
+	}
+	return r.saltAnswer(value.NewDict("return", "Welcome", "clients", value.ListOf(saltClients())))
+}
+
+// saltAnswer answers in YAML if that is asked for, as Salt's own examples do.
+func (r *request) saltAnswer(answer any) (any, error) {
+	if accept := r.Header.Get("Accept"); !strings.Contains(accept, "application/x-yaml") || strings.Contains(accept, "application/json") {
+		return answer, nil
+	}
+	text, err := value.JSON(answer)
+	if err != nil {
+		return nil, err
+	} else if answer, err = value.ParseJSON(text); err != nil {
+		return nil, err
+	}
+	yaml, err := saltyaml.Dump(answer, saltyaml.DumpOptions{Width: -1})
+	if err == nil {
+		r.write("application/x-yaml", []byte(yaml))
+	}
+	return nil, err
+}
+
+// commands returns at least one.
+func (r *request) commands() (commands []*value.Dict, err error) {
+	body, err := r.body()
+	if err != nil {
+		return nil, err
+	}
+	var parsed any
+	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind {
+	case "application/x-www-form-urlencoded":
+		parsed, err = parseForm(string(body))
+	case "application/json", "text/plain":
+		parsed, err = parseJSON(body)
+	default:
+		err = refuse(http.StatusUnsupportedMediaType, "the Content-Type must be application/json or application/x-www-form-urlencoded, not %.60q", kind)
+	}
+	items, isList := value.Items(parsed)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.URL.RawQuery != "":
+		return nil, errors.New("a POST takes its parameters in the body, and none in the query")
+	case !isList:
+		items = []any{parsed}
+	case len(items) == 0 || len(items) > mostCommands:
+		return nil, fmt.Errorf("a request holds from 1 to %d commands, and this one has %d", mostCommands, len(items))
+	}
+	for _, item := range items {
+		command, isDict := item.(*value.Dict)
+		if !isDict {
+			return nil, fmt.Errorf("a command is a JSON object, not a %s", value.TypeName(item))
+		}
+		commands = append(commands, command)
+	}
+	return commands, nil
+}
+
+// credentials are how a command says who sends it. The password is a token, whatever the eauth.
+type credentials struct{ username, token, eauth string }
+
+// takeCredentials removes them, so that no function gets one as an argument.
+func takeCredentials(command *value.Dict) credentials {
+	take := func(key string) string {
+		v, _ := command.Delete(key)
+		text, _ := v.(string)
+		return text
+	}
+	return credentials{username: take("username"), token: cmp.Or(take("token"), take("password")), eauth: take("eauth")}
+}
+
+func (r *request) signIn(given credentials) error {
+	if given.token == "" {
+		return access.Unknown("there is no password or token; the password is what `orchctl http token` prints")
+	} else if err := r.identify(given.token); err != nil {
+		return err
+	} else if given.username != "" && given.username != r.operator.Name {
+		return access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", r.operator.Name, given.username))
+	}
+	return nil
+}
+
+// session returns a token that does not outlast the one it was asked for with. nameKey differs between Salt's two routes.
+func (r *request) session(nameKey string) (*value.Dict, error) {
+	commands, err := r.commands()
+	if err != nil {
+		return nil, err
+	}
+	given := takeCredentials(commands[0])
+	if err := r.signIn(given); err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	issued, err := ask[proto.HTTPToken](r, wire.HTTPToken, &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli()})
+	return value.NewDict("token", issued.Token, "start", float64(start.UnixMilli())/1000, "expire", float64(issued.ExpiresMs)/1000,
+		nameKey, r.operator.GetName(), "eauth", given.eauth), err
+}
+
+func saltLogin(r *request) (any, error) {
+	session, err := r.session("user")
+	if err != nil {
+		return nil, err
+	}
+	perms := value.NewList()
+	if r.operator.Admin {
+		perms.Append(".*", "@runner")
+	}
+	for _, rule := range r.operator.Rules {
+		perms.Append(value.NewDict(rule.Target, value.ListOf(rule.Functions)))
+	}
+	session.Set("perms", perms)
+	token := value.Str(session.At("token"))
+	r.w.Header().Set("X-Auth-Token", token)
+	http.SetCookie(r.w, &http.Cookie{Name: sessionCookie, Value: token, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+	return r.saltAnswer(value.NewDict("return", value.NewList(session)))
+}
+
+func saltToken(r *request) (any, error) {
+	session, err := r.session("name")
+	if err != nil {
+		return nil, err
+	}
+	return r.saltAnswer(value.NewList(session))
+}
+
+func saltSession(r *request) (any, error) {
+	token := cmp.Or(r.Header.Get("X-Auth-Token"), r.bearerToken())
+	if cookie, err := r.Cookie(sessionCookie); token == "" && err == nil {
+		// A browser sends it also with a form from another site.
+		if err := http.NewCrossOriginProtection().Check(r.Request); err != nil {
+			return nil, refusal{err, http.StatusForbidden}
+		}
+		token = cookie.Value
+	}
+	if token == "" {
+		return nil, access.Unknown("there is no X-Auth-Token; get one from /login")
+	} else if err := r.identify(token); err != nil {
+		return nil, err
+	}
+	return r.execute(func(credentials) error { return nil })
+}
+
+func saltRun(r *request) (any, error) { return r.execute(r.signIn) }
+
+// action is a command that has been read. It returns its entries of the answer.
+type action func(*request) ([]any, error)
+
+// execute reads every command before it starts the first.
+func (r *request) execute(signIn func(credentials) error) (any, error) {
+	commands, err := r.commands()
+	if err != nil {
+		return nil, err
+	}
+	located := func(i, ran int, err error) error {
+		if len(commands) == 1 {
+			return err
+		}
+		return fmt.Errorf("command %d of %d, with %d done before it: %w", i+1, len(commands), ran, err)
+	}
+	senders, actions := make([]credentials, len(commands)), make([]action, len(commands))
+	for i, command := range commands {
+		senders[i] = takeCredentials(command)
+		if err = signIn(senders[i]); err == nil {
+			actions[i], err = readCommand(command)
+		}
+		if err != nil {
+			return nil, located(i, 0, err)
+		}
+	}
+	returns := value.NewList()
+	for i, act := range actions {
+		var entries []any
+		if err = signIn(senders[i]); err == nil {
+			r.position = i
+			entries, err = act(r)
+		}
+		if err != nil {
+			return nil, located(i, i, err)
+		}
+		returns.Append(entries...)
+	}
+	return r.saltAnswer(value.NewDict("return", returns))
+}
+
+func readCommand(command *value.Dict) (action, error) {
+	// These say how long Salt's own client waits, and what it prints.
+	for _, key := range []string{"gather_job_timeout", "http_timeout", "expect_minions", "metadata", "show_jid", "show_timeout", "verbose"} {
+		command.Delete(key)
+	}
+	switch client, _ := command.Delete("client"); value.Str(client) {
+	case "local", "local_async", "local_batch":
+		return readLocal(value.Str(client), command)
+	case "runner":
+		return readRunner(command)
+	default:
+		return nil, fmt.Errorf("the client is one of %s, not %.60s", strings.Join(saltClients(), ", "), value.Repr(client))
+	}
+}
+
+// saltArguments reads arg as Salt does: text is a word of a command line, and a dict marked __kwarg__ holds keywords.
+func saltArguments(arg []any, kwarg *value.Dict) (positional []any, keywords *value.Dict, err error) {
+	keywords = value.NewDict()
+	for _, item := range arg {
+		dict, _ := item.(*value.Dict)
+		if word, isText := item.(string); isText {
+			alone, named, err := saltyaml.ParseArgs([]string{word})
+			if err != nil {
+				return nil, nil, err
+			}
+			positional = append(positional, alone...)
+			keywords.Update(named)
+		} else if dict != nil && dict.At("__kwarg__") == true {
+			keywords.Update(dict)
+		} else {
+			positional = append(positional, item)
+		}
+	}
+	keywords.Update(kwarg)
+	keywords.Delete("__kwarg__")
+	return positional, keywords, nil
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"orch/internal/document"
+	"orch/internal/target"
+	"orch/internal/value"
+	"orch/internal/wire"
+	"orch/master/internal/jobs"
+	"orch/proto"
+)
+
+type localParams struct {
+	Target     any           `arg:"tgt,required"`
+	Type       string        `arg:"tgt_type|expr_form" default:"glob"`
+	Function   string        `arg:"fun,required"`
+	Arg        []any         `arg:"arg"`
+	Kwarg      *value.Dict   `arg:"kwarg" default:"{}"`
+	Batch      string        `arg:"batch"`
+	Timeout    time.Duration `arg:"timeout"`
+	FullReturn bool          `arg:"full_return"`
+}
+
+func readLocal(client string, command *value.Dict) (action, error) {
+	// Clients send these unset. To pass over one that is set would run the job on more nodes, or sooner, than was asked.
+	for _, key := range []string{"batch_wait", "failhard", "subset", "sub", "ret", "jid", "raw"} {
+		if v, _ := command.Delete(key); value.Truthy(v) && v != "0" {
+			return nil, fmt.Errorf("orch has no %s; leave it out", key)
+		}
+	}
+	given, err := bind[localParams](nil, command)
+	if err != nil {
+		return nil, err
+	}
+	// Salt's timeout is for a node to answer at all, and it then waits for as long as the job runs.
+	job := startJobParams{Function: given.Function, Batch: given.Batch, Timeout: max(given.Timeout, jobs.DefaultTimeout)}
+	if client == "local_batch" {
+		job.Batch = cmp.Or(job.Batch, "10%")
+	}
+	matching, err := target.FromSalt(given.Target, cmp.Or(given.Type, "glob"))
+	if job.Target = expression(matching); err != nil {
+		return nil, err
+	} else if job.Args, job.Kwargs, err = saltArguments(given.Arg, given.Kwarg); err != nil {
+		return nil, err
+	}
+	return func(r *request) ([]any, error) {
+		id, err := r.startJob(job)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := r.localEntries(client, id, given.FullReturn)
+		if err != nil {
+			return nil, fmt.Errorf("job %s has started, but %w", id, err)
+		}
+		return entries, nil
+	}, nil
+}
+
+func (r *request) localEntries(client, id string, full bool) (entries []any, _ error) {
+	if client == "local_async" {
+		progress, err := ask[proto.JobProgress](r, wire.JobsWait, &proto.JobWaitRequest{Job: id})
+		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
+	}
+	var order []string
+	_, nodes, err := r.outcomes(&proto.JobWaitRequest{Job: id, Wait: true}, func(outcome *proto.Outcome) (any, bool) {
+		order = append(order, outcome.Node)
+		// A silent node is false, also in a batch, where Salt leaves it out.
+		returned, code, _ := saltReturn(outcome)
+		if full {
+			return value.NewDict("ret", returned, "retcode", code, "jid", id), true
+		}
+		return returned, true
+	})
+	if client == "local" {
+		return []any{value.FromMap(nodes)}, err
+	}
+	for _, node := range order {
+		entries = append(entries, value.NewDict(node, nodes[node]))
+	}
+	return entries, err
+}
+
+// saltReturn returns what Salt would have of a node, and whether the function ran to its end there.
+func saltReturn(outcome *proto.Outcome) (returned any, retcode int, answered bool) {
+	switch {
+	case outcome.Late != nil:
+		return saltReturn(outcome.Late)
+	case outcome.Status == proto.NodeStatus_NODE_STATUS_FAILED:
+		retcode = 1
+	case outcome.Status != proto.NodeStatus_NODE_STATUS_OK:
+		return false, 1, false
+	}
+	if len(outcome.Return) == 0 && outcome.Comment != "" {
+		return outcome.Comment, retcode, true
+	}
+	return document.Return(outcome), retcode, true
+}
