@@ -34,6 +34,8 @@ func nodes() []node {
 // fleet is the demo's processes and its scratch folder.
 type fleet struct {
 	dir, bin, program string
+	// page is the web page's address, with a token.
+	page string
 	// alive is held while the demo runs. The services end when it is not, so none outlasts even a kill -9.
 	alive   *flock.Flock
 	daemons []*exec.Cmd
@@ -105,7 +107,7 @@ func (f *fleet) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.launch("master", "orch-master", "--data-dir", f.path("master"), "--listen", "127.0.0.1:0",
+	if err := f.launch("master", "orch-master", "--data-dir", f.path("master"), "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0",
 		"--states", f.path("states"), "--pillar", f.path("pillar"), "--reach-timeout", "10s"); err != nil {
 		return err
 	}

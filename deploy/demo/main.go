@@ -46,10 +46,12 @@ func demo(ctx context.Context, stay bool) error {
 	} else if err != nil {
 		return errors.Join(err, f.logs())
 	}
-	if stay {
-		fmt.Printf(invitation, f.bin, f.path("master/admin.yaml"), f.path("pillar/releases.sls"), f.path("states"))
-		<-ctx.Done()
+	if !stay {
+		fmt.Println("\n`make demo-up` leaves this fleet running, with its web page.")
+		return nil
 	}
+	fmt.Printf(invitation, f.bin, f.path("master/admin.yaml"), f.path("pillar/releases.sls"), f.path("states"), f.page)
+	<-ctx.Done()
 	return nil
 }
 
@@ -64,13 +66,20 @@ The fleet is up until you press Ctrl-C. In another terminal:
   orchctl run update
 
 The states are in %s.
+The web page shows runs as they happen. Your browser will warn of its self-signed certificate:
+
+  %s
 `
 
-func story(ctx context.Context, f *fleet) error {
+func story(ctx context.Context, f *fleet) (err error) {
 	heading("Start a master and five minions")
 	if err := errors.Join(f.start(ctx), ctx.Err()); err != nil {
 		return err
 	}
+	if f.page, err = f.ask(ctx, "http", "page"); err != nil {
+		return err
+	}
+	fmt.Println("The web page:", f.page)
 	if err := f.show(ctx, "nodes"); err != nil {
 		return err
 	}

@@ -1,0 +1,42 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"orch/test/harness"
+)
+
+func TestHTTPFollowsTheActiveMaster(t *testing.T) {
+	t.Parallel()
+	f := harness.New(t, "", "--http-listen", "127.0.0.1:0")
+	token := f.Web().Token
+	cluster := f.PlanCluster(3)
+	for _, member := range cluster.Members {
+		member.Args = []string{"--http-listen", "127.0.0.1:0"}
+	}
+	cluster.Grow()
+	webOf := func(m *harness.Member) harness.Web {
+		return harness.NewWeb(t, m.URL(), f.Path(m.Name+"/http/cert.pem")).As(token)
+	}
+	// The lead may move at any time on a busy machine, so each look is tried until it holds as a whole.
+	serves := func(m *harness.Member) bool {
+		web := webOf(m)
+		return web.Get("/readyz").Status == 200 && web.Get("/api/v1/nodes").Status == 200 && strings.Contains(web.Get("/metrics").Body, "\norch_master_active 1\n")
+	}
+	standsBy := func(m *harness.Member) bool {
+		web := webOf(m)
+		nodes, metrics := web.Get("/api/v1/nodes"), web.Get("/metrics").Body
+		return web.Get("/healthz").Is(200).Body == `{"status":"standby","peers":2}`+"\n" && web.Get("/readyz").Status == 503 &&
+			nodes.Status == 503 && strings.Contains(nodes.Body, "standing by") &&
+			strings.Contains(metrics, "\norch_master_active 0\n") && strings.Contains(metrics, "\norch_master_peers 2\n")
+	}
+	var active *harness.Member
+	harness.Await(t, "one active master and two standbys", func() bool {
+		active = cluster.Active()
+		return serves(active) && standsBy(active.Others()[0]) && standsBy(active.Others()[1])
+	})
+	webOf(active.Others()[0]).As(token + "0").Get("/metrics").Is(401)
+	active.Kill()
+	harness.Await(t, "another master to serve", func() bool { return serves(cluster.Active(active)) })
+}
