@@ -43,8 +43,8 @@ lint: ## Run golangci-lint, go vet and shellcheck
 	go vet -tags lab,k8s,chaos ./...
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
 
-bench: ## Measure the figures of docs/performance.md
-	go test -run '^$$' -bench . -benchtime 20x ./test/bench
+bench: ## Measure the figures of docs/performance.md (ONLY=Ping runs some; FLEET=2000 makes the largest fleet smaller)
+	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./test/bench -fleet $(or $(FLEET),10000)
 
 generate: ## Regenerate the protobuf code, the catalog and docs/reference
 	go generate ./...

@@ -140,7 +140,7 @@ func (c CallConfig) env(node *localNode) (env *function.Env, err error) {
 			return nil, err
 		}
 	}
-	if node.grains, err = grains.Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
+	if node.grains, err = grains.NewMachine().Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
 		return nil, err
 	}
 	env = &function.Env{ID: c.ID, Files: os.DirFS(c.FileRoot), Node: node, Log: c.Log}

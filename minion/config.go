@@ -14,6 +14,7 @@ import (
 	"orch/internal/datadir"
 	"orch/internal/target"
 	"orch/internal/wire"
+	"orch/minion/internal/work"
 )
 
 // Config is what a minion needs. DataDir and Masters are required.
@@ -39,6 +40,8 @@ type Config struct {
 	Ready func()
 	// Status, if set, is told in a line whether the minion is connected and if not why, whenever that changes.
 	Status func(string)
+	// Machine is for the benchmarks, which hold thousands of minions in one process. Leave it nil.
+	Machine *work.Machine
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }

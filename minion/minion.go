@@ -74,15 +74,19 @@ func serve(ctx context.Context, link *uplink.Uplink, worker *work.Worker) error 
 }
 
 func open(config Config, token wire.Token) (parts work.Config, err error) {
+	machine := config.Machine
+	if machine == nil {
+		machine = work.NewMachine()
+	}
 	parts = work.Config{
 		DownloadDir: config.path("downloads"), RebootCommand: cmp.Or(config.RebootCommand, "systemctl reboot"),
-		StopTimeout: cmp.Or(config.StopTimeout, 10*time.Minute), Log: config.Log,
+		StopTimeout: cmp.Or(config.StopTimeout, 10*time.Minute), Runner: machine.Runner, Log: config.Log,
 		BeaconsFile: filepath.Join(cmp.Or(config.ConfigDir, config.DataDir), "beacons.yaml"),
 	}
 	if parts.ID, err = config.nodeID(); err != nil {
 		return parts, err
 	}
-	if parts.Grains, err = grains.Open(parts.ID, cmp.Or(config.ConfigDir, config.DataDir), config.DataDir); err != nil {
+	if parts.Grains, err = machine.Grains.Open(parts.ID, cmp.Or(config.ConfigDir, config.DataDir), config.DataDir); err != nil {
 		return parts, err
 	}
 	link := uplink.Config{ID: parts.ID, Masters: config.Masters, Log: config.Log, Status: config.Status}
@@ -106,7 +110,7 @@ func open(config Config, token wire.Token) (parts work.Config, err error) {
 
 // enrolment claims the roles and cluster that the node's own grains name, as a Salt node's do.
 func enrolment(id string, token wire.Token, store *grains.Store) (*proto.EnrolRequest, error) {
-	own, err := store.Gather()
+	own, err := store.Recent(time.Second)
 	if err != nil {
 		return nil, err
 	}

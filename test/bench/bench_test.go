@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -17,6 +18,11 @@ import (
 	"orch/test/harness"
 )
 
+var largestFleet = flag.Int("fleet", 10_000, "how many minions the largest fleet has")
+
+// patience is for a workload on the largest fleet.
+const patience = 20 * time.Minute
+
 func TestMain(m *testing.M) {
 	// With no benchmark to run, there is nothing to build.
 	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
@@ -24,104 +30,130 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func fleetOf(b *testing.B, count int, tree string) *harness.Fleet {
+// side is the daemons that do a workload: orch's, or those of a reference.
+type side struct {
+	master  *harness.Process
+	minions []*harness.Process
+}
+
+// figures are what a workload costs. CPU seconds are the daemons' and their children's, for one run.
+type figures struct {
+	median, slowest       time.Duration
+	masterCPU, minionsCPU float64
+	masterPeak            float64 // MiB
+}
+
+// measure times work. prepare, if not nil, is not counted.
+func (s side) measure(b *testing.B, runs int, prepare, work func()) (f figures) {
 	b.Helper()
-	f := harness.New(b, tree, "--reach-timeout", "1.5s")
-	var ids []string
-	for i := range count {
-		ids = append(ids, fmt.Sprint("w", i))
+	var times []time.Duration
+	for range runs {
+		if prepare != nil {
+			prepare()
+		}
+		master, minions, began := cpuSeconds(b, s.master), cpuSeconds(b, s.minions...), time.Now()
+		work()
+		times = append(times, time.Since(began))
+		f.masterCPU += (cpuSeconds(b, s.master) - master) / float64(runs)
+		f.minionsCPU += (cpuSeconds(b, s.minions...) - minions) / float64(runs)
 	}
-	f.Join("pool", ids...)
+	f.median, f.slowest = middleAndLast(times)
+	f.masterPeak = memory(b, "VmHWM", s.master)
 	return f
 }
 
-// timeCommand reports the median and the slowest time from orchctl's start to its exit.
-func timeCommand(b *testing.B, f *harness.Fleet, status int, want string, args ...string) {
+// repeat measures work after one run that is not counted.
+func (s side) repeat(b *testing.B, runs int, work func()) figures {
 	b.Helper()
-	var times []time.Duration
-	for b.Loop() {
-		began := time.Now()
-		result := f.Ctl(args...)
-		times = append(times, time.Since(began))
-		require.Contains(b, result.Exits(status).Stdout, want)
-	}
+	work()
+	return s.measure(b, runs, nil, work)
+}
+
+func middleAndLast(times []time.Duration) (median, slowest time.Duration) {
 	slices.Sort(times)
+	return times[len(times)/2], times[len(times)-1]
+}
+
+func (f figures) report(b *testing.B, prefix string) {
+	b.Helper()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)-1].Seconds()*1000, "slowest-ms")
+	b.ReportMetric(milliseconds(f.median), prefix+"median-ms")
+	b.ReportMetric(milliseconds(f.slowest), prefix+"slowest-ms")
+	b.ReportMetric(f.masterCPU, prefix+"master-cpu-s")
+	b.ReportMetric(f.minionsCPU, prefix+"minions-cpu-s")
+	b.ReportMetric(f.masterPeak, prefix+"master-peak-MiB")
 }
 
-func BenchmarkPing30Minions(b *testing.B) {
-	timeCommand(b, fleetOf(b, 30, ""), 0, "30 ok", "exec", "*", "test.ping")
-}
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// A frozen minion takes the longest to find out, until the master drops its connection.
-func BenchmarkUnreachable(b *testing.B) {
-	f := fleetOf(b, 2, "")
-	f.Minions["w1"].Freeze()
-	timeCommand(b, f, 1, "1 ok, 1 unreachable", "exec", "*", "test.ping")
-}
-
-// The minion has applied a state, and then sat through two looks at its grains.
-func BenchmarkIdleMinion(b *testing.B) {
-	f := fleetOf(b, 1, "-- states/one.sls --\n'@DIR@/out':\n  file.managed: [{contents: {{ grains.id }} }]\n")
-	f.Ctl("apply", "*", "one").Exits(0)
-	time.Sleep(11 * time.Second)
-	largest := 0
-	for b.Loop() {
-		time.Sleep(100 * time.Millisecond)
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Minions["w0"].PID()))
+func proc(b *testing.B, pid int, name string) string {
+	b.Helper()
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	if !os.IsNotExist(err) { // A child may have ended meanwhile.
 		require.NoError(b, err)
-		kib, err := strconv.Atoi(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]))
-		require.NoError(b, err)
-		largest = max(largest, kib)
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(largest)/1024, "resident-MiB")
+	return string(bytes.TrimSpace(data))
 }
 
-// Each file has a template of its own, which reads grains and pillar.
-func BenchmarkTemplatedFilesUnchanged(b *testing.B) {
-	for _, count := range []int{500, 5000} {
-		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			var tree strings.Builder
-			fmt.Fprintf(&tree, `
--- pillar/top.sls --
-base: {'*': [app]}
--- pillar/app.sls --
-app: {port: 8080, peers: [a, b, c]}
--- states/files.sls --
-{%% for i in range(%d) %%}
-@DIR@/out/{{ i }}.conf:
-  file.managed:
-    - source: salt://templates/{{ i }}.jinja
-    - template: jinja
-    - makedirs: true
-    - mode: 0644
-    - context: {number: {{ i }} }
-{%% endfor %%}
-`, count)
-			for i := range count {
-				fmt.Fprintf(&tree, "-- states/templates/%d.jinja --\n# file %[1]d of {{ grains.id }}\nport {{ pillar.app.port + number }}\n"+
-					"{%% for peer in salt['pillar.get']('app:peers') %%}peer {{ peer | upper }}\n{%% endfor %%}\n", i)
+// family returns the IDs of processes and of their descendants.
+func family(b *testing.B, processes ...*harness.Process) (pids []int) {
+	b.Helper()
+	for _, process := range processes {
+		pids = append(pids, process.PID())
+	}
+	for i := 0; i < len(pids); i++ {
+		for child := range strings.FieldsSeq(proc(b, pids[i], fmt.Sprintf("task/%d/children", pids[i]))) {
+			pids = append(pids, int(number(b, child)))
+		}
+	}
+	return pids
+}
+
+func cpuSeconds(b *testing.B, processes ...*harness.Process) (seconds float64) {
+	b.Helper()
+	const ticksPerSecond = 100
+	for _, pid := range family(b, processes...) {
+		if _, stat, found := strings.Cut(proc(b, pid, "stat"), ") "); found {
+			for _, ticks := range strings.Fields(stat)[11:15] { // In user and system mode, its own and its ended children's.
+				seconds += number(b, ticks) / ticksPerSecond
 			}
-			f := fleetOf(b, 1, tree.String())
-			f.Ctl("apply", "*", "files").Exits(0)
-			require.Contains(b, f.Read("out/7.conf"), "port 8087")
-			timeCommand(b, f, 0, fmt.Sprintf("%d unchanged", count), "apply", "*", "files")
-		})
+		}
+	}
+	return seconds
+}
+
+// memory adds up a line of the processes' status, such as VmRSS, in MiB.
+func memory(b *testing.B, line string, processes ...*harness.Process) (mib float64) {
+	b.Helper()
+	for _, pid := range family(b, processes...) {
+		if found := regexp.MustCompile(line + `:\s*(\d+)`).FindStringSubmatch(proc(b, pid, "status")); found != nil {
+			mib += number(b, found[1]) / 1024
+		}
+	}
+	return mib
+}
+
+func number(b *testing.B, text string) float64 {
+	b.Helper()
+	n, err := strconv.ParseFloat(text, 64)
+	require.NoError(b, err)
+	return n
+}
+
+// command returns work that runs a program to its end, and checks what it printed.
+func command(b *testing.B, want, program string, args ...string) func() {
+	return func() {
+		require.Contains(b, harness.Start(b, program, args...).WaitFor(patience).Exits(0).Stdout, want)
 	}
 }
 
-func BenchmarkPlanOf20StepsOn5Minions(b *testing.B) {
-	f := fleetOf(b, 5, `
--- states/nothing.sls --
-nothing: test.nop
--- states/orch/steps.sls --
-{% for i in range(20) %}
-step-{{ i }}:
-  salt.state: [{tgt: '*'}, {sls: nothing}]
-{% endfor %}
-`)
-	timeCommand(b, f, 0, "succeeded", "run", "steps")
+// awaitOutput is Process.AwaitOutput with more patience.
+func awaitOutput(b *testing.B, text string, processes ...*harness.Process) {
+	b.Helper()
+	deadline := time.Now().Add(patience)
+	for _, process := range processes {
+		for ; !strings.Contains(process.Stdout(), text); time.Sleep(10 * time.Millisecond) {
+			require.True(b, process.Running() && time.Now().Before(deadline), "it did not print %q: %s", text, process.Stderr())
+		}
+	}
 }

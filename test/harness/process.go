@@ -136,9 +136,15 @@ func (p *Process) AwaitOutput(text string) {
 // Wait returns once it has exited.
 func (p *Process) Wait() Result {
 	p.t.Helper()
+	return p.WaitFor(Patience)
+}
+
+// WaitFor is Wait for a program that may take long.
+func (p *Process) WaitFor(patience time.Duration) Result {
+	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		require.Failf(p.t, "it did not exit", "%v\n%s%s", p.command.Args, p.Stdout(), p.Stderr())
 	}
 	return Result{t: p.t, args: p.command.Args, Status: p.command.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr()}

@@ -30,7 +30,7 @@ func pick(grains *value.Dict, keys ...string) string {
 }
 
 func gather(t *testing.T, configDir, dataDir string) (*Store, *value.Dict) {
-	store, err := Open("n1", configDir, dataDir)
+	store, err := NewMachine().Open("n1", configDir, dataDir)
 	require.NoError(t, err)
 	grains, err := store.Gather()
 	require.NoError(t, err)
@@ -95,7 +95,7 @@ func TestGatherHandsOutCopies(t *testing.T) {
 }
 
 func BenchmarkGather(b *testing.B) {
-	store, err := Open("n1", "", "")
+	store, err := NewMachine().Open("n1", "", "")
 	require.NoError(b, err)
 	for b.Loop() {
 		_, err := store.Gather()
@@ -105,7 +105,7 @@ func BenchmarkGather(b *testing.B) {
 
 func TestRecentSharesALookButNeverAStaleFile(t *testing.T) {
 	dir := t.TempDir()
-	store, err := Open("n1", dir, dir)
+	store, err := NewMachine().Open("n1", dir, dir)
 	require.NoError(t, err)
 	recent := func(age time.Duration) *value.Dict {
 		grains, err := store.Recent(age)

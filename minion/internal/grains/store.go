@@ -27,22 +27,22 @@ type Store struct {
 	// "deleted". It is "" when jobs change staticFile itself.
 	jobFile string
 
-	mu       sync.Mutex
-	detector *detector
-	last     look
+	machine *Machine
+
+	mu   sync.Mutex
+	last look
 }
 
 // look is what was last found.
 type look struct {
-	at            time.Time
 	detected, all *value.Dict
 	stored        string
 }
 
 // Open returns the grains of the node id. Static ones are in configDir/grains. Those
 // that jobs set are kept in dataDir or, when that is "", with the static ones.
-func Open(id, configDir, dataDir string) (*Store, error) {
-	s := &Store{id: id, detector: newDetector(os.DirFS("/"))}
+func (m *Machine) Open(id, configDir, dataDir string) (*Store, error) {
+	s := &Store{id: id, machine: m}
 	if configDir != "" {
 		s.staticFile = filepath.Join(configDir, "grains")
 	}
@@ -63,7 +63,7 @@ func (s *Store) Gather() (*value.Dict, error) {
 }
 
 // Recent is Gather, but it detects nothing again within age. The dict is shared,
-// and is the same one as last time if nothing was detected and no file has changed.
+// and is the same one as last time if nothing has changed.
 func (s *Store) Recent(age time.Duration) (*value.Dict, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,13 +71,13 @@ func (s *Store) Recent(age time.Duration) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last := &s.last; last.all == nil || time.Since(last.at) >= age {
-		last.detected, last.at = value.NewDict("id", s.id), time.Now()
-		s.detector.detect(last.detected)
-	} else if value.Repr(stored) == last.stored {
-		return last.all, nil
+	now := look{detected: s.machine.look(time.Now().Add(-age)), stored: value.Repr(stored)}
+	if now.detected == s.last.detected && now.stored == s.last.stored {
+		return s.last.all, nil
 	}
-	s.last.stored, s.last.all = value.Repr(stored), s.last.detected.Clone()
+	now.all = value.NewDict("id", s.id)
+	s.last = now
+	s.last.all.Update(now.detected)
 	s.last.all.Update(stored)
 	s.last.all.Set("id", s.id)
 	return s.last.all, nil

@@ -46,13 +46,13 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 		refuse(err, false)
 		return
 	}
-	w.runner.Prepare(env)
+	w.Runner.Prepare(env)
 	if _, err := env.Find(call.Function); err != nil {
 		refuse(err, true)
 		return
 	}
 	returned := w.run(j.ctx, env, call.Function, positional, keywords)
-	if !w.runner.ReadOnly(call.Function) {
+	if !w.Runner.ReadOnly(call.Function) {
 		w.reportGrains(j.ctx, 0)
 	}
 	// Once it has the answer, the caller hangs up.
@@ -64,7 +64,7 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 }
 
 func (w *Worker) appliesStates(function string) bool {
-	return strings.HasPrefix(function, "state.") && !w.runner.ReadOnly(function)
+	return strings.HasPrefix(function, "state.") && !w.Runner.ReadOnly(function)
 }
 
 func (w *Worker) awaitTurn(ctx context.Context, patient bool) error {

@@ -30,7 +30,7 @@ func (w *Worker) sendEvent(ctx context.Context, tag string, data *value.Dict) er
 
 func (w *Worker) newBeacons() *beacon.Set {
 	running := func(ctx context.Context, service string) (bool, error) {
-		result := w.runner.Run(ctx, &function.Env{ID: w.ID, Log: w.Log}, "service.status", []any{service}, nil)
+		result := w.Runner.Run(ctx, &function.Env{ID: w.ID, Log: w.Log}, "service.status", []any{service}, nil)
 		if result.Errored {
 			return false, errors.New(value.Str(result.Value))
 		}
@@ -41,12 +41,12 @@ func (w *Worker) newBeacons() *beacon.Set {
 
 // run calls a function, and keeps the beacons abreast: they may be told to ignore states, and it may rewrite their file.
 func (w *Worker) run(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) runner.Result {
-	if !w.runner.ReadOnly(name) {
+	if !w.Runner.ReadOnly(name) {
 		defer w.beacons.Reload(w.ctx)
 	}
 	if w.appliesStates(name) {
 		w.beacons.Applying(true)
 		defer w.beacons.Applying(false)
 	}
-	return w.runner.Run(ctx, env, name, positional, keywords)
+	return w.Runner.Run(ctx, env, name, positional, keywords)
 }

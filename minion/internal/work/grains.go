@@ -57,7 +57,7 @@ func (w *Worker) lastGrains() *value.Dict {
 }
 
 func (w *Worker) grainsForHello() []byte {
-	_, encoded, _ := w.gather(0)
+	_, encoded, _ := w.gather(sharedLook)
 	w.facts.mu.Lock()
 	defer w.facts.mu.Unlock()
 	w.facts.reported = encoded
@@ -100,7 +100,7 @@ func (w *Worker) watchGrains() {
 			return
 		case <-time.After(grainsInterval):
 			w.beacons.Reload(w.ctx)
-			w.reportGrains(w.ctx, 0)
+			w.reportGrains(w.ctx, sharedLook)
 		}
 	}
 }

@@ -30,6 +30,15 @@ const (
 	deliveryWait = 3 * time.Second
 )
 
+// Machine is what all minions in one process may share.
+type Machine struct {
+	Grains *grains.Machine
+	Runner *runner.Runner
+}
+
+// NewMachine returns the machine that this process runs on.
+func NewMachine() *Machine { return &Machine{Grains: grains.NewMachine(), Runner: runner.New()} }
+
 // Config is what a Worker works with.
 type Config struct {
 	ID            string
@@ -38,6 +47,7 @@ type Config struct {
 	Cache         *cache.Cache
 	Grains        *grains.Store
 	BeaconsFile   string
+	Runner        *runner.Runner
 	DownloadDir   string
 	RebootCommand string
 	// StopTimeout is how long a running job may go on once the minion has been told to stop.
@@ -48,7 +58,6 @@ type Config struct {
 // Worker is an uplink.Minion.
 type Worker struct {
 	Config
-	runner  *runner.Runner
 	session string
 	facts   facts
 	beacons *beacon.Set
@@ -81,11 +90,11 @@ type job struct {
 // New returns a worker that owes the master these results.
 func New(config Config, owed []*proto.Result) (*Worker, error) {
 	w := &Worker{
-		Config: config, runner: runner.New(), session: rand.Text(),
+		Config: config, session: rand.Text(),
 		queued: make(chan struct{}, 1), beat: make(chan struct{}, 1), held: map[string]*job{},
 		turn: make(chan struct{}, 1), sendingEvent: make(chan struct{}, 1),
 	}
-	if _, _, err := w.gather(0); err != nil {
+	if _, _, err := w.gather(sharedLook); err != nil {
 		return nil, err
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
@@ -195,7 +204,7 @@ func (w *Worker) fetchOffer(j *job) {
 }
 
 func (w *Worker) admit(j *job) {
-	if w.runner.ReadOnly(j.offer.Call.GetFunction()) {
+	if w.Runner.ReadOnly(j.offer.Call.GetFunction()) {
 		go w.read(j)
 		return
 	}

@@ -1,0 +1,108 @@
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	"orch/test/harness"
+)
+
+// largeTree gives each node a pillar of its own, and a highstate of 50 states that are rendered from it.
+const largeTree = `
+-- nodes/grains --
+release: v1
+-- pillar/top.sls --
+base: {'*': [node]}
+-- pillar/node.sls --
+{% set number = grains.id[1:] | int %}
+release: v2
+releases: {v1: {}, v2: {}}
+update: {batch: 10%, restart: services}
+app: {name: {{ grains.id }}, shard: {{ number % 100 }}, port: {{ 10000 + number }} }
+-- states/top.sls --
+base: {'*': [app]}
+-- states/app.sls --
+{% for i in range(49) %}
+part-{{ i }}:
+  test.succeed_without_changes:
+    - name: {{ pillar.app.name }} serves part {{ i }} of shard {{ pillar.app.shard }}
+{% endfor %}
+@DIR@/nodes/{{ grains.id }}/app.conf:
+  file.managed:
+    - contents: port {{ pillar.app.port }}
+`
+
+// BenchmarkLargeFleet runs its workloads on one fleet of each size, after bare NATS has had the machine.
+func BenchmarkLargeFleet(b *testing.B) {
+	for _, count := range []int{*largestFleet / 10, *largestFleet * 3 / 10, *largestFleet} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			floor, all := bareNATS(b, count), fmt.Sprintf("%d ok", count)
+			f := largeFleet(b, count, largeTree)
+			ping := f.orchctl(all, "exec", "*", "test.ping")
+			b.Run("Ping", func(b *testing.B) { besideBare(b, f.repeat(b, runs, ping), floor.ping) })
+			b.Run("Restart", func(b *testing.B) {
+				own := f.restarts(b, func() *harness.Process {
+					f.StartMaster()
+					return f.Master
+				})
+				besideBare(b, own, floor.restart)
+				ping()
+			})
+			b.Run("Target", func(b *testing.B) {
+				f.repeat(b, runs, f.orchctl("w7", "nodes", "pool and G@kernel:Linux and I@app:shard:7 and not E@w1.*")).report(b, "")
+			})
+			b.Run("Highstate", func(b *testing.B) { f.repeat(b, 3, f.orchctl(all, "apply", "*")).report(b, "") })
+			b.Run("Update", func(b *testing.B) { f.measure(b, 1, nil, f.orchctl(all, "run", "update", "--yes")).report(b, "") })
+		})
+	}
+}
+
+func besideBare(b *testing.B, own, floor figures) {
+	b.Helper()
+	own.report(b, "")
+	floor.report(b, "bare-")
+	b.ReportMetric(float64(own.median)/float64(floor.median), "times-bare")
+}
+
+// restarts measures from the start of a master that was killed until every connection is back.
+func (s *side) restarts(b *testing.B, start func() *harness.Process) (f figures) {
+	b.Helper()
+	const restarts = 3
+	times := make([]time.Duration, restarts)
+	for i := range times {
+		s.master.Kill()
+		minions, began := cpuSeconds(b, s.minions...), time.Now()
+		s.master = start()
+		awaitOutput(b, fmt.Sprintf("all connected %d times", i+2), s.minions...)
+		times[i] = time.Since(began)
+		f.masterCPU += cpuSeconds(b, s.master) / restarts
+		f.minionsCPU += (cpuSeconds(b, s.minions...) - minions) / restarts
+		f.masterPeak = max(f.masterPeak, memory(b, "VmHWM", s.master))
+	}
+	f.median, f.slowest = middleAndLast(times)
+	return f
+}
+
+// bareNATS measures the floor, and ends it.
+func bareNATS(b *testing.B, count int) (floor struct{ ping, restart figures }) {
+	b.Helper()
+	bare, dir, address := build(b, "orch/test/bench/bare"), b.TempDir(), fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))
+	serve := func() *harness.Process {
+		server := harness.Start(b, bare, "server", address, dir)
+		server.AwaitOutput("ready")
+		return server
+	}
+	s := side{master: serve()}
+	s.minions = spread(b, count, func(first, count string) *harness.Process {
+		return harness.Start(b, bare, "clients", address, dir, first, count)
+	})
+	floor.ping = s.repeat(b, runs, command(b, fmt.Sprintf("%d ok", count), bare, "round", address, dir, strconv.Itoa(count)))
+	floor.restart = s.restarts(b, serve)
+	for _, process := range append(s.minions, s.master) {
+		process.Kill()
+	}
+	return floor
+}
