@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/display"
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -56,7 +57,7 @@ func resultsOf(drift *proto.Drift) any {
 }
 
 func driftDocument(drift *proto.Drift) *value.Dict {
-	return withAny(value.NewDict("status", strings.ToLower(drift.Status.String())), "job", drift.Job, "time", stamp(drift.TimeMs),
+	return document.WithAny(value.NewDict("status", strings.ToLower(drift.Status.String())), "job", drift.Job, "time", document.Stamp(drift.TimeMs),
 		"count", int(drift.Count), "states", value.ListOf(drift.States), "results", resultsOf(drift), "comment", drift.Comment)
 }
 

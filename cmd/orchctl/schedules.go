@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/document"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -50,5 +51,5 @@ func timeOrNil(ms int64) any {
 }
 
 func scheduleDocument(s *proto.Schedule) *value.Dict {
-	return withAny(value.NewDict("name", s.Name, "when", s.Timing, "next", stamp(s.DueMs)), "last", stamp(s.LastMs), "job", s.Job, "run", s.Run, "comment", s.Comment)
+	return document.WithAny(value.NewDict("name", s.Name, "when", s.Timing, "next", document.Stamp(s.DueMs)), "last", document.Stamp(s.LastMs), "job", s.Job, "run", s.Run, "comment", s.Comment)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,7 +18,7 @@ import (
 // The times are the master's stamps: from its taking the event to its starting the reaction's job,
 // and to its having the node's result. The event and the job are synced to disk before that.
 func BenchmarkEventToReaction(b *testing.B) {
-	f := fleetOf(b, 1, `
+	f := smallFleet(b, 1, `
 -- states/_events/reactor.yaml --
 reactor:
   - ping: {sls: salt://reactor/ping.sls, rate: 1000/1s}
@@ -32,7 +33,7 @@ answer:
 	var page proto.EventsResponse
 	require.NoError(b, master.Call(b.Context(), wire.EventsWait, &proto.EventsRequest{}, &page))
 	var started, returned []int64
-	for b.Loop() {
+	for range 5 * runs {
 		harness.Start(b, "orch-minion", "call", "--data-dir", f.Path("nodes/w0/data"), "event.send", "ping").Wait().Exits(0)
 		var events []*proto.Event
 		for len(events) < 3 {
@@ -52,17 +53,17 @@ answer:
 
 // Each of 50 minions sends an event once its last is on disk. They are counted after the master has been killed.
 func BenchmarkEventsStored(b *testing.B) {
-	const minions, each = 50, 200
-	f := fleetOf(b, minions, fmt.Sprintf(`
+	const minions, each, rounds = 50, 200, 5
+	f := smallFleet(b, minions, fmt.Sprintf(`
 -- states/burst.sls --
 {%% for n in range(%d) %%}{%% do salt['event.send']('burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n, {'n': n}) %%}{%% endfor %%}
 sent: test.nop
 `, each))
-	rounds := 0
-	for b.Loop() {
-		rounds++
-		f.Ctl("apply", "*", "burst", "--pillar", fmt.Sprint("round=", rounds)).Exits(0)
+	began := time.Now()
+	for round := range rounds {
+		f.Ctl("apply", "*", "burst", "--pillar", fmt.Sprint("round=", round)).Exits(0)
 	}
+	took := time.Since(began)
 	f.Master.Kill()
 	f.StartMaster()
 	var tags []string
@@ -73,5 +74,5 @@ sent: test.nop
 	slices.Sort(tags)
 	require.Equal(b, len(tags), len(slices.Compact(tags)))
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(len(tags))/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(len(tags))/took.Seconds(), "events/s")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestClusterReactsOnceAndLosesNoEventInATakeover(t *testing.T) {
-	c := clusterAtV1(t, "w1")
+	c := clusterAtV1(t, 3, "w1")
 	f := c.Fleet
 	f.Write(countingReactor + countAt("1000/1s"))
 	c.Grow()

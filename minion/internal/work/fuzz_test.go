@@ -13,7 +13,6 @@ import (
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/minion/internal/cache"
-	"orch/minion/internal/grains"
 	"orch/minion/internal/uplink"
 	"orch/proto"
 )
@@ -46,9 +45,10 @@ func FuzzOrders(f *testing.F) {
 	}
 	f.Add(uint8(0), encode(&proto.Order{Kind: &proto.Order_Kill{Kill: "J"}}), answer)
 	dir := f.TempDir()
-	store, err := grains.Open("w1", dir, dir)
+	machine := NewMachine()
+	store, err := machine.Grains.Open("w1", dir, dir)
 	require.NoError(f, err)
-	w, err := New(Config{ID: "w1", Uplink: uplink.New(uplink.Config{}), Grains: store}, nil)
+	w, err := New(Config{ID: "w1", Uplink: uplink.New(uplink.Config{}), Grains: store, Runner: machine.Runner}, nil)
 	require.NoError(f, err)
 	w.Hello()
 	f.Fuzz(func(t *testing.T, which uint8, data, answer []byte) {
