@@ -35,6 +35,7 @@ func releaseMemoryWhenIdle(ctx context.Context) {
 		now := allocated[0].Value.Uint64()
 		if now-atLastLook < quietBytes && now-atLastRelease > garbageBytes {
 			debug.FreeOSMemory()
+			releaseExecutable()
 			atLastRelease = now
 		}
 		atLastLook = now

@@ -41,6 +41,7 @@ func BenchmarkIdleMinion(b *testing.B) {
 		}
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(largest, prefix+"resident-MiB")
+		b.ReportMetric(memory(b, "RssAnon", s.minions...), prefix+"private-MiB")
 		b.ReportMetric((cpuSeconds(b, s.minions...)-before)/idle.Seconds()*100, prefix+"core-%")
 	}
 	f := smallFleet(b, 1, "-- states/one.sls --\n'@DIR@/out':\n  file.managed: [{contents: {{ grains.id }} }]\n")
