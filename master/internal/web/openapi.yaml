@@ -397,8 +397,9 @@ components:
         node: {type: string}
     Event:
       type: object
-      required: [tag, time, data]
+      required: [tag, time, data, sequence]
       properties:
         tag: {type: string}
         time: {$ref: "#/components/schemas/Time"}
         data: {}
+        sequence: {type: integer}

@@ -114,7 +114,9 @@ func TestRecentSharesALookButNeverAStaleFile(t *testing.T) {
 	}
 	first := recent(time.Hour)
 	assert.Same(t, first, recent(time.Hour))
-	assert.NotSame(t, first, recent(0))
+	looked := store.machine.at
+	recent(0)
+	assert.True(t, store.machine.at.After(looked))
 	require.NoError(t, store.Set("rack", 7))
 	assert.Equal(t, 7, recent(time.Hour).At("rack"))
 	assert.False(t, first.Has("rack"))
