@@ -27,6 +27,7 @@ func main() {
 			} else if config.Peers, err = byName(peers, "peers", "HOST[:PORT]"); err != nil {
 				return err
 			}
+			go paceCollections(ctx)
 			return master.Run(ctx, config)
 		})
 	flags := command.Flags()

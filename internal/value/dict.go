@@ -7,7 +7,7 @@ import (
 )
 
 // Below this size a scan is faster than a map.
-const indexFrom = 8
+const indexFrom = 16
 
 // Dict is Python's dict. A nil *Dict reads as empty, and reading never writes,
 // so many goroutines may share one that nobody changes.
@@ -96,7 +96,7 @@ func (d *Dict) Set(key, v any) {
 	if d.index != nil {
 		d.index[id] = len(d.entries) - 1
 	} else if len(d.entries) > indexFrom {
-		d.index = make(map[any]int, 2*len(d.entries))
+		d.index = make(map[any]int, cap(d.entries))
 		d.reindex(0)
 	}
 }

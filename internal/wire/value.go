@@ -1,11 +1,7 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
-
-	"google.golang.org/protobuf/encoding/protowire"
-	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/value"
 	"orch/proto"
@@ -102,54 +98,6 @@ func DecodeDict(message *proto.Value) *value.Dict {
 		return dict
 	}
 	return value.NewDict()
-}
-
-// Marshal returns v as an encoded message.
-func Marshal(v any) ([]byte, error) {
-	message, err := Encode(v)
-	if err != nil {
-		return nil, err
-	}
-	return protobuf.Marshal(message)
-}
-
-// Unmarshal reads what Marshal wrote.
-func Unmarshal(data []byte) (any, error) {
-	// Decoded, a member takes some fifty times the two bytes that it needs here.
-	if len(data) > 2*maxMembers && countMembers(data, 0) > maxMembers {
-		return nil, errTooMany()
-	}
-	var message proto.Value
-	// Each level of a value is two messages deep.
-	options := protobuf.UnmarshalOptions{RecursionLimit: 2 * (value.MaxDepth + 2)}
-	if err := options.Unmarshal(data, &message); err != nil {
-		return nil, errors.New("the value is malformed, or nests too deeply")
-	}
-	return Decode(&message), nil
-}
-
-// The fields of a proto.Value that hold a proto.Values, and the one field of that.
-const listField, dictField, itemsField = 6, 7, 1
-
-// countMembers counts the values inside an encoded one, as far as it is well formed.
-func countMembers(data []byte, depth int) (count int) {
-	for depth <= 2*value.MaxDepth+2 && len(data) > 0 {
-		field, kind, length := protowire.ConsumeField(data)
-		if length < 0 {
-			break
-		}
-		isItem := depth%2 == 1 && field == itemsField
-		if isItem {
-			count++
-		}
-		if kind == protowire.BytesType && (isItem || depth%2 == 0 && (field == listField || field == dictField)) {
-			_, _, tag := protowire.ConsumeTag(data)
-			inner, _ := protowire.ConsumeBytes(data[tag:])
-			count += countMembers(inner, depth+1)
-		}
-		data = data[length:]
-	}
-	return count
 }
 
 // NewCall returns the message for a function and its arguments.

@@ -35,11 +35,8 @@ func TestTheDeepestValueThatIsSentCanBeRead(t *testing.T) {
 }
 
 func TestAValueWithMoreMembersThanCanBeSentIsNotDecoded(t *testing.T) {
-	small, err := Marshal(value.NewDict("a", value.NewList("\x0a\x00", value.NewList(nil, 1))))
-	require.NoError(t, err)
-	assert.Equal(t, 6, countMembers(small, 0))
 	vast := protowire.AppendBytes(protowire.AppendTag(nil, listField, protowire.BytesType), bytes.Repeat([]byte("\x0a\x00"), maxMembers+1))
-	_, err = Unmarshal(vast)
+	_, err := Unmarshal(vast)
 	assert.ErrorContains(t, err, "members")
 }
 

@@ -122,7 +122,7 @@ func (b *Bus) options(config Config) (*server.Options, error) {
 		CustomClientAuthentication: doorman{b}, AlwaysEnableNonce: true, AuthTimeout: handshakeTimeout.Seconds(),
 		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
 		SystemAccount:       systemAccount,
-		NoFastProducerStall: true, MaxPending: ownPending, MaxSubs: maxSubscriptions,
+		NoFastProducerStall: true, MaxPending: ownPending, MaxSubs: maxSubscriptions, MaxClosedClients: 1,
 		PingInterval: wire.PingInterval, MaxPingsOut: wire.PingsMissed,
 	}
 	if config.StoreDir != "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"orch/internal/target"
+	"orch/internal/value"
 	"orch/master/internal/events"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -58,6 +59,8 @@ type Fleet struct {
 	ids       []string                     // of nodes, sorted; nil when it has to be made again
 	roleUsers map[string]int               // how many nodes have each role
 	mine      map[string]map[string][]byte // by node, then name
+	// lastGrains are those that came last, with which the next node's share what is the same.
+	lastGrains *value.Dict
 }
 
 // New returns a fleet with no nodes, for the store to load.
@@ -90,7 +93,7 @@ func (f *Fleet) Apply(record *proto.Record, _ store.Ref) {
 		f.setKey(kind.KeyDeleted.Id, nil)
 		f.deleted[kind.KeyDeleted.PublicKey] = kind.KeyDeleted.DeletedMs
 	case *proto.Record_NodeFacts:
-		f.edit(kind.NodeFacts.Id, func(node *Node) { node.setFacts(kind.NodeFacts) })
+		f.edit(kind.NodeFacts.Id, func(node *Node) { f.setFacts(node, kind.NodeFacts) })
 	case *proto.Record_Token:
 		f.tokens[kind.Token.Hash] = kind.Token
 	case *proto.Record_TokenDeleted:
@@ -126,7 +129,7 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 	}
 	f.edit(id, func(node *Node) {
 		node.Key = key
-		node.setFacts(node.facts)
+		f.setFacts(node, node.facts)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"orch/internal/value"
@@ -40,16 +41,19 @@ func (n *Node) Connected() bool { return n.Link.Alive() }
 // Version returns which orch the minion last said it is.
 func (n *Node) Version() string { return n.facts.GetVersion() }
 
-func (n *Node) setFacts(facts *proto.NodeFacts) {
-	n.facts = facts
-	grains, err := decodeGrains(facts.GetGrains())
-	if err != nil {
-		grains = value.NewDict()
+func (f *Fleet) setFacts(n *Node, facts *proto.NodeFacts) {
+	grains, _ := decodeGrains(facts.GetGrains()) // a node that has sent none has only the assigned ones
+	pairs := make([]any, 0, 2*grains.Len()+6)
+	for key, v := range grains.All() {
+		if same := f.lastGrains.At(key); reflect.DeepEqual(same, v) {
+			v = same
+		}
+		pairs = append(pairs, key, v)
 	}
-	grains.Set("id", n.Key.Id)
-	grains.Set("roles", value.ListOf(n.Key.Roles))
-	grains.Set("cluster", n.Key.Cluster)
-	n.Grains = grains
+	n.facts, n.Grains = facts, value.NewDict(append(pairs, "id", n.Key.Id, "roles", value.ListOf(n.Key.Roles), "cluster", n.Key.Cluster)...)
+	if facts != nil {
+		f.lastGrains = n.Grains
+	}
 }
 
 func decodeGrains(encoded []byte) (*value.Dict, error) {

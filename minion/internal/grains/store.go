@@ -3,18 +3,11 @@ package grains
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
-	"orch/internal/saltyaml"
-	"orch/internal/source"
 	"orch/internal/value"
 )
 
@@ -36,7 +29,7 @@ type Store struct {
 // look is what was last found.
 type look struct {
 	detected, all *value.Dict
-	stored        string
+	files         stored
 }
 
 // Open returns the grains of the node id. Static ones are in configDir/grains. Those
@@ -49,10 +42,11 @@ func (m *Machine) Open(id, configDir, dataDir string) (*Store, error) {
 	if dataDir != "" {
 		s.jobFile = filepath.Join(dataDir, "grains.yaml")
 	}
-	if _, err := s.stored(); err != nil {
-		return nil, err
+	files, err := s.readFiles()
+	if err == nil {
+		_, err = files.grains()
 	}
-	return s, nil
+	return s, err
 }
 
 // Gather returns the grains as they are now, in a dict that is the caller's. Static
@@ -67,18 +61,22 @@ func (s *Store) Gather() (*value.Dict, error) {
 func (s *Store) Recent(age time.Duration) (*value.Dict, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stored, err := s.stored()
+	files, err := s.readFiles()
 	if err != nil {
 		return nil, err
 	}
-	now := look{detected: s.machine.look(time.Now().Add(-age)), stored: value.Repr(stored)}
-	if now.detected == s.last.detected && now.stored == s.last.stored {
+	now := look{detected: s.machine.look(time.Now().Add(-age)), all: s.last.all, files: files}
+	if now == s.last {
 		return s.last.all, nil
+	}
+	own, err := files.grains()
+	if err != nil {
+		return nil, err
 	}
 	now.all = value.NewDict("id", s.id)
 	s.last = now
 	s.last.all.Update(now.detected)
-	s.last.all.Update(stored)
+	s.last.all.Update(own)
 	s.last.all.Set("id", s.id)
 	return s.last.all, nil
 }
@@ -88,26 +86,6 @@ func (s *Store) Set(key string, v any) error { return s.change(key, v, false) }
 
 // Delete removes a grain that is static or was set by a job.
 func (s *Store) Delete(key string) error { return s.change(key, nil, true) }
-
-func (s *Store) stored() (*value.Dict, error) {
-	grains, err := read(s.staticFile)
-	if err != nil {
-		return nil, err
-	}
-	set, deleted, err := s.byJobs()
-	for _, key := range deleted {
-		grains.Delete(key)
-	}
-	grains.Update(set)
-	return grains, err
-}
-
-func (s *Store) byJobs() (set *value.Dict, deleted []any, err error) {
-	file, err := read(s.jobFile)
-	set, _ = file.At("set").(*value.Dict)
-	deleted, _ = value.Items(file.At("deleted"))
-	return set.Clone(), deleted, err
-}
 
 func (s *Store) change(key string, v any, remove bool) error {
 	if key == "id" {
@@ -121,14 +99,18 @@ func (s *Store) change(key string, v any, remove bool) error {
 		}
 		return grains
 	}
-	static, err := read(s.staticFile)
+	files, err := s.readFiles()
+	if err != nil {
+		return err
+	}
+	static, err := files.static.parse()
 	if err != nil {
 		return err
 	}
 	if s.jobFile == "" {
 		return write(s.staticFile, apply(static), 0o644)
 	}
-	set, deleted, err := s.byJobs()
+	set, deleted, err := files.jobChanges()
 	if err != nil {
 		return err
 	}
@@ -137,49 +119,4 @@ func (s *Store) change(key string, v any, remove bool) error {
 		deleted = append(deleted, key)
 	}
 	return write(s.jobFile, value.NewDict("set", apply(set), "deleted", value.NewList(deleted...)), 0o600)
-}
-
-// read returns an empty dict for a file that is absent or empty.
-func read(path string) (*value.Dict, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return value.NewDict(), nil
-	} else if err != nil {
-		return nil, fmt.Errorf("read the grains: %w", err)
-	}
-	loaded, err := saltyaml.Load(source.Text(data))
-	if err != nil {
-		return nil, fmt.Errorf("the grains in %s: %w", path, err)
-	}
-	dict, isDict := loaded.(*value.Dict)
-	if !isDict && loaded != nil {
-		return nil, fmt.Errorf(`the grains in %s: want lines of "name: value", not a %s`, path, value.TypeName(loaded))
-	}
-	return dict.Clone(), nil
-}
-
-func write(path string, content *value.Dict, mode fs.FileMode) error {
-	if path == "" {
-		return errors.New("there is nowhere to store a grain; give --config-dir")
-	}
-	text, err := saltyaml.Dump(content, saltyaml.DumpOptions{})
-	if err != nil {
-		return err
-	}
-	if linked, err := filepath.EvalSymlinks(path); err == nil {
-		path = linked
-	}
-	folder := filepath.Dir(path)
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(path, []byte(text), mode, renameio.WithTempDir(folder)); err != nil {
-		return err
-	}
-	// The rename lasts through a power cut only once its folder is synced.
-	dir, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -50,26 +50,26 @@ func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) 
 func (w *Worker) env(j *job, host *node) (*function.Env, error) {
 	offer := j.offer
 	env := &function.Env{
-		ID: w.ID, Job: offer.Job, Grains: w.lastGrains(), Secrets: &secret.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
+		ID: w.ID, Job: offer.Job, Secrets: &secret.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
 		Log: w.Log.With().Str("job", offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host,
 	}
 	env.Secrets.Add(offer.Call.GetSecrets()...)
 	if err := j.ctx.Err(); err != nil {
 		return nil, err
 	}
-	// Pillar is rendered from the grains, so the master gets them first. A ping should cost nothing.
-	if name := offer.Call.GetFunction(); name != "test.ping" {
-		var err error
-		age := sharedLook
-		if strings.HasPrefix(name, "grains.") {
-			age = 0
-		}
-		if env.Grains, _, err = w.gather(age); err != nil {
-			return nil, err
-		}
-		w.sendGrains(j.ctx)
+	age := sharedLook
+	if name := offer.Call.GetFunction(); name == "test.ping" {
+		return env, nil // it should cost nothing
+	} else if strings.HasPrefix(name, "grains.") {
+		age = 0
 	}
-	env.Grains = host.forJob(env.Grains)
+	grains, _, err := w.gather(age)
+	if err != nil {
+		return nil, err
+	}
+	// Pillar is rendered from the grains, so the master gets them first.
+	w.sendGrains(j.ctx)
+	env.Grains = host.forJob(grains)
 	if offer.Snapshot == "" {
 		return env, nil
 	}

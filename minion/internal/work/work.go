@@ -22,13 +22,8 @@ import (
 	"orch/proto"
 )
 
-const (
-	// A job that is done within firstBeat needs no heartbeat at all.
-	firstBeat    = 150 * time.Millisecond
-	beatInterval = 3 * time.Second
-	// How long a minion that is stopping, or about to reboot, waits for the master to store a result that is in its journal.
-	deliveryWait = 3 * time.Second
-)
+// How long a minion that is stopping, or about to reboot, waits for the master to store a result that is in its journal.
+const deliveryWait = 3 * time.Second
 
 // Machine is what all minions in one process may share.
 type Machine struct {
@@ -64,17 +59,19 @@ type Worker struct {
 	// ctx outlasts Run's, so that a job can finish while the minion stops.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// Each holds at most one signal.
-	queued, beat chan struct{}
+	// It holds at most one signal.
+	queued chan struct{}
 	// Each is held by one at a time: turn by a job that changes things, or by a call of states.
 	turn, sendingEvent chan struct{}
 	// stopping ends with Run's context.
 	stopping context.Context
 	stop     context.CancelFunc
 
-	mu    sync.Mutex
-	held  map[string]*job // until the master has its result
-	queue []*job          // of jobs that change things
+	mu         sync.Mutex
+	held       map[string]*job // until the master has its result
+	queue      []*job          // of jobs that change things
+	beat       *time.Timer
+	beatIsSoon bool
 }
 
 type job struct {
@@ -91,7 +88,7 @@ type job struct {
 func New(config Config, owed []*proto.Result) (*Worker, error) {
 	w := &Worker{
 		Config: config, session: rand.Text(),
-		queued: make(chan struct{}, 1), beat: make(chan struct{}, 1), held: map[string]*job{},
+		queued: make(chan struct{}, 1), held: map[string]*job{},
 		turn: make(chan struct{}, 1), sendingEvent: make(chan struct{}, 1),
 	}
 	if _, _, err := w.gather(sharedLook); err != nil {
@@ -99,6 +96,7 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.stopping, w.stop = context.WithCancel(w.ctx)
+	w.beat = time.AfterFunc(time.Hour, w.sendHeartbeat)
 	w.beacons = w.newBeacons()
 	w.beacons.Reload(w.ctx)
 	for _, result := range owed {
@@ -111,7 +109,7 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 func (w *Worker) Run(ctx context.Context) {
 	defer w.cancel()
 	defer context.AfterFunc(ctx, w.stop)()
-	go w.sendHeartbeats()
+	w.beatSoon()
 	go w.watchGrains()
 	var last *job
 	for j := w.dequeue(ctx); j != nil && w.awaitTurn(ctx, true) == nil; j = w.dequeue(ctx) {
@@ -148,7 +146,7 @@ func (w *Worker) Hello() *proto.Hello {
 // Order implements uplink.Minion.
 func (w *Worker) Order(order *proto.Order) {
 	// Only once the job is held: a heartbeat that finds nothing to say is the last.
-	defer signal(w.beat)
+	defer w.beatSoon()
 	if offer := order.GetOffer(); offer != nil {
 		if j := w.hold(offer); j != nil && offer.Call != nil {
 			w.admit(j)
@@ -187,7 +185,10 @@ func (w *Worker) hold(offer *proto.Offer) *job {
 func (w *Worker) release(j *job) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.held, j.offer.Job)
+	if delete(w.held, j.offer.Job); len(w.held) == 0 {
+		w.beatIsSoon = false
+		w.beat.Stop()
+	}
 	j.kill()
 	close(j.delivered)
 }
@@ -231,40 +232,4 @@ func (w *Worker) dequeue(ctx context.Context) *job {
 		}
 	}
 	return nil
-}
-
-func (w *Worker) sendHeartbeats() {
-	due := time.NewTimer(firstBeat)
-	for soon := true; ; {
-		select {
-		case <-w.ctx.Done():
-			return
-		case <-w.beat:
-			if !soon {
-				soon = true
-				due.Reset(firstBeat)
-			}
-		case <-due.C:
-			soon = false
-			if beat := w.heartbeat(); len(beat.Queued)+len(beat.Running) > 0 {
-				// While there is no connection, the next hello says the same.
-				_ = w.Uplink.Tell(wire.Heartbeat, beat)
-				due.Reset(beatInterval)
-			}
-		}
-	}
-}
-
-func (w *Worker) heartbeat() *proto.Heartbeat {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	beat := &proto.Heartbeat{}
-	for id, j := range w.held {
-		if j.running {
-			beat.Running = append(beat.Running, id)
-		} else {
-			beat.Queued = append(beat.Queued, id)
-		}
-	}
-	return beat
 }
