@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/saltyaml"
 	"orch/internal/wire"
 	"orch/proto"
 )
@@ -29,7 +30,7 @@ func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
 func newExecCommand(c *ctl) *cobra.Command {
 	var flags jobFlags
 	command := leaf("exec TARGET FUNCTION [ARG]... [KEY=VALUE]...", "Run a function on nodes", 2, -1, func(ctx context.Context, words []string) error {
-		positional, keywords, secrets, err := parseArguments(words[2:])
+		positional, keywords, secrets, err := saltyaml.ParseSecretArgs(words[2:])
 		if err != nil {
 			return err
 		}

@@ -264,6 +264,9 @@ type filterExpr struct {
 func (e *filterExpr) eval(r *renderer, s *scope) any {
 	positional, keywords := e.arguments.eval(r, s, append(make([]any, 0, 4), r.eval(e.operand, s)))
 	r.line = e.where()
+	if r.env.Holder != nil {
+		positional[0] = r.releasedFor(e.name, positional[0])
+	}
 	return must(r.library.filter(e.name, e.isTest)).invoke(r, positional, keywords)
 }
 

@@ -59,6 +59,14 @@ func (r *renderer) released(v any) any {
 	return v
 }
 
+// releasedFor gives a filter the real text that a block or a macro wrote, unless it only lays that out or parses it.
+func (r *renderer) releasedFor(filter string, operand any) any {
+	if _, isText := operand.(string); !isText || strings.HasPrefix(filter, "load_") || slices.Contains([]string{"indent", "trim", "safe"}, filter) {
+		return operand
+	}
+	return r.released(operand)
+}
+
 // isLiteral reports whether e is a constant, or a name that was set to one.
 func isLiteral(e expr, s *scope) bool {
 	switch e := e.(type) {

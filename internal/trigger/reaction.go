@@ -76,6 +76,9 @@ func (r *reaction) parse(text string, origin func(int) source.Position) (actions
 		for j, name := range byName.Keys() {
 			action, err := r.action(value.Str(name), byName.At(name), at.child(j))
 			action.ID = r.text(value.Str(id)) + " " + value.Str(name)
+			if err == nil && !r.sketch && slices.ContainsFunc(actions, func(other Action) bool { return other.ID == action.ID }) {
+				err = at.errorf("the ID %.80q is given twice", r.text(value.Str(id)))
+			}
 			_, certain := errors.AsType[nameError](err)
 			if err != nil && (certain || !r.sketch || !r.has(value.NewList(name, byName.At(name)))) {
 				faults = append(faults, err)
@@ -108,7 +111,9 @@ func (r *reaction) action(name string, body any, at spot) (Action, error) {
 		c.keywords.Set(key, v)
 		c.keywords.spots[value.Str(key)] = given.spotOf(value.Str(key))
 	}
-	if limit := c.keywords.At("limit"); limit != nil {
+	if limit, given := c.keywords.Get("limit"); given && !value.Truthy(limit) {
+		return Action{}, c.keywords.spotOf("limit").errorf("limit is empty; leave it out to run on every node")
+	} else if given {
 		if limit, err = r.target(limit, ""); err != nil {
 			return Action{}, c.keywords.spotOf("limit").errorf("%w", err)
 		}

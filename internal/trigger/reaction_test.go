@@ -80,9 +80,10 @@ a:
       - {{ data.data }}
       - {{ data.data | tojson }}
       - k={{ data.data.x }}
+      - {% filter replace('<', '>') %}<{{ data.data.x }}{% endfilter %}
 `, value.NewDict("x", text))
 		sent := value.NewDict("x", text)
-		require.Equal(r, "w1: test.arg "+value.Repr(value.NewList(text, "<"+text+">", sent, sent))+" "+value.Repr(value.NewDict("k", text)), got)
+		require.Equal(r, "w1: test.arg "+value.Repr(value.NewList(text, "<"+text+">", sent, sent, ">"+text))+" "+value.Repr(value.NewDict("k", text)), got)
 	})
 }
 
@@ -94,16 +95,18 @@ func TestAnEventCannotWidenATarget(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"a: {local.test.ping: [tgt: {{ data.data.x }}]}":                        "L@pool: test.ping",
-		"a: {local.test.ping: [tgt: E@{{ data.data.x }}]}":                      "was printed",
-		"a: {local.test.ping: [tgt: N@{{ data.data.x }}]}":                      "was printed",
-		"a: {local.test.ping: [tgt: '{{ data.data.x }}', tgt_type: pcre]}":      "was printed",
-		"a: {local.test.ping: [tgt: w1, tgt_type: {{ data.data.x }}]}":          "cannot be printed",
-		"a: {local.{{ data.data.x }}: [tgt: w1]}":                               "cannot be printed",
-		"a: {local.test.arg: [tgt: w1, kwarg: {{ data.data }}]}":                "cannot be printed",
-		"a: {local.test.arg: [tgt: w1, kwarg: { {{ data.data.x }}: 1}]}":        "cannot be printed",
-		"a: {local.state.apply: [tgt: w1, arg: [{{ data.data.get('sls') }} ]]}": "the list of states is empty",
-		"a: {wheel.key.delete: [match: '{{ data.data.x }}*']}":                  "match takes one ID",
+		"a: {local.test.ping: [tgt: {{ data.data.x }}]}":                                     "L@pool: test.ping",
+		"a: {local.test.ping: [tgt: E@{{ data.data.x }}]}":                                   "was printed",
+		"a: {local.test.ping: [tgt: N@{{ data.data.x }}]}":                                   "was printed",
+		"a: {local.test.ping: [tgt: '{{ data.data.x }}', tgt_type: pcre]}":                   "was printed",
+		"a: {local.test.ping: [tgt: w1, tgt_type: {{ data.data.x }}]}":                       "cannot be printed",
+		"a: {local.{{ data.data.x }}: [tgt: w1]}":                                            "cannot be printed",
+		"a: {local.test.arg: [tgt: w1, kwarg: {{ data.data }}]}":                             "cannot be printed",
+		"a: {local.test.arg: [tgt: w1, kwarg: { {{ data.data.x }}: 1}]}":                     "cannot be printed",
+		"a: {local.state.apply: [tgt: w1, arg: [{{ data.data.get('sls') }} ]]}":              "the list of states is empty",
+		"a: {runner.state.orch: [mods: x, limit: {{ data.id if data.data.y is defined }} ]}": "limit is empty",
+		"{% for n in [1, 2] %}a-{{ data.id }}: {local.test.ping: [tgt: w1]}\n{% endfor %}":   `"a-w1" is given twice`,
+		"a: {wheel.key.delete: [match: '{{ data.data.x }}*']}":                               "match takes one ID",
 	} {
 		assert.Contains(t, react(t, text, value.NewDict("x", "pool")), want, text)
 	}

@@ -64,6 +64,9 @@ func (s *Set) addSchedules(section any, at spot, secrets []string) {
 		schedule, err := parseSchedule(value.Str(key), entries.At(key), at.child(i), secrets)
 		if err != nil {
 			s.fault(err)
+			if _, isDict := entries.At(key).(*value.Dict); !isDict || key == "kwargs" {
+				s.strays = append(s.strays, at.child(i).position().Line)
+			}
 		} else if schedule == nil {
 			continue
 		} else if same := slices.IndexFunc(s.Schedules, func(other *Schedule) bool { return other.Name == schedule.Name }); same >= 0 {
@@ -138,7 +141,9 @@ func (s *Schedule) setTiming(a scheduleArgs, given settings) (err error) {
 	default:
 		return given.at.errorf("the interval of %s must be from a second to ten years", s.Name)
 	}
-	if s.splay > 0 {
+	if s.splay > longestInterval {
+		return given.spotOf("splay").errorf("the splay must be at most ten years")
+	} else if s.splay > 0 {
 		s.Timing += ", splay " + shortDuration(s.splay)
 	}
 	for _, text := range a.Windows {

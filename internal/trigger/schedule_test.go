@@ -70,6 +70,22 @@ func TestOnlyACronEntryWithNoWindowIsMissed(t *testing.T) {
 	assert.False(t, scheduleOf(t, "days: 7").Missed(due, later))
 }
 
+func TestAnEntryThatMayBeCutShortDoesNotRun(t *testing.T) {
+	const schedules = "schedule:\n  whole:\n    function: test.ping\n    tgt: '*'\n    days: 1\n  cut:\n    function: state.orch\n    args: [patch]\n    days: 1\n\n"
+	for _, stray := range []string{"window: sat 02:00-06:00", " window: sat 02:00-06:00", "  window: sat 02:00-06:00", "  kwargs: {test: true}",
+		"<<<<<<< HEAD\n    kwargs: {test: true}", "// only on Saturdays\n    window: sat 02:00-06:00", "\twindow: sat 02:00-06:00"} {
+		set := Parse(Files{"e.yaml": schedules + stray + "\n"})
+		require.Len(t, set.Schedules, 1, "%s: %v", stray, set.Faults)
+		assert.Equal(t, "whole", set.Schedules[0].Name)
+	}
+	for _, stray := range []string{"operator: ci", " operator: ci", "  operator: ci", "    operator: ci"} {
+		set := Parse(Files{"e.yaml": "reactor:\n  - a:\n      sls: salt://a.sls\n" + stray + "\n"})
+		assert.Empty(t, set.Rules, stray)
+	}
+	set := Parse(Files{"e.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', days: 1, splay: 9223372036854775807ns}"})
+	assert.Empty(t, set.Schedules)
+}
+
 func TestAnEntryThatIsNotYAMLLeavesTheOthers(t *testing.T) {
 	text := `reactor:
 - 'a': [salt://a.sls]

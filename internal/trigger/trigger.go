@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"strings"
@@ -21,11 +20,7 @@ import (
 // Dir is the folder of the state tree that holds the entries.
 const Dir = "_events"
 
-const (
-	maxFile = 1 << 20
-	// A file with more faults of YAML is given up on.
-	maxRepairs = 20
-)
+const maxFile = 1 << 20
 
 // Files holds the text of each file of entries, by its path in the tree.
 type Files map[string]string
@@ -60,6 +55,9 @@ type Set struct {
 	Rules     []*Rule
 	Schedules []*Schedule
 	Faults    []error
+
+	// strays are the lines of the file at hand that stand where an entry would, and are none.
+	strays []int
 }
 
 // Parse reads the entries. One that is broken does not stop the others.
@@ -80,66 +78,16 @@ func Parse(files Files) *Set {
 			case key == "schedule":
 				set.addSchedules(section, at, document.Secrets)
 			default:
+				set.strays = append(set.strays, at.position().Line)
 				set.fault(at.errorf("want reactor or schedule, not %q%s", value.Str(key), suggest.Hint(value.Str(key), []string{"reactor", "schedule"})))
 			}
 		}
+		set.dropCutShort(name, files[name])
 	}
 	return set
 }
 
 func (s *Set) fault(err error) { s.Faults = append(s.Faults, err) }
-
-// parseYAML leaves out each entry that is not valid YAML.
-func (s *Set) parseYAML(name, text string) saltyaml.Document {
-	lines := slices.Collect(strings.Lines(text))
-	for range maxRepairs {
-		document, err := saltyaml.Parse(strings.Join(lines, ""))
-		fault, failed := errors.AsType[*saltyaml.Error](err)
-		if !failed {
-			return document
-		}
-		s.fault(source.At(name, text, fault.Line).Errorf("%s", fault.Message))
-		if fault.Line < 1 || fault.Line > len(lines) {
-			break
-		}
-		blankEntry(lines, fault.Line-1)
-	}
-	s.fault(source.Position{File: name}.Errorf("none of its entries is used"))
-	return saltyaml.Document{}
-}
-
-// blankEntry empties the lines of the entry that holds lines[at], or of the section that starts there.
-func blankEntry(lines []string, at int) {
-	const blank = math.MaxInt
-	// A line's depth is its indentation, with a list's item just under a key in its column. 0 is a section.
-	depth := func(i int) int {
-		content := strings.TrimLeft(lines[i], " ")
-		switch indent := len(lines[i]) - len(content); {
-		case strings.TrimSpace(content) == "" || content[0] == '#' || content[0] == '\t':
-			return blank
-		case content[0] == '-':
-			return 2*indent + 1
-		default:
-			return 2 * indent
-		}
-	}
-	// Entries are as deep as the section's first.
-	entry, start, end := 0, at, at+1
-	for i := at; i >= 0 && depth(i) > 0; i-- {
-		if depth(i) < blank {
-			entry = depth(i)
-		}
-	}
-	for start > 0 && depth(start) > entry {
-		start--
-	}
-	for end < len(lines) && depth(end) > entry {
-		end++
-	}
-	for i := start; i < end; i++ {
-		lines[i] = "\n"
-	}
-}
 
 // spot is a place in a file that has been read as YAML.
 type spot struct {

@@ -34,7 +34,9 @@ type jsonWriter struct {
 }
 
 func (w *jsonWriter) write(v any, depth int) error {
-	if depth > MaxDepth {
+	// The deepest value that a node can send still fits inside a document.
+	const documentDepth = 16
+	if depth > MaxDepth+documentDepth {
 		return ErrTooDeep
 	}
 	if items, ok := Items(v); ok {

@@ -63,6 +63,8 @@ func TestSaltAPISessions(t *testing.T) {
 	web.Post("/", ping).Is(401)
 	web.Post("/login", `{"username": "admin", "password": "secret", "eauth": "pam"}`).Is(401)
 	assert.Contains(t, web.Post("/login", "username=ann&password="+password, form).Is(401).Text("error"), "operator admin")
+	assert.Contains(t, auditLog(f, "--refused", "--last", "1")[0].Refusal, `the username is "ann"`)
+	web.Do("HEAD", "/readyz", "").Is(200)
 
 	var login struct {
 		Return []struct {
@@ -87,6 +89,11 @@ func TestSaltAPISessions(t *testing.T) {
 
 	command := url.Values{"client": {"local"}, "tgt": {"w1"}, "fun": {"test.arg"}, "arg": {"1", "a=[2]"}, "username": {"admin"}, "password": {password}, "eauth": {"pam"}}
 	assert.JSONEq(t, `{"return": [{"w1": {"args": [1], "kwargs": {"a": [2]}}}]}`, web.Post("/run", command.Encode(), form).Is(200).Body)
+
+	said := admin.Post("/", `[{"client": "local", "tgt": "w1", "fun": "test.arg", "arg": ["password=!secret hunter2"]},
+		{"client": "runner", "fun": "state.orch", "arg": ["ping", "pillar={tgt: !secret hunter3}"]}]`).Body
+	assert.Contains(t, f.Ctl("audit").Exits(0).Stdout, "test.arg password=")
+	assert.NotRegexp(t, "hunter[23]", said+f.JSON("audit").Exits(0).Stdout+f.Master.Stderr())
 }
 
 func TestSaltAPINeverTakesSilenceForSuccess(t *testing.T) {
@@ -99,6 +106,7 @@ func TestSaltAPINeverTakesSilenceForSuccess(t *testing.T) {
 		assert.JSONEq(t, `{"return": [`+want+`]}`, web.Post("/", fmt.Sprintf(command, args...)).Is(200).Body)
 	}
 	returns(`{"w1": true}, {"w2": false}`, `{"client": "local_batch", "tgt": ["w1", "w2"], "tgt_type": "list", "fun": "test.ping", "batch_wait": "0"}`)
+	returns(`{"w1": true, "gone": false}`, `{"client": "local", "tgt": "w1, gone", "tgt_type": "list", "fun": "test.ping"}`)
 	returns(`{"up": ["db1", "w1"], "down": ["w2"]}, ["w2"]`, `[{"client": "runner", "fun": "manage.status"}, {"client": "runner", "fun": "manage.down", "tgt": "w*"}]`)
 	full := web.Post("/", `{"client": "local", "tgt": "w*", "fun": "test.echo", "kwarg": {"text": "1"}, "full_return": true}`).Is(200).Body
 	assert.Contains(t, full, `"w1":{"ret":"1","retcode":0,`)

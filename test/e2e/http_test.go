@@ -114,6 +114,15 @@ func TestHTTPGivesTheDocumentsOfOrchctl(t *testing.T) {
 	assert.Equal(t, all[2:], linesOf(web.Follow("/api/v1/runs/"+run+"/events", "Last-Event-ID: 2")))
 }
 
+func TestTheDeepestReturnFitsInADocument(t *testing.T) {
+	t.Parallel()
+	f, web := httpFleet(t, "-- states/orch/deep.sls --\ndeep: {salt.function: [name: grains.get, tgt: w1, arg: [release]]}\n")
+	deep := strings.Repeat("[", 197) + "1" + strings.Repeat("]", 197)
+	f.Ctl("exec", "w1", "grains.setval", "release", deep).Exits(0)
+	run := f.JSON("run", "deep").Exits(0).Run().Run
+	assert.Contains(t, web.Get("/api/v1/runs/"+run).Is(200).Body, deep)
+}
+
 // linesOf reads a run's stream to its end.
 func linesOf(stream *harness.Stream) (lines []string) {
 	for name, data := stream.Next(); data != ""; name, data = stream.Next() {
@@ -157,6 +166,8 @@ func TestHTTPNamesTheCauseOfABadRequest(t *testing.T) {
 		{"POST /api/v1/jobs", `{"target": "*", "function": "test.echo", "args": ["` + strings.Repeat("x", 1<<20) + `"]}`, 413, "1 MiB"},
 		{"POST /api/v1/runs", `{"plan": "ping", "limt": "w1"}`, 400, `did you mean "limit"`},
 		{"POST /api/v1/runs", `{"plan": "ping", "limit": ""}`, 400, "want a target"},
+		{"POST /api/v1/runs", `{"plan": "ping", "limit": null}`, 400, `"limit" is empty`},
+		{"POST /api/v1/runs", `{"plan": "ping", "test": ""}`, 400, `"test" is empty`},
 		{"POST /api/v1/runs?test=true", `{"plan": "ping"}`, 400, "none in the query"},
 		{"POST /api/v1/runs", `{"plan": "nothing"}`, 400, "nothing"},
 		{"POST /", `[]`, 400, "from 1 to 100 commands"},

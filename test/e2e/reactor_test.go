@@ -61,8 +61,11 @@ func TestAStormIsHeldForItsNodeAloneAndOutlastsARestart(t *testing.T) {
 	passCheckpoint(f, "w2")
 	assert.Len(t, reactionsOn(t, f, "w1"), 3)
 	f.Master.Kill()
-	f.Write(countAt("100/1s"))
+	// A typo in the rule loses none of them.
+	f.Write(countAt("100/1sec"))
 	f.StartMaster()
+	f.Ctl("schedules").Exits(1)
+	f.Write(countAt("100/1s"))
 	assertCountedOnce(t, f, 10)
 }
 

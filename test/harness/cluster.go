@@ -40,7 +40,8 @@ type Member struct {
 // MasterInfo is an entry of `orchctl -o json masters`.
 type MasterInfo struct{ Name, Status, Tree string }
 
-func loopbackHost() string {
+// LoopbackHost returns an address that no other test is likely to have.
+func LoopbackHost() string {
 	return fmt.Sprintf("127.%d.%d.%d", 1+rand.IntN(254), rand.IntN(256), 1+rand.IntN(254))
 }
 
@@ -50,7 +51,7 @@ func (f *Fleet) PlanCluster(size int) *Cluster {
 	// Below the ports that the kernel hands out, so that none is taken while its master does not listen.
 	port := 20000 + rand.IntN(10000)
 	for i := range size {
-		host := loopbackHost()
+		host := LoopbackHost()
 		m := &Member{Name: fmt.Sprint("master", i+1), cluster: c, listen: fmt.Sprint(host, ":", port), peerListen: fmt.Sprint(host, ":", port+1)}
 		m.Door, m.Routes = NewProxy(f.t, m.listen), map[string]*Proxy{}
 		c.Members, f.Address = append(c.Members, m), f.Address+","+m.Door.Address

@@ -52,7 +52,7 @@ func New(t testing.TB, tree string, masterArgs ...string) *Fleet {
 func Prepare(t testing.TB, tree string, masterArgs ...string) *Fleet {
 	t.Helper()
 	// On an address of its own, nothing else takes the master's port while it restarts.
-	address := loopbackHost() + ":0"
+	address := LoopbackHost() + ":0"
 	f := &Fleet{t: t, Dir: t.TempDir(), Address: address, Minions: map[string]*Minion{}, masterArgs: masterArgs}
 	require.NoError(t, os.Mkdir(f.Path("states"), 0o755))
 	require.NoError(t, os.Mkdir(f.Path("pillar"), 0o755))

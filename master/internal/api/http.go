@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -32,14 +33,16 @@ func (a *API) httpToken(_ context.Context, c *caller, request *proto.HTTPTokenRe
 	return &proto.HTTPToken{Token: token, ExpiresMs: expires, Url: a.URL}, nil
 }
 
-// Identify returns the operator that a token stands for, or audits that it stands for none.
-func (a *API) Identify(token, address string) (access.Bearer, *proto.Operator, error) {
+// Identify returns the operator that a token stands for, or audits that it stands for none, or for none of that name.
+func (a *API) Identify(token, name, address string) (access.Bearer, *proto.Operator, error) {
 	bearer, err := a.Tokens.Read(token)
 	operator := a.Fleet.Operator(bearer.PublicKey)
 	if err == nil && operator == nil {
 		err = errRevoked
 	} else if err == nil && operator.RevokedMs != 0 {
 		err = access.Unknown("the key of " + operator.Name + " is revoked")
+	} else if err == nil && name != "" && name != operator.Name {
+		err = access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", operator.Name, name))
 	}
 	if err != nil {
 		a.auditOutsider(wire.Peer{Kind: wire.Stranger, Name: address}, "http", err.Error())

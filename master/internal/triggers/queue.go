@@ -139,9 +139,12 @@ func (t *Triggers) work(ctx context.Context, q *queue) {
 func (t *Triggers) take(ctx context.Context, q *queue, reaction *proto.Reaction) bool {
 	e := t.current.Load()
 	at := slices.IndexFunc(e.Rules, func(rule *trigger.Rule) bool { return rule.Key() == q.rule })
-	// Deleting a rule is how an operator ends a storm.
-	if at < 0 {
-		t.Log.Debug().Str("tag", reaction.Tag).Msg("the rule is gone, so there is no reaction")
+	if at < 0 && len(e.Faults)+len(e.unread) > 0 {
+		sleep(ctx, retryAfter) // the rule may only be broken
+		return false
+	} else if at < 0 {
+		// Deleting a rule is how an operator ends a storm.
+		t.Store.View(func() { t.dropped++ })
 		return true
 	}
 	rule := e.Rules[at]
@@ -189,7 +192,7 @@ func (t *Triggers) tendQueues(tx *store.Tx) {
 				longest = q
 			}
 		}
-		t.Log.Warn().Int("events", count).Str("rule", longest.rule).Str("node", longest.node).Msg("too many reactions wait, so some events get none")
+		t.Log.Warn().Int("events", count).Str("rule", longest.rule).Str("node", longest.node).Msg("some events get no reaction, as too many wait or their rule is gone")
 		t.Feed.Publish(tx, "orch/reactor/dropped", value.NewDict("count", count, "rule", longest.rule, "node", longest.node))
 	}
 }

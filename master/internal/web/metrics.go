@@ -67,7 +67,7 @@ func showMetrics(r *request) (any, error) {
 		if _, err := r.server.Tokens.Read(token); err != nil {
 			return nil, err
 		}
-	} else if err := r.identify(token); err != nil {
+	} else if err := r.identify(token, ""); err != nil {
 		return nil, err
 	} else if err := r.measureFleet(fleet); err != nil {
 		return nil, err

@@ -192,18 +192,20 @@ paths:
       responses:
         "200": {description: OpenAPI, content: {application/yaml: {}}}
   /healthz:
-    get:
+    get: &health
       summary: Whether the process answers
       security: []
       responses:
         "200": {$ref: "#/components/responses/Health"}
+    head: *health
   /readyz:
-    get:
+    get: &readiness
       summary: Whether this is the master to ask
       security: []
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "503": {$ref: "#/components/responses/Health"}
+    head: *readiness
   /metrics:
     get:
       summary: Metrics for Prometheus

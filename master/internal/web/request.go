@@ -36,8 +36,9 @@ type request struct {
 	bearer   access.Bearer
 	operator *proto.Operator
 	counted  *atomic.Int32
-	// position is that of the command at hand, in a request to salt-api.
+	// These are of the command at hand, in a request to salt-api.
 	position int
+	secrets  []string
 }
 
 // refusal is an error that knows its status.
@@ -142,15 +143,15 @@ func (r *request) errInactive() error {
 	return wire.Unavailable("it is starting or stopping")
 }
 
-// identify makes the request that of the operator whom a token stands for.
-func (r *request) identify(token string) (err error) {
+// identify makes the request that of the operator whom a token stands for. name, if it is set, must be theirs.
+func (r *request) identify(token, name string) (err error) {
 	if r.term == nil {
 		return r.errInactive()
 	} else if token == "" {
 		return errNoToken
 	}
 	address, _, _ := net.SplitHostPort(r.RemoteAddr) // the server wrote it
-	if r.bearer, r.operator, err = r.term.Identify(token, address); err != nil {
+	if r.bearer, r.operator, err = r.term.Identify(token, name, address); err != nil {
 		return err
 	}
 	r.uncount()

@@ -2,6 +2,7 @@ package web
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -17,7 +18,7 @@ var files embed.FS
 
 // routes is all that the server answers, beside the page's files. A test holds openapi.yaml to it.
 func routes() map[string]methods {
-	const get, post = http.MethodGet, http.MethodPost
+	const get, head, post = http.MethodGet, http.MethodHead, http.MethodPost
 	return map[string]methods{
 		"/api/v1/operator":          {get: operators(showOperator)},
 		"/api/v1/nodes":             {get: operators(listNodes)},
@@ -34,8 +35,8 @@ func routes() map[string]methods {
 		"/api/v1/events":            {get: operators(followEvents)},
 		"/api/v1/openapi.yaml":      {get: {handle: showOpenAPI}},
 
-		"/healthz": {get: {handle: showHealth}},
-		"/readyz":  {get: {handle: showReadiness}},
+		"/healthz": {get: {handle: showHealth}, head: {handle: showHealth}},
+		"/readyz":  {get: {handle: showReadiness}, head: {handle: showReadiness}},
 		"/metrics": {get: {handle: showMetrics}},
 
 		// These find the token where salt-api has it.
@@ -61,12 +62,18 @@ type none struct{}
 func operators[A any](handle func(*request, A) (any, error)) route {
 	params := args.Params[A]()
 	return route{params: params, handle: func(r *request) (any, error) {
-		if err := r.identify(r.bearerToken()); err != nil {
+		if err := r.identify(r.bearerToken(), ""); err != nil {
 			return nil, err
 		}
 		given, err := r.parameters()
 		if err != nil {
 			return nil, err
+		}
+		// These are what a variable that is not set turns into, and to pass over a limit or a test would change nodes.
+		for name, v := range given.All() {
+			if v == nil || name == "test" && v == "" {
+				return nil, fmt.Errorf("%.60q is empty; give it a value, or leave it out", name)
+			}
 		}
 		bound, err := bind[A](nil, given)
 		if err != nil {

@@ -37,7 +37,8 @@ func startRun(r *request, given startRunParams) (any, error) {
 
 func (r *request) startRun(given startRunParams) (_ *proto.RunStartResponse, err error) {
 	question := &proto.RunRequest{
-		Plan: given.Plan, Cluster: given.Cluster, Limit: string(given.Limit), Secrets: given.Secrets, Test: given.Test, SkipUnreachable: given.SkipUnreachable,
+		Plan: given.Plan, Cluster: given.Cluster, Limit: string(given.Limit), Secrets: append(given.Secrets, r.secrets...),
+		Test: given.Test, SkipUnreachable: given.SkipUnreachable,
 	}
 	if question.Pillar, err = wire.Encode(given.Pillar); err != nil {
 		return nil, err

@@ -105,12 +105,8 @@ func takeCredentials(command *value.Dict) credentials {
 func (r *request) signIn(given credentials) error {
 	if given.token == "" {
 		return access.Unknown("there is no password or token; the password is what `orchctl http token` prints")
-	} else if err := r.identify(given.token); err != nil {
-		return err
-	} else if given.username != "" && given.username != r.operator.Name {
-		return access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", r.operator.Name, given.username))
 	}
-	return nil
+	return r.identify(given.token, given.username)
 }
 
 // session returns a token that does not outlast the one it was asked for with. nameKey differs between Salt's two routes.
@@ -167,7 +163,7 @@ func saltSession(r *request) (any, error) {
 	}
 	if token == "" {
 		return nil, access.Unknown("there is no X-Auth-Token; get one from /login")
-	} else if err := r.identify(token); err != nil {
+	} else if err := r.identify(token, ""); err != nil {
 		return nil, err
 	}
 	return r.execute(func(credentials) error { return nil })
@@ -231,16 +227,16 @@ func readCommand(command *value.Dict) (action, error) {
 }
 
 // saltArguments reads arg as Salt does: text is a word of a command line, and a dict marked __kwarg__ holds keywords.
-func saltArguments(arg []any, kwarg *value.Dict) (positional []any, keywords *value.Dict, err error) {
+func saltArguments(arg []any, kwarg *value.Dict) (positional []any, keywords *value.Dict, secrets []string, err error) {
 	keywords = value.NewDict()
 	for _, item := range arg {
 		dict, _ := item.(*value.Dict)
 		if word, isText := item.(string); isText {
-			alone, named, err := saltyaml.ParseArgs([]string{word})
+			alone, named, marked, err := saltyaml.ParseSecretArgs([]string{word})
 			if err != nil {
-				return nil, nil, err
+				return nil, nil, nil, err
 			}
-			positional = append(positional, alone...)
+			positional, secrets = append(positional, alone...), append(secrets, marked...)
 			keywords.Update(named)
 		} else if dict != nil && dict.At("__kwarg__") == true {
 			keywords.Update(dict)
@@ -250,5 +246,5 @@ func saltArguments(arg []any, kwarg *value.Dict) (positional []any, keywords *va
 	}
 	keywords.Update(kwarg)
 	keywords.Delete("__kwarg__")
-	return positional, keywords, nil
+	return positional, keywords, secrets, nil
 }

@@ -3,6 +3,9 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"orch/internal/document"
@@ -43,7 +46,7 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	matching, err := target.FromSalt(given.Target, cmp.Or(given.Type, "glob"))
 	if job.Target = expression(matching); err != nil {
 		return nil, err
-	} else if job.Args, job.Kwargs, err = saltArguments(given.Arg, given.Kwarg); err != nil {
+	} else if job.Args, job.Kwargs, job.Secrets, err = saltArguments(given.Arg, given.Kwarg); err != nil {
 		return nil, err
 	}
 	return func(r *request) ([]any, error) {
@@ -51,7 +54,7 @@ func readLocal(client string, command *value.Dict) (action, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries, err := r.localEntries(client, id, given.FullReturn)
+		entries, err := r.localEntries(client, id, given)
 		if err != nil {
 			return nil, fmt.Errorf("job %s has started, but %w", id, err)
 		}
@@ -59,21 +62,46 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	}, nil
 }
 
-func (r *request) localEntries(client, id string, full bool) (entries []any, _ error) {
+// absent returns the names in a list of nodes that are not among found. To leave them out would read as success.
+func (p localParams) absent(found []string) []string {
+	items, isList := value.Items(p.Target)
+	if !isList && p.Type == "list" {
+		items = value.ListOf(strings.Split(value.Str(p.Target), ",")).Items
+	} else if p.Type == "compound" {
+		return nil
+	}
+	names := map[string]bool{}
+	for _, item := range items {
+		names[strings.TrimSpace(value.Str(item))] = true
+	}
+	for _, node := range append(found, "") {
+		delete(names, node)
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func (r *request) localEntries(client, id string, given localParams) (entries []any, _ error) {
+	entry := func(returned any, retcode int) any {
+		if given.FullReturn {
+			return value.NewDict("ret", returned, "retcode", retcode, "jid", id)
+		}
+		return returned
+	}
 	if client == "local_async" {
 		progress, err := ask[proto.JobProgress](r, wire.JobsWait, &proto.JobWaitRequest{Job: id})
-		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
+		nodes := progress.Job.GetNodes()
+		return []any{value.NewDict("jid", id, "minions", value.ListOf(append(nodes, given.absent(nodes)...)))}, err
 	}
 	var order []string
 	_, nodes, err := r.outcomes(&proto.JobWaitRequest{Job: id, Wait: true}, func(outcome *proto.Outcome) (any, bool) {
 		order = append(order, outcome.Node)
 		// A silent node is false, also in a batch, where Salt leaves it out.
 		returned, code, _ := saltReturn(outcome)
-		if full {
-			return value.NewDict("ret", returned, "retcode", code, "jid", id), true
-		}
-		return returned, true
+		return entry(returned, code), true
 	})
+	for _, name := range given.absent(order) {
+		order, nodes[name] = append(order, name), entry(false, 1)
+	}
 	if client == "local" {
 		return []any{value.FromMap(nodes)}, err
 	}

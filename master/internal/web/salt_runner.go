@@ -56,7 +56,7 @@ func readRunner(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("there is no runner %.60q; there are %s", given.Function, strings.Join(slices.Sorted(maps.Keys(runners())), ", "))
 	}
 	given.Kwarg.Update(given.Others)
-	positional, keywords, err := saltArguments(given.Arg, given.Kwarg)
+	positional, keywords, secrets, err := saltArguments(given.Arg, given.Kwarg)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,7 @@ func readRunner(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("%s: %w", given.Function, err)
 	}
 	return func(r *request) ([]any, error) {
+		r.secrets = secrets
 		returned, err := run(r)
 		if given.FullReturn {
 			result, _ := returned.(*value.Dict)

@@ -85,13 +85,14 @@ func (s *Set) Reload(ctx context.Context) {
 		line, _, _ := strings.Cut(fault.Error(), "\n")
 		s.Node.Log.Error().Msg(line)
 	}
-	ctx, s.stop = context.WithCancel(ctx)
+	var watching context.Context
+	watching, s.stop = context.WithCancel(ctx)
 	for _, b := range s.beacons {
 		if b.files != nil {
 			b.files.muted = b.quiet && s.applying.Load()
-			b.files.open(ctx)
+			b.files.open()
 		}
-		go s.run(ctx, b)
+		go s.run(ctx, watching.Done(), b)
 	}
 	s.Node.Log.Info().Int("count", len(s.beacons)).Msg("beacons are watching")
 }
@@ -109,7 +110,10 @@ func (s *Set) Applying(is bool) {
 }
 
 // run waits for the master to take each event, so none is lost while it is away.
-func (s *Set) run(ctx context.Context, b *beacon) {
+func (s *Set) run(ctx context.Context, replaced <-chan struct{}, b *beacon) {
+	if b.files != nil {
+		defer b.files.close()
+	}
 	var trouble string
 	complain := func(err error) {
 		if err != nil && ctx.Err() == nil && err.Error() != trouble {
@@ -117,8 +121,8 @@ func (s *Set) run(ctx context.Context, b *beacon) {
 			s.Node.Log.Warn().Str("beacon", b.name).Msg(trouble)
 		}
 	}
-	for {
-		if !b.quiet || !s.applying.Load() {
+	for last := false; ; {
+		if last || !b.quiet || !s.applying.Load() {
 			events, err := b.look(ctx)
 			complain(err)
 			for _, found := range events {
@@ -126,9 +130,15 @@ func (s *Set) run(ctx context.Context, b *beacon) {
 				complain(s.Node.Send(ctx, strings.ToValidUTF8(tag[:min(len(tag), longestTag)], "?"), found.data))
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if last {
 			return
+		}
+		select {
+		case <-replaced:
+			// A watcher still holds the changes since its last look.
+			if last = true; b.files == nil {
+				return
+			}
 		case <-time.After(b.interval):
 		}
 	}

@@ -3,6 +3,7 @@ package beacon
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +20,8 @@ func beaconOf(t *testing.T, text string, node Node) *beacon {
 	beacons, faults := parse("beacons.yaml", "beacons:\n  "+text, node)
 	require.Empty(t, faults)
 	if beacons[0].files != nil {
-		beacons[0].files.open(t.Context())
+		beacons[0].files.open()
+		t.Cleanup(beacons[0].files.close)
 	}
 	return beacons[0]
 }
@@ -63,6 +65,44 @@ func TestFilesAreWatchedThroughReplacementAndIntoNewFolders(t *testing.T) {
 	write("tree/a/file")
 	b.files.mute(false)
 	assert.Equal(t, "/conf {'path': '/conf', 'change': 'IN_MODIFY'}", changes())
+}
+
+func TestChangesThatNoWatchSawAreFound(t *testing.T) {
+	dir := t.TempDir()
+	shell := func(script string) { require.NoError(t, exec.Command("sh", "-ec", "cd '"+dir+"'; "+script).Run()) }
+	shell("mkdir tree real; touch tree/old real/conf; ln -s real/conf link")
+	b := beaconOf(t, strings.ReplaceAll("inotify: [files: {D/link: {}, D/tree: {mask: [close_write], recurse: true}}]", "D", dir), Node{})
+	assert.Empty(t, news(t, b))
+	for _, c := range [][2]string{
+		{"mkdir tree/new; touch tree/new/site", "tree/new/site"},
+		{"mv tree tree.old; mkdir tree; touch tree/other", "tree/other"},
+		{"touch plain; mv plain link", "link"},
+	} {
+		shell(c[0])
+		assert.Contains(t, strings.Join(news(t, b), "\n"), "'"+dir+"/"+c[1]+"', 'change': 'IN_MOVED_TO'")
+		assert.Empty(t, news(t, b))
+	}
+}
+
+func TestAChangeOutlivesAnEditOfTheBeacons(t *testing.T) {
+	dir, sent := t.TempDir(), make(chan string, 10)
+	set := &Set{File: dir + "/beacons.yaml", Node: Node{ID: "w1", Send: func(ctx context.Context, tag string, _ *value.Dict) error {
+		if ctx.Err() == nil {
+			sent <- tag
+		}
+		return ctx.Err()
+	}}}
+	require.NoError(t, os.WriteFile(set.File, []byte("beacons: {inotify: [interval: 3600, files: {"+dir+"/conf: {}}]}"), 0o600))
+	set.Reload(t.Context())
+	require.NoError(t, os.WriteFile(dir+"/conf", nil, 0o600))
+	require.NoError(t, os.Remove(set.File))
+	set.Reload(t.Context())
+	select {
+	case tag := <-sent:
+		assert.Equal(t, "salt/beacon/w1/inotify/"+dir+"/conf", tag)
+	case <-time.After(time.Minute):
+		t.Fatal("the change was not sent")
+	}
 }
 
 func TestAServiceIsNewsWhenItChanges(t *testing.T) {

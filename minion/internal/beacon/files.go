@@ -36,6 +36,7 @@ type watched struct {
 	path string
 	mask uint32
 	root int // the watch that its folder had at the last look; 0 for none
+	last folder
 }
 
 // folder is one use of a watch: for all that is in a folder, or for one file there.
@@ -95,18 +96,22 @@ func newWatcher(written *value.Dict) (*watcher, error) {
 	return w, nil
 }
 
-// open watches from now until ctx ends.
-func (w *watcher) open(ctx context.Context) {
+// open watches from now until close.
+func (w *watcher) open() {
 	if w.fd, w.failure = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); w.failure != nil {
 		w.failure = fmt.Errorf("inotify: %w; raise fs.inotify.max_user_instances", w.failure)
 		return
 	}
 	_ = w.refresh() // the first look reports it
-	context.AfterFunc(ctx, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.failure = errors.Join(ctx.Err(), unix.Close(w.fd))
-	})
+	w.pending = nil // what is there at first is no change
+}
+
+func (w *watcher) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure == nil {
+		w.failure = errors.Join(fs.ErrClosed, unix.Close(w.fd))
+	}
 }
 
 // refresh watches the paths as they are now. One whose folder is not there yet is left for later.
@@ -124,9 +129,20 @@ func (w *watcher) refresh() (faults error) {
 		if p.root, err = w.add(use); err == nil && p.root != before && use.only == "" && p.Recurse {
 			err = w.addTree(p, p.path)
 		}
-		faults = errors.Join(faults, err)
+		// No watch sees that a link or a folder has been replaced.
+		if sameKind := (use.only == "") == (p.last.only == ""); sameKind && (use != p.last || before != 0 && p.root != before) {
+			w.queue(p, change{p.path, p.path, "IN_MOVED_TO"}, unix.IN_MOVED_TO)
+		}
+		p.last, faults = use, errors.Join(faults, err)
 	}
 	return faults
+}
+
+// queue notes a change that inotify did not report, if p asks for its kind.
+func (w *watcher) queue(p *watched, found change, kind uint32) {
+	if p.mask&kind != 0 && !w.muted && !p.excludes(found.path) {
+		w.pending = append(w.pending, found)
+	}
 }
 
 func (w *watcher) add(use folder) (int, error) {
@@ -149,8 +165,11 @@ func (w *watcher) add(use folder) (int, error) {
 
 func (w *watcher) addTree(p *watched, root string) error {
 	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if dir := filepath.Join(root, name); err != nil || !entry.IsDir() {
-			return nil // it has gone again, or is a file
+		if dir := filepath.Join(root, name); err != nil {
+			return nil // it has gone again
+		} else if !entry.IsDir() {
+			// It was written before its folder was watched.
+			w.queue(p, change{filepath.Dir(dir), dir, "IN_MOVED_TO"}, unix.IN_MOVED_TO)
 		} else if p.excludes(dir) {
 			return fs.SkipDir
 		} else if _, err := w.add(folder{p, dir, ""}); err != nil {

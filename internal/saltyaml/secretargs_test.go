@@ -1,4 +1,4 @@
-package main
+package saltyaml_test
 
 import (
 	"testing"
@@ -6,11 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/saltyaml"
 	"orch/internal/value"
 )
 
 func TestASecretIsMarkedWhereverItStandsAndKeepsItsText(t *testing.T) {
-	positional, keywords, secrets, err := parseArguments([]string{
+	positional, keywords, secrets, err := saltyaml.ParseSecretArgs([]string{
 		"a", "!secret one=1", "a=!secret two #2", "b=!secret *three: 3", "c=[!secret four]", "{d: !secret five}", "a==6", "7",
 	})
 	require.NoError(t, err)

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"orch/internal/saltyaml"
+	"orch/internal/value"
+)
+
+const pillarUsage = "lay `KEY=VALUE` over the pillar; a:b=1 nests, and '!secret x' is masked; may be repeated"
+
+// parsePillar reads the values of --pillar.
+func parsePillar(settings []string) (pillar *value.Dict, secrets []string, err error) {
+	pillar = value.NewDict()
+	for _, setting := range settings {
+		path, text, found := strings.Cut(setting, "=")
+		if !found || path == "" || strings.HasPrefix(path, "{") {
+			return nil, nil, fmt.Errorf("--pillar takes KEY=VALUE, such as update:batch=2, not %.60q", setting)
+		}
+		v, marked, err := saltyaml.ParseSecretArg(text)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--pillar %s: %w", path, err)
+		}
+		for _, key := range slices.Backward(strings.Split(path, ":")) {
+			v = value.NewDict(key, v)
+		}
+		value.Merge(pillar, v.(*value.Dict), false)
+		secrets = append(secrets, marked...)
+	}
+	return pillar, secrets, nil
+}
