@@ -14,7 +14,7 @@ import (
 	"orch/test/harness"
 )
 
-// A minion has three files open, and a process may have 20,000.
+// A minion has five files open, and a process may have 20,000.
 const minionsPerProcess = 2500
 
 // fleet is a master with the minions w0, w1 and so on, which have the role pool.

@@ -15,11 +15,12 @@ const largeTree = `
 -- nodes/grains --
 release: v1
 -- pillar/top.sls --
-base: {'*': [node]}
+base: {'*': [node, release]}
+-- pillar/release.sls --
+release: v1
 -- pillar/node.sls --
 {% set number = grains.id[1:] | int %}
-release: v2
-releases: {v1: {}, v2: {}}
+releases: {v1: {}, v2: {}, v3: {}, v4: {}}
 update: {batch: 10%, restart: services}
 app: {name: {{ grains.id }}, shard: {{ number % 100 }}, port: {{ 10000 + number }} }
 -- states/top.sls --
@@ -55,7 +56,14 @@ func BenchmarkLargeFleet(b *testing.B) {
 				f.repeat(b, runs, f.orchctl("w7", "nodes", "pool and G@kernel:Linux and I@app:shard:7 and not E@w1.*")).report(b, "")
 			})
 			b.Run("Highstate", func(b *testing.B) { f.repeat(b, 3, f.orchctl(all, "apply", "*")).report(b, "") })
-			b.Run("Update", func(b *testing.B) { f.measure(b, 1, nil, f.orchctl(all, "run", "update", "--yes")).report(b, "") })
+			b.Run("Update", func(b *testing.B) {
+				release := 1
+				raise := func() {
+					release++
+					f.WriteFile("pillar/release.sls", fmt.Sprint("release: v", release))
+				}
+				f.measure(b, 3, raise, f.orchctl(all, "run", "update", "--yes")).report(b, "")
+			})
 		})
 	}
 }

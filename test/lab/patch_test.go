@@ -75,6 +75,14 @@ func TestKubernetesUpkeep(t *testing.T) {
 		c.serves(t, nodes)
 	})
 
+	t.Run("the manual's commands for a cluster in trouble harm no sound one", func(t *testing.T) {
+		c.Master.Run(t, "orchctl", "exec", "m1", "etcd.alarms")
+		c.Master.Run(t, "orchctl", "exec", "master or etcd", "etcd.start")
+		assert.Contains(t, c.Master.Run(t, "orchctl", "apply", "master", "kubernetes.master.certificates"), "1 ok")
+		c.refuses(t, "run reboot --yes --limit G@reboot_required:true", "reboot_required")
+		c.serves(t, nodes)
+	})
+
 	t.Run("update, after a failure and with no reboot", func(t *testing.T) {
 		c.setPillar(t, "{release: v2, update: {restart: services, hook: check}}")
 		c.State(t, "check.sls", "test -e /lab/share/go: cmd.run")
@@ -83,7 +91,7 @@ func TestKubernetesUpkeep(t *testing.T) {
 		assert.Contains(t, m1.Run(t, "kubeadm", "version"), oldVersion)
 		stop := c.observe(t, "m1")
 
-		first := run(t, "update", "--detach")
+		first := run(t, "update", "--detach", "--limit", "master", "--pillar", "update:strategy=upgrade")
 		failed := c.Master.Try(t, "orchctl", "runs", "watch", first)
 		t.Log(failed.Stdout)
 		assert.Equal(t, 1, failed.Code)
