@@ -65,9 +65,10 @@ func sketch(tree fs.FS, file string) ([]Action, []error) {
 		understood := true
 		flat = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`).ReplaceAllStringFunc(text, func(tag string) string {
 			breaks := strings.Repeat("\n", strings.Count(tag, "\n"))
-			if tag[1] == '{' {
+			switch tag[1] {
+			case '{':
 				return r.Hold(unknown, unknown) + breaks
-			} else if tag[1] == '%' {
+			case '%':
 				branches, understood = true, understood && inPlace.MatchString(tag)
 			}
 			return breaks

@@ -37,11 +37,13 @@ func (a *API) httpToken(_ context.Context, c *caller, request *proto.HTTPTokenRe
 func (a *API) Identify(token, name, address string) (access.Bearer, *proto.Operator, error) {
 	bearer, err := a.Tokens.Read(token)
 	operator := a.Fleet.Operator(bearer.PublicKey)
-	if err == nil && operator == nil {
+	switch {
+	case err != nil:
+	case operator == nil:
 		err = errRevoked
-	} else if err == nil && operator.RevokedMs != 0 {
+	case operator.RevokedMs != 0:
 		err = access.Unknown("the key of " + operator.Name + " is revoked")
-	} else if err == nil && name != "" && name != operator.Name {
+	case name != "" && name != operator.Name:
 		err = access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", operator.Name, name))
 	}
 	if err != nil {

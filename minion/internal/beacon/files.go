@@ -151,11 +151,12 @@ func (w *watcher) add(use folder) (int, error) {
 		mask |= unix.IN_CREATE | unix.IN_MOVED_TO
 	}
 	id, err := unix.InotifyAddWatch(w.fd, use.dir, mask)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return 0, nil
-	} else if errors.Is(err, unix.ENOSPC) {
+	case errors.Is(err, unix.ENOSPC):
 		return 0, fmt.Errorf("%s cannot be watched; raise fs.inotify.max_user_watches", use.dir)
-	} else if err != nil {
+	case err != nil:
 		return 0, fmt.Errorf("%s cannot be watched: %w", use.dir, err)
 	}
 	// A folder that has moved keeps its watch.
