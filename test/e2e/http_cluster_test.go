@@ -7,7 +7,7 @@ import (
 	"orch/test/harness"
 )
 
-func TestHTTPFollowsTheActiveMaster(t *testing.T) {
+func TestClusterServesHTTPFromItsActiveMaster(t *testing.T) {
 	t.Parallel()
 	f := harness.New(t, "", "--http-listen", "127.0.0.1:0")
 	token := f.Web().Token
