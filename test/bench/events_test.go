@@ -51,10 +51,17 @@ answer:
 	b.ReportMetric(float64(returned[len(returned)-1]), "to-result-slowest-ms")
 }
 
-// Each of 50 minions sends an event once its last is on disk. They are counted after the master has been killed.
+// Each minion sends an event once its last is on disk. They are counted after the master has been killed.
 func BenchmarkEventsStored(b *testing.B) {
-	const minions, each, rounds = 50, 200, 5
-	f := smallFleet(b, minions, fmt.Sprintf(`
+	b.Run("50Processes", func(b *testing.B) { eventsStored(b, smallFleet, 50) })
+	b.Run("250InOneProcess", func(b *testing.B) { eventsStored(b, largeFleet, 250) })
+}
+
+func eventsStored(b *testing.B, start func(*testing.B, int, string) *fleet, minions int) {
+	b.Helper()
+	const rounds = 5
+	each := 10_000 / minions
+	f := start(b, minions, fmt.Sprintf(`
 -- states/burst.sls --
 {%% for n in range(%d) %%}{%% do salt['event.send']('burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n, {'n': n}) %%}{%% endfor %%}
 sent: test.nop

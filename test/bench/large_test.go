@@ -44,6 +44,10 @@ func BenchmarkLargeFleet(b *testing.B) {
 			f := largeFleet(b, count, largeTree)
 			ping := f.orchctl(all, "exec", "*", "test.ping")
 			b.Run("Ping", func(b *testing.B) { besideBare(b, f.repeat(b, runs, ping), floor.ping) })
+			b.Run("AtRest", func(b *testing.B) {
+				f.atRest(b).report(b, "")
+				floor.rest.report(b, "bare-")
+			})
 			b.Run("Restart", func(b *testing.B) {
 				own := f.restarts(b, func() *harness.Process {
 					f.StartMaster()
@@ -94,8 +98,32 @@ func (s *side) restarts(b *testing.B, start func() *harness.Process) (f figures)
 	return f
 }
 
+// rest is what daemons use while nothing is asked of them.
+type rest struct{ masterMiB, masterCores, minionsCores float64 }
+
+func (s *side) atRest(b *testing.B) rest {
+	b.Helper()
+	const settling, idle = 15 * time.Second, 5 * time.Second
+	time.Sleep(settling)
+	f := s.measure(b, 1, nil, func() { time.Sleep(idle) })
+	return rest{memory(b, "VmRSS", s.master), f.masterCPU / idle.Seconds(), f.minionsCPU / idle.Seconds()}
+}
+
+func (r rest) report(b *testing.B, prefix string) {
+	b.Helper()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(r.masterMiB, prefix+"master-resident-MiB")
+	b.ReportMetric(r.masterCores, prefix+"master-cores")
+	b.ReportMetric(r.minionsCores, prefix+"minions-cores")
+}
+
+type references struct {
+	ping, restart figures
+	rest          rest
+}
+
 // bareNATS measures the floor, and ends it.
-func bareNATS(b *testing.B, count int) (floor struct{ ping, restart figures }) {
+func bareNATS(b *testing.B, count int) (floor references) {
 	b.Helper()
 	bare, dir, address := build(b, "orch/test/bench/bare"), b.TempDir(), fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))
 	serve := func() *harness.Process {
@@ -108,6 +136,7 @@ func bareNATS(b *testing.B, count int) (floor struct{ ping, restart figures }) {
 		return harness.Start(b, bare, "clients", address, dir, first, count)
 	})
 	floor.ping = s.repeat(b, runs, command(b, fmt.Sprintf("%d ok", count), bare, "round", address, dir, strconv.Itoa(count)))
+	floor.rest = s.atRest(b)
 	floor.restart = s.restarts(b, serve)
 	for _, process := range append(s.minions, s.master) {
 		process.Kill()
