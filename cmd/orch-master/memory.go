@@ -9,22 +9,28 @@ import (
 )
 
 const (
-	// How much garbage may gather between collections, within the percentages of the live heap below.
-	garbageBytes              = 64 << 20
-	leastPercent, mostPercent = 20, 200
+	memoryInterval = 5 * time.Second
+	// A master that allocates less in an interval is only keeping its connections alive.
+	quietBytes = 8 << 20
+	// Less garbage is not worth a collection.
+	garbageBytes = 64 << 20
 )
 
-// paceCollections keeps a large master from doubling its memory, as Go's default would. Most of its heap is connections, which stay.
+// paceCollections lets a small master gather garbage for longer than Go would, and has a large
+// one give back what a burst of work used. Collecting a large heap more often would halve its speed.
 func paceCollections(ctx context.Context) {
-	if os.Getenv("GOGC") != "" {
-		return
-	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for current := 0; ctx.Err() == nil; time.Sleep(time.Second) {
-		metrics.Read(live)
-		if wanted := min(max(int(100*garbageBytes/(1+live[0].Value.Uint64())), leastPercent), mostPercent); wanted != current {
-			current = wanted
-			debug.SetGCPercent(current)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	var atLastLook, atLastRelease uint64
+	for ; ctx.Err() == nil; time.Sleep(memoryInterval) {
+		metrics.Read(samples)
+		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+live)), 100), 200))
 		}
+		if allocated-atLastLook < quietBytes && allocated-atLastRelease > garbageBytes {
+			debug.FreeOSMemory()
+			atLastRelease = allocated
+		}
+		atLastLook = allocated
 	}
 }

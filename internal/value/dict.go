@@ -3,6 +3,7 @@ package value
 import (
 	"iter"
 	"math"
+	"reflect"
 	"slices"
 )
 
@@ -154,4 +155,27 @@ func (d *Dict) Clone() *Dict {
 	clone := &Dict{entries: make([]entry, 0, d.Len())}
 	clone.Update(d)
 	return clone
+}
+
+// Sharing returns a copy of d that uses the memory of like wherever the two are equal. Nobody may change it, d or like afterwards.
+func (d *Dict) Sharing(like *Dict) *Dict {
+	shared := &Dict{entries: slices.Clone(d.entries), index: d.index}
+	sameKeys := d.Len() == like.Len()
+	for at, own := range d.entries {
+		found := like.find(own.id)
+		if sameKeys = sameKeys && found == at; found < 0 {
+			continue
+		}
+		// Unlike Python's equality, this tells 1 from 1.0 and True.
+		if other := like.entries[found]; reflect.DeepEqual(other.key, own.key) {
+			if !reflect.DeepEqual(other.value, own.value) {
+				other.value = own.value
+			}
+			shared.entries[at] = other
+		}
+	}
+	if sameKeys && like != nil {
+		shared.index = like.index
+	}
+	return shared
 }

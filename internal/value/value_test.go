@@ -92,6 +92,29 @@ func TestDictKeepsOrderThroughChanges(t *testing.T) {
 	})
 }
 
+func TestSharingChangesNothingThatCanBeRead(t *testing.T) {
+	large := func(last ...any) *value.Dict {
+		var pairs []any
+		for i := range 40 {
+			pairs = append(pairs, i+2, value.NewList(i))
+		}
+		return value.NewDict(append(pairs, last...)...)
+	}
+	dicts := []*value.Dict{
+		value.NewDict(), value.NewDict(1, 1), value.NewDict(true, 1.0), large(), large("a", 1, "b", 2), large("b", 2, "a", true), large("a", 3, "c", 2),
+	}
+	for _, dict := range dicts {
+		for _, like := range append(dicts, nil) {
+			shared := dict.Sharing(like)
+			assert.Equal(t, value.Repr(dict), value.Repr(shared))
+			for _, key := range []any{1, 5, "a", "b", "c"} {
+				assert.Equal(t, dict.At(key), shared.At(key))
+			}
+		}
+	}
+	assert.Same(t, dicts[3].At(5), dicts[4].Sharing(dicts[3]).At(5))
+}
+
 func TestEqual(t *testing.T) {
 	assert.True(t, value.Equal(parse(t, `{"a": [1, true], "b": null}`), parse(t, `{"b": null, "a": [1.0, 1]}`)))
 	assert.False(t, value.Equal(parse(t, `{"a": null}`), parse(t, `{"b": null}`)))

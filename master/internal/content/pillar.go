@@ -50,7 +50,10 @@ func (l *Library) Forget(_ *store.Tx, id string) { l.pillars.byNode.Delete(id) }
 
 // Pillar returns a node's pillar. overlay, which may be nil, is laid over its grains.
 func (l *Library) Pillar(ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) *Pillar {
-	overlaid := value.Repr(overlay)
+	var overlaid string
+	if overlay.Len() > 0 {
+		overlaid = value.Repr(overlay)
+	}
 	if cached, ok := l.pillars.byNode.Load(node.ID()); ok {
 		p := cached.(*Pillar)
 		if p.sources == snapshot.pillarHash && p.grains == node.Grains && p.overlay == overlaid && !p.usedMine {

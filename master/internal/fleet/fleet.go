@@ -60,7 +60,8 @@ type Fleet struct {
 	roleUsers map[string]int               // how many nodes have each role
 	mine      map[string]map[string][]byte // by node, then name
 	// lastGrains are those that came last, with which the next node's share what is the same.
-	lastGrains *value.Dict
+	lastGrains  *value.Dict
+	lastArrival time.Duration
 }
 
 // New returns a fleet with no nodes, for the store to load.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"orch/internal/value"
@@ -43,14 +42,9 @@ func (n *Node) Version() string { return n.facts.GetVersion() }
 
 func (f *Fleet) setFacts(n *Node, facts *proto.NodeFacts) {
 	grains, _ := decodeGrains(facts.GetGrains()) // a node that has sent none has only the assigned ones
-	pairs := make([]any, 0, 2*grains.Len()+6)
-	for key, v := range grains.All() {
-		if same := f.lastGrains.At(key); reflect.DeepEqual(same, v) {
-			v = same
-		}
-		pairs = append(pairs, key, v)
-	}
-	n.facts, n.Grains = facts, value.NewDict(append(pairs, "id", n.Key.Id, "roles", value.ListOf(n.Key.Roles), "cluster", n.Key.Cluster)...)
+	grains = grains.Clone()
+	grains.Update(value.NewDict("id", n.Key.Id, "roles", value.ListOf(n.Key.Roles), "cluster", n.Key.Cluster))
+	n.facts, n.Grains = facts, grains.Sharing(f.lastGrains)
 	if facts != nil {
 		f.lastGrains = n.Grains
 	}
@@ -83,6 +77,9 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 	if _, err := f.recordFacts(tx, before, hello.Grains, hello.Version, hello.Session); err != nil {
 		return nil, err
 	}
+	if before.Session == "" {
+		f.lastArrival = f.clock.Now()
+	}
 	f.edit(id, func(node *Node) { node.Session, node.Link = hello.Session, link })
 	f.presence(tx, "new", id)
 	if started {
@@ -91,6 +88,9 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 	f.changed(tx, id)
 	return f.nodes[id], nil
 }
+
+// LastArrival is when a node last connected to this master process for the first time, by the store's clock.
+func (f *Fleet) LastArrival() time.Duration { return f.lastArrival }
 
 // Left notes the end of a link.
 func (f *Fleet) Left(link *bus.Link) {

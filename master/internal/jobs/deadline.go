@@ -15,8 +15,12 @@ const (
 	recoveryGrace = 30 * time.Second
 	// A node that is connected but slow should not stop a whole run.
 	runPatience = 10 * time.Second
-	// An offer may be lost, and is sent again.
-	resendAfter = time.Second
+	// A large fleet takes longer than either grace to come back, so both last while nodes still arrive.
+	arrivalGap, longestReturn = 3 * time.Second, 5 * time.Minute
+	// An offer may be lost, and is sent again: soon, unless its answer may be behind those that still pour in.
+	resendAfter, resendAnyway = time.Second, 10 * time.Second
+	// A job with many nodes is checked less often.
+	checkPerTask = 100 * time.Microsecond
 )
 
 // Tick gives up on the nodes whose deadlines have passed.
@@ -24,10 +28,14 @@ func (b *Board) Tick() {
 	b.store.Submit(func(tx *store.Tx) {
 		now := b.clock.Now()
 		for _, j := range b.open {
+			if now-j.checkedAt < time.Duration(len(j.active))*checkPerTask {
+				continue
+			}
+			j.checkedAt = now
 			for t := range j.active {
 				if reason := b.overdue(t, now); reason != "" {
 					b.giveUp(tx, t, reason)
-				} else if !t.answered && now-t.sentAt >= resendAfter {
+				} else if !t.answered && (now-max(t.sentAt, j.lastAnswer) >= resendAfter || now-t.sentAt >= resendAnyway) {
 					b.order(tx, t)
 				}
 			}
@@ -59,6 +67,7 @@ func (b *Board) overdue(t *task, now time.Duration) string {
 			return fmt.Sprintf("no answer within %s", patience)
 		}
 	case node.Session == "" && (now < b.clock.Grace() || j.recovered && now < recoveryGrace):
+	case node.Session == "" && now < min(b.fleet.LastArrival()+arrivalGap, longestReturn):
 	case node.Link == nil && now-node.LeftAt >= patience-DefaultPatience/2:
 		return "its minion is not connected"
 	}

@@ -52,6 +52,7 @@ type job struct {
 	recovered  bool
 	restored   bool          // it was open in a backup
 	lastAnswer time.Duration // when a node last answered for the first time
+	checkedAt  time.Duration // for deadlines
 	news       chan struct{} // closed when a task ends; nil while nobody waits
 }
 
