@@ -77,7 +77,7 @@ func (d *daemon) run(ctx context.Context) (err error) {
 		return err
 	}
 	listening := bus.Config{Listen: d.config.Listen, TLS: d.ca.ServerTLS(), Log: d.Log}
-	// A single master's log is in its bus. A member listens once it has loaded, or a waiting fleet's handshakes would slow it.
+	// A single master's log is in its bus.
 	if d.member == nil {
 		listening.StoreDir = d.path("log")
 	} else if err := d.load(ctx); err != nil {
@@ -91,6 +91,10 @@ func (d *daemon) run(ctx context.Context) (err error) {
 		if err := d.load(ctx); err != nil {
 			return err
 		}
+	}
+	// Not before, or a waiting fleet's handshakes would slow the replay.
+	if err := d.Bus.Listen(); err != nil {
+		return err
 	}
 	return d.serve(ctx)
 }

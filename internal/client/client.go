@@ -124,7 +124,9 @@ func (c *Client) dial() (*wire.Conn, error) {
 	defer close(decided)
 	for _, address := range c.masters {
 		go func() {
-			conn, err := wire.Dial(address, c.peer, c.key, c.trust)
+			ctx, cancel := context.WithTimeout(context.Background(), wire.DialTimeout)
+			defer cancel()
+			conn, err := wire.Dial(ctx, address, c.peer, c.key, c.trust)
 			if err != nil {
 				failed <- err
 				return

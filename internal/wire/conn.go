@@ -3,13 +3,11 @@ package wire
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/proto"
@@ -32,7 +30,6 @@ const (
 	// A larger request goes in bulk, whatever its method.
 	maxControl = 32 << 10
 
-	dialTimeout = 5 * time.Second
 	// A packet may be dropped while the connection lives, so each has a deadline.
 	packetTimeout = time.Minute
 )
@@ -46,30 +43,6 @@ type Conn struct {
 	bus    *nats.Conn
 	peer   Peer
 	closed chan struct{}
-}
-
-// Dial connects to the master at address, which is HOST or HOST:PORT.
-func Dial(address string, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
-	public, err := key.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	conn := &Conn{peer: peer, closed: make(chan struct{})}
-	conn.bus, err = nats.Connect("tls://"+withPort(address),
-		nats.Name(peer.String()), nats.Nkey(public, key.Sign),
-		nats.Secure(trust), nats.TLSHandshakeFirst(),
-		nats.CustomInboxPrefix(peer.Inbox()),
-		nats.NoReconnect(), nats.SkipHostLookup(), nats.Timeout(dialTimeout),
-		nats.PingInterval(PingInterval), nats.MaxPingsOutstanding(PingsMissed),
-		nats.FlusherTimeout(PingInterval*(PingsMissed+1)),
-		nats.ClosedHandler(func(*nats.Conn) { close(conn.closed) }),
-		// Its default prints to stderr. Whatever it would report also fails a call.
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
 }
 
 // Close ends the connection.

@@ -50,6 +50,7 @@ type Service interface {
 // Bus carries calls from peers, and orders to nodes.
 type Bus struct {
 	server   *server.Server
+	settings *server.Options
 	failed   <-chan error
 	log      zerolog.Logger
 	password string // of the master's own connections
@@ -69,31 +70,29 @@ type Bus struct {
 	barred    map[wire.Peer]time.Time // cut off for flooding, until then
 }
 
-// Start listens. Peers are kept waiting until Serve.
+// Start starts the server, with its port closed.
 func Start(config Config) (*Bus, error) {
 	b := &Bus{
 		log: config.Log, password: rand.Text(), serving: make(chan struct{}), lanes: map[wire.Lane]*nats.Conn{},
 		links: map[wire.Peer]*Link{}, byClient: map[uint64]*Link{}, barred: map[wire.Peer]time.Time{},
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
-	options, err := b.options(config)
-	if err != nil {
+	var err error
+	if b.settings, err = b.options(config); err != nil {
 		return nil, err
 	}
-	if b.server, b.failed, err = startServer(options, config.Log); err != nil {
+	if b.server, b.failed, err = startServer(b.settings, config.Log); err != nil {
 		b.stop()
 		return nil, err
 	}
-	if err := b.listen(options); err != nil {
+	if err := b.connectOwn(); err != nil {
 		b.Close()
 		return nil, err
 	}
 	return b, nil
 }
 
-// listen makes the master's own connections, and then opens the port. NATS has one
-// MaxPending, which each connection takes from the options at the time that it is made.
-func (b *Bus) listen(options *server.Options) (err error) {
+func (b *Bus) connectOwn() (err error) {
 	for _, lane := range []wire.Lane{wire.Control, wire.Bulk} {
 		if b.lanes[lane], err = b.connect(fleetAccount); err != nil {
 			return err
@@ -101,10 +100,15 @@ func (b *Bus) listen(options *server.Options) (err error) {
 	}
 	if b.system, err = b.connect(systemAccount); err != nil {
 		return err
-	} else if b.store, err = b.connect(storeAccount); err != nil {
-		return err
 	}
-	options.MaxPending = peerPending
+	b.store, err = b.connect(storeAccount)
+	return err
+}
+
+// Listen opens the port. Peers are kept waiting until Serve.
+func (b *Bus) Listen() error {
+	// NATS has one MaxPending, which each connection takes from the options at the time that it is made.
+	b.settings.MaxPending = peerPending
 	if b.server.AcceptLoop(make(chan struct{})); b.server.Addr() == nil {
 		return <-b.failed
 	}
@@ -118,7 +122,7 @@ func (b *Bus) options(config Config) (*server.Options, error) {
 	}
 	options := &server.Options{
 		ServerName: wire.ServerName, Host: host, Port: port, NoSigs: true, DontListen: true,
-		TLSConfig: config.TLS, TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
+		TLSConfig: withTurnstile(config.TLS), TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
 		CustomClientAuthentication: doorman{b}, AlwaysEnableNonce: true, AuthTimeout: handshakeTimeout.Seconds(),
 		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
 		SystemAccount:       systemAccount,

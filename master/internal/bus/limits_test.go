@@ -46,12 +46,12 @@ func startOpen(t *testing.T) *testBus {
 	t.Helper()
 	ca, err := pki.Open(filepath.Join(t.TempDir(), "ca.pem"))
 	require.NoError(t, err)
-	require.NoError(t, pki.NewRotation(ca, nil, nil).Start())
 	b := &testBus{roots: x509.NewCertPool()}
 	b.roots.AppendCertsFromPEM(ca.Bundle())
 	b.Bus, err = Start(Config{Listen: "127.0.0.1:0", StoreDir: t.TempDir(), TLS: ca.ServerTLS(), Log: zerolog.Nop()})
 	require.NoError(t, err)
 	t.Cleanup(b.Close)
+	require.NoError(t, b.Listen())
 	require.NoError(t, b.Serve(&b.door))
 	return b
 }

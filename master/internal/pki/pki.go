@@ -10,7 +10,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -29,13 +28,9 @@ const (
 // A node whose clock is far behind must still connect: ntp may be among its states.
 func validFrom() time.Time { return time.Unix(0, 0) }
 
-// How long a handshake waits for the log, which may name another CA than the file does.
-const loadWait = 5 * time.Second
-
 // CA signs the certificate that the master serves.
 type CA struct {
-	first  []byte // the file's content
-	loaded chan struct{}
+	first []byte // the file's content
 
 	mu      sync.Mutex
 	signer  tls.Certificate
@@ -54,7 +49,7 @@ func Open(path string) (*CA, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &CA{first: data, signer: signer, loaded: make(chan struct{})}, nil
+	return &CA{first: data, signer: signer}, nil
 }
 
 func create(name string) ([]byte, error) {
@@ -101,11 +96,6 @@ func (c *CA) ServerTLS() *tls.Config {
 }
 
 func (c *CA) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	select {
-	case <-c.loaded:
-	case <-time.After(loadWait):
-		return nil, errors.New("the master is still reading its log")
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.server == nil || time.Until(c.server.Leaf.NotAfter) < serverLifetime/2 {

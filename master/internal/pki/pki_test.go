@@ -17,7 +17,6 @@ func TestTheMastersCertificateRenewsByItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ca, err := Open(filepath.Join(t.TempDir(), "ca.pem"))
 		require.NoError(t, err)
-		require.NoError(t, NewRotation(ca, nil, nil).Start())
 		roots := x509.NewCertPool()
 		require.True(t, roots.AppendCertsFromPEM(ca.Bundle()))
 		serials := map[string]bool{}

@@ -28,13 +28,8 @@ func NewRotation(ca *CA, st *store.Store, sealer *store.Sealer) *Rotation {
 	return &Rotation{CA: ca, store: st, sealer: sealer}
 }
 
-// Start lets handshakes go ahead. It follows the store's Load.
-func (r *Rotation) Start() error {
-	if r.broken == nil {
-		close(r.loaded)
-	}
-	return r.broken
-}
+// Start reports a CA in the log that cannot be read. It follows the store's Load.
+func (r *Rotation) Start() error { return r.broken }
 
 // Apply implements store.Part.
 func (r *Rotation) Apply(record *proto.Record, _ store.Ref) {

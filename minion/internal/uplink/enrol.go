@@ -20,7 +20,7 @@ func (u *Uplink) enrol(ctx context.Context, address string) error {
 	request := protobuf.CloneOf(u.config.Enrolment)
 	// The master ends a stranger's connection from time to time, which is no news.
 	for answered := true; answered; {
-		conn, dialErr := u.dial(address, wire.Peer{Kind: wire.Stranger, Name: public})
+		conn, dialErr := u.dial(ctx, address, wire.Peer{Kind: wire.Stranger, Name: public}, u.config.Key)
 		if dialErr != nil {
 			return dialErr
 		}

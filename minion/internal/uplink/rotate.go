@@ -45,9 +45,9 @@ func (u *Uplink) adopt(next nkeys.KeyPair) {
 }
 
 // dialAsNode also tries the key of a rotation whose answer was lost.
-func (u *Uplink) dialAsNode(address string) (*wire.Conn, error) {
+func (u *Uplink) dialAsNode(ctx context.Context, address string) (*wire.Conn, error) {
 	peer := wire.Peer{Kind: wire.Node, Name: u.config.ID}
-	conn, refusal := u.dial(address, peer)
+	conn, refusal := u.dial(ctx, address, peer, u.config.Key)
 	if !errors.Is(refusal, wire.ErrUnknownKey) {
 		return conn, refusal
 	} else if _, err := os.Stat(u.nextKeyFile()); err != nil {
@@ -57,7 +57,7 @@ func (u *Uplink) dialAsNode(address string) (*wire.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if conn, err = wire.Dial(address, peer, next, u.config.Trust.config()); err == nil {
+	if conn, err = u.dial(ctx, address, peer, next); err == nil {
 		u.adopt(next)
 	}
 	return conn, err

@@ -53,9 +53,10 @@ type Minion interface {
 
 // Uplink carries a minion's calls over whichever connection there is.
 type Uplink struct {
-	config Config
-	slots  chan struct{}
-	said   string // the last piece of news that was logged
+	config   Config
+	slots    chan struct{}
+	said     string // the last piece of news that was logged
+	timeouts int    // of dials that met a silent master, since the last that succeeded
 
 	mu     sync.Mutex
 	conn   *wire.Conn    // nil until the master has answered its hello
@@ -116,17 +117,30 @@ func (u *Uplink) say(level zerolog.Level, news string) {
 	}
 }
 
-func (u *Uplink) dial(address string, peer wire.Peer) (*wire.Conn, error) {
-	conn, err := wire.Dial(address, peer, u.config.Key, u.config.Trust.config())
-	if errors.Is(err, errNotPinned) {
+// dial is as patient as it can be: a fleet that gave up on a busy master and came again would keep it busy for good.
+func (u *Uplink) dial(ctx context.Context, address string, peer wire.Peer, key nkeys.KeyPair) (*wire.Conn, error) {
+	patience := wire.LongestDial
+	// One that is slow may be frozen, while another is active.
+	if len(u.config.Masters) > 1 {
+		patience = min(wire.DialTimeout<<u.timeouts, patience)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := wire.Dial(ctx, address, peer, key, u.config.Trust.config())
+	switch {
+	case err == nil:
+		u.timeouts = 0
+	case errors.Is(err, errNotPinned):
 		return nil, fatal{errNotPinned}
+	case errors.Is(err, wire.ErrSilent) && patience < wire.LongestDial:
+		u.timeouts++
 	}
 	return conn, err
 }
 
 // session is one connection as a node, from its hello to its end.
 func (u *Uplink) session(ctx context.Context, address string, minion Minion) error {
-	conn, err := u.dialAsNode(address)
+	conn, err := u.dialAsNode(ctx, address)
 	if err != nil {
 		return err
 	}
