@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	memoryInterval = time.Second
+	memoryInterval = 5 * time.Second
 	// A minion that allocates less in an interval is only looking at its grains.
 	quietBytes = 512 << 10
 	// Less garbage is not worth a collection.

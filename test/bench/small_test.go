@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"orch/internal/datadir"
 )
 
 const runs = 20
@@ -103,12 +105,20 @@ func BenchmarkTemplatedFiles5000Unchanged(b *testing.B) {
 }
 
 // Before each run the files go, and every template changes, so that nothing is cached.
+// The floor is writing as many files with the same syncs, and doing nothing else.
 func BenchmarkTemplatedFiles500First(b *testing.B) {
 	f := smallFleet(b, 1, templatedFiles(500))
 	afresh := func() {
 		require.NoError(b, os.RemoveAll(f.Path("out")))
 		f.Write(strings.ReplaceAll(templatedFiles(500), "# file", "# "+time.Now().String()))
 	}
+	bareWrites := func() {
+		require.NoError(b, os.Mkdir(f.Path("out"), 0o700))
+		for i := range 500 {
+			require.NoError(b, datadir.WriteFile(f.Path(fmt.Sprint("out/", i)), []byte("port 8080")))
+		}
+	}
+	b.ReportMetric(milliseconds(f.measure(b, saltRuns, afresh, bareWrites).median), "bare-writes-median-ms")
 	f.besideSalt(f.measure(b, saltRuns, afresh, f.orchctl("500 changed", "apply", "*", "files")), func(s *saltFleet) figures {
 		return s.measure(b, saltRuns, afresh, s.run("Succeeded: 500 (changed=500)", "salt", "*", "state.apply", "files"))
 	})
