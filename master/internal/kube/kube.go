@@ -50,7 +50,9 @@ func New(minions Minions) *Client {
 	c := &Client{Minions: minions, credentials: &credentials{minions: minions}}
 	c.Config = &rest.Config{
 		Host: "https://" + serverName, Transport: &failover{minions: minions, credentials: c.credentials},
-		UserAgent: Manager, QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{},
+		UserAgent: Manager, WarningHandler: rest.NoWarnings{},
+		// API servers pace their clients. client-go's own limiter would fail a step just before its deadline, and hide why.
+		QPS: -1,
 	}
 	// These fail only on a Config that contradicts itself.
 	c.Typed, c.Dynamic = kubernetes.NewForConfigOrDie(c.Config), dynamic.NewForConfigOrDie(c.Config)
