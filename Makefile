@@ -30,12 +30,14 @@ test-race: ## The same with the race detector, in the programs too; needs a C co
 
 FUZZTIME ?= 20s
 # `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.
+# Go's fuzzer at times reports its own time limit as a failure. So a target that fails and saves no input is run once more.
 fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run in `make test`
 	@for dir in $$(git grep -l '^func Fuzz' -- '*_test.go' | xargs dirname | sort -u); do \
 		go test -c -gcflags='orch/...=-d=libfuzzer' -o bin/fuzz.test "./$$dir" || exit; \
+		fuzz() (cd "$$dir" && "$(CURDIR)/bin/fuzz.test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime $(FUZZTIME) \
+			-test.fuzzminimizetime 20x -test.fuzzcachedir "$(CURDIR)/bin/fuzz-corpus/$$dir"); \
 		for name in $$(bin/fuzz.test -test.list '^Fuzz'); do echo "$$dir: $$name"; \
-			(cd "$$dir" && "$(CURDIR)/bin/fuzz.test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime $(FUZZTIME) \
-				-test.fuzzminimizetime 20x -test.fuzzcachedir "$(CURDIR)/bin/fuzz-corpus/$$dir") || exit; \
+			fuzz || { [ -z "$$(git ls-files --others "$$dir/testdata")" ] && fuzz; } || exit; \
 		done; done
 
 lint: ## Run golangci-lint, go vet and shellcheck
