@@ -6,10 +6,11 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"orch/internal/idle"
 )
 
 const (
-	memoryInterval = 5 * time.Second
 	// A master that allocates less in an interval is only keeping its connections alive.
 	quietBytes = 8 << 20
 	// Less garbage is not worth a collection.
@@ -19,18 +20,13 @@ const (
 // paceCollections lets a small master gather garbage for longer than Go would, and has a large
 // one give back what a burst of work used. Collecting a large heap more often would halve its speed.
 func paceCollections(ctx context.Context) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var atLastLook, atLastRelease uint64
-	for ; ctx.Err() == nil; time.Sleep(memoryInterval) {
-		metrics.Read(samples)
-		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+live)), 100), 200))
-		}
-		if allocated-atLastLook < quietBytes && allocated-atLastRelease > garbageBytes {
-			debug.FreeOSMemory()
-			atLastRelease = allocated
-		}
-		atLastLook = allocated
+	go idle.AfterWork(ctx, quietBytes, garbageBytes, debug.FreeOSMemory)
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for ; ctx.Err() == nil; time.Sleep(idle.Interval) {
+		metrics.Read(live)
+		debug.SetGCPercent(min(max(int(100*garbageBytes/(1+live[0].Value.Uint64())), 100), 200))
 	}
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"os"
 	"runtime/debug"
-	"runtime/metrics"
-	"time"
+
+	"orch/internal/idle"
 )
 
 const (
-	memoryInterval = 5 * time.Second
 	// A minion that allocates less in an interval is only looking at its grains.
 	quietBytes = 512 << 10
 	// Less garbage is not worth a collection.
@@ -23,21 +22,8 @@ func releaseMemoryWhenIdle(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	var atLastLook, atLastRelease uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(memoryInterval):
-		}
-		metrics.Read(allocated)
-		now := allocated[0].Value.Uint64()
-		if now-atLastLook < quietBytes && now-atLastRelease > garbageBytes {
-			debug.FreeOSMemory()
-			releaseExecutable()
-			atLastRelease = now
-		}
-		atLastLook = now
-	}
+	idle.AfterWork(ctx, quietBytes, garbageBytes, func() {
+		debug.FreeOSMemory()
+		releaseExecutable()
+	})
 }
