@@ -30,11 +30,13 @@ type Survey struct {
 	store *store.Store
 	jobs  *jobs.Board
 	nodes map[string]*proto.Drift // nobody changes one
+
+	pending []byte // pendingResult
 }
 
 // New returns a survey of no nodes, for the store to load.
 func New(st *store.Store, board *jobs.Board) *Survey {
-	return &Survey{store: st, jobs: board, nodes: map[string]*proto.Drift{}}
+	return &Survey{store: st, jobs: board, nodes: map[string]*proto.Drift{}, pending: pendingResult()}
 }
 
 // Apply implements store.Part.
@@ -49,7 +51,7 @@ func (s *Survey) Apply(record *proto.Record, _ store.Ref) {
 		// A highstate that never ran changes nothing, but a check that never ran leaves the node unknown.
 		ran := outcome.Status != proto.NodeStatus_NODE_STATUS_SKIPPED && (job.GetTest() || outcome.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE)
 		if job.GetHighstate() && ran && job.CreatedMs >= s.nodes[outcome.Node].GetTimeMs() {
-			s.nodes[outcome.Node] = judge(job, outcome)
+			s.nodes[outcome.Node] = s.judge(job, outcome)
 		}
 	}
 }
@@ -62,10 +64,10 @@ func (s *Survey) Checkpoint(emit func(*proto.Record)) uint64 {
 	return 0
 }
 
-func judge(job *proto.Job, outcome *proto.Outcome) *proto.Drift {
+func (s *Survey) judge(job *proto.Job, outcome *proto.Outcome) *proto.Drift {
 	drift := &proto.Drift{Node: outcome.Node, Status: proto.Drift_CLEAN, Job: job.Id, TimeMs: job.CreatedMs}
 	// This holds the store's lock, so a whole fleet's returns are decoded only where they have something to say.
-	if outcome.Status == proto.NodeStatus_NODE_STATUS_OK && !bytes.Contains(outcome.Return, pendingResult()) {
+	if outcome.Status == proto.NodeStatus_NODE_STATUS_OK && !bytes.Contains(outcome.Return, s.pending) {
 		return drift
 	} else if len(outcome.Return) > largestReturn {
 		drift.Status, drift.Comment = proto.Drift_DRIFTED, "its return is too large to list the states here; see `orchctl jobs show`"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"orch/internal/datadir"
 	"orch/internal/saltyaml"
 	"orch/internal/source"
 	"orch/internal/value"
@@ -86,9 +87,5 @@ func write(path string, content *value.Dict, mode fs.FileMode) error {
 		return err
 	}
 	// The rename lasts through a power cut only once its folder is synced.
-	dir, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return datadir.SyncDir(folder)
 }
