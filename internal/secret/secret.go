@@ -65,6 +65,21 @@ func (s *Set) Mask(text string) string {
 	return text
 }
 
+// Holds reports whether text has a secret in it, or something that a template made of one.
+func (s *Set) Holds(text string) bool { return s.Mask(text) != text }
+
+// HeldIn is [Set.Holds] for each text in v, keys too.
+func (s *Set) HeldIn(v any) (found bool) {
+	if s.current() == nil {
+		return false
+	}
+	MapText(v, func(text string) string {
+		found = found || s.Holds(text)
+		return text
+	})
+	return found
+}
+
 // MaskValue returns v with each secret in it replaced, in keys too. v is not changed.
 func (s *Set) MaskValue(v any) any {
 	if replacer := s.current(); replacer != nil {
