@@ -32,7 +32,9 @@ type Operator struct {
 	// When it was added, or its rules were last replaced. What it started before then is no longer its own.
 	SinceMs int64 `protobuf:"varint,5,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
 	// 0 while its key works.
-	RevokedMs     int64 `protobuf:"varint,6,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	RevokedMs int64 `protobuf:"varint,6,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	// It came from a backup, and its key does not work until an administrator confirms it.
+	Suspended     bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +109,13 @@ func (x *Operator) GetRevokedMs() int64 {
 		return x.RevokedMs
 	}
 	return 0
+}
+
+func (x *Operator) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 // Rule is what may be done to the nodes of a target. With no functions, states or plans, it is read-only.
@@ -758,7 +767,7 @@ var File_proto_access_proto protoreflect.FileDescriptor
 
 const file_proto_access_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/access.proto\x12\aorch.v1\"\xb2\x01\n" +
+	"\x12proto/access.proto\x12\aorch.v1\"\xd0\x01\n" +
 	"\bOperator\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -767,7 +776,8 @@ const file_proto_access_proto_rawDesc = "" +
 	"\x05rules\x18\x04 \x03(\v2\r.orch.v1.RuleR\x05rules\x12\x19\n" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x1d\n" +
 	"\n" +
-	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\"\x88\x01\n" +
+	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\x12\x1c\n" +
+	"\tsuspended\x18\a \x01(\bR\tsuspended\"\x88\x01\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
 	"\tfunctions\x18\x02 \x03(\tR\tfunctions\x12\x16\n" +

@@ -30,10 +30,14 @@ type Token struct {
 	// The only ID that may use it, if set.
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	// 0 for no limit.
-	MaxUses       uint32 `protobuf:"varint,5,opt,name=max_uses,json=maxUses,proto3" json:"max_uses,omitempty"`
-	Uses          uint32 `protobuf:"varint,6,opt,name=uses,proto3" json:"uses,omitempty"`
-	CreatedMs     int64  `protobuf:"varint,7,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
-	ExpiresMs     int64  `protobuf:"varint,8,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	MaxUses   uint32 `protobuf:"varint,5,opt,name=max_uses,json=maxUses,proto3" json:"max_uses,omitempty"`
+	Uses      uint32 `protobuf:"varint,6,opt,name=uses,proto3" json:"uses,omitempty"`
+	CreatedMs int64  `protobuf:"varint,7,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
+	ExpiresMs int64  `protobuf:"varint,8,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// Who made it; empty if a plan did.
+	Operator string `protobuf:"bytes,9,opt,name=operator,proto3" json:"operator,omitempty"`
+	// It came from a backup, and admits nobody until an administrator confirms it.
+	Suspended     bool `protobuf:"varint,10,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,6 +126,20 @@ func (x *Token) GetExpiresMs() int64 {
 		return x.ExpiresMs
 	}
 	return 0
+}
+
+func (x *Token) GetOperator() string {
+	if x != nil {
+		return x.Operator
+	}
+	return ""
+}
+
+func (x *Token) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 type TokenCreateRequest struct {
@@ -355,7 +373,15 @@ type Key struct {
 	Enrolment  string `protobuf:"bytes,6,opt,name=enrolment,proto3" json:"enrolment,omitempty"`
 	EnrolledMs int64  `protobuf:"varint,7,opt,name=enrolled_ms,json=enrolledMs,proto3" json:"enrolled_ms,omitempty"`
 	// The minion is to replace this key when it next connects.
-	Rotate        bool `protobuf:"varint,8,opt,name=rotate,proto3" json:"rotate,omitempty"`
+	Rotate bool `protobuf:"varint,8,opt,name=rotate,proto3" json:"rotate,omitempty"`
+	// The hash of the token that it joined with, if it did.
+	Token string `protobuf:"bytes,9,opt,name=token,proto3" json:"token,omitempty"`
+	// The node chose its ID, and a bare word that equals it may be meant as a role.
+	SelfNamed bool `protobuf:"varint,10,opt,name=self_named,json=selfNamed,proto3" json:"self_named,omitempty"`
+	// The other machines that have this key, and are kept out.
+	Clones []*Clone `protobuf:"bytes,11,rep,name=clones,proto3" json:"clones,omitempty"`
+	// Only in the answer to a deletion or rejection: the name of the token that was revoked with it.
+	RevokedToken  string `protobuf:"bytes,12,opt,name=revoked_token,json=revokedToken,proto3" json:"revoked_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +472,96 @@ func (x *Key) GetRotate() bool {
 	return false
 }
 
+func (x *Key) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Key) GetSelfNamed() bool {
+	if x != nil {
+		return x.SelfNamed
+	}
+	return false
+}
+
+func (x *Key) GetClones() []*Clone {
+	if x != nil {
+		return x.Clones
+	}
+	return nil
+}
+
+func (x *Key) GetRevokedToken() string {
+	if x != nil {
+		return x.RevokedToken
+	}
+	return ""
+}
+
+// Clone is a second machine with a node's key.
+type Clone struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Hello; empty if it cannot be told from the node's own.
+	Machine       string `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	Address       string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	SeenMs        int64  `protobuf:"varint,3,opt,name=seen_ms,json=seenMs,proto3" json:"seen_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Clone) Reset() {
+	*x = Clone{}
+	mi := &file_proto_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Clone) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Clone) ProtoMessage() {}
+
+func (x *Clone) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Clone.ProtoReflect.Descriptor instead.
+func (*Clone) Descriptor() ([]byte, []int) {
+	return file_proto_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Clone) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Clone) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Clone) GetSeenMs() int64 {
+	if x != nil {
+		return x.SeenMs
+	}
+	return 0
+}
+
 type KeyList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keys          []*Key                 `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
@@ -455,7 +571,7 @@ type KeyList struct {
 
 func (x *KeyList) Reset() {
 	*x = KeyList{}
-	mi := &file_proto_api_proto_msgTypes[6]
+	mi := &file_proto_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +583,7 @@ func (x *KeyList) String() string {
 func (*KeyList) ProtoMessage() {}
 
 func (x *KeyList) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[6]
+	mi := &file_proto_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +596,7 @@ func (x *KeyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyList.ProtoReflect.Descriptor instead.
 func (*KeyList) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{6}
+	return file_proto_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *KeyList) GetKeys() []*Key {
@@ -492,18 +608,20 @@ func (x *KeyList) GetKeys() []*Key {
 
 // Assignment accepts a key or changes a node. What is unset stays as it is.
 type Assignment struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	SetRoles      bool                   `protobuf:"varint,2,opt,name=set_roles,json=setRoles,proto3" json:"set_roles,omitempty"`
-	Roles         []string               `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
-	Cluster       string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	SetRoles bool                   `protobuf:"varint,2,opt,name=set_roles,json=setRoles,proto3" json:"set_roles,omitempty"`
+	Roles    []string               `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
+	Cluster  string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A reaction asks, so nobody has looked at the key.
+	Unattended    bool `protobuf:"varint,5,opt,name=unattended,proto3" json:"unattended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_proto_api_proto_msgTypes[7]
+	mi := &file_proto_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +633,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[7]
+	mi := &file_proto_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +646,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{7}
+	return file_proto_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Assignment) GetId() string {
@@ -559,6 +677,13 @@ func (x *Assignment) GetCluster() string {
 	return ""
 }
 
+func (x *Assignment) GetUnattended() bool {
+	if x != nil {
+		return x.Unattended
+	}
+	return false
+}
+
 type NodesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for all.
@@ -571,7 +696,7 @@ type NodesRequest struct {
 
 func (x *NodesRequest) Reset() {
 	*x = NodesRequest{}
-	mi := &file_proto_api_proto_msgTypes[8]
+	mi := &file_proto_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +708,7 @@ func (x *NodesRequest) String() string {
 func (*NodesRequest) ProtoMessage() {}
 
 func (x *NodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[8]
+	mi := &file_proto_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +721,7 @@ func (x *NodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest.ProtoReflect.Descriptor instead.
 func (*NodesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{8}
+	return file_proto_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodesRequest) GetTarget() string {
@@ -625,7 +750,7 @@ type NodeInfo struct {
 
 func (x *NodeInfo) Reset() {
 	*x = NodeInfo{}
-	mi := &file_proto_api_proto_msgTypes[9]
+	mi := &file_proto_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +762,7 @@ func (x *NodeInfo) String() string {
 func (*NodeInfo) ProtoMessage() {}
 
 func (x *NodeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[9]
+	mi := &file_proto_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +775,7 @@ func (x *NodeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo.ProtoReflect.Descriptor instead.
 func (*NodeInfo) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{9}
+	return file_proto_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeInfo) GetKey() *Key {
@@ -682,15 +807,17 @@ func (x *NodeInfo) GetVersion() string {
 }
 
 type NodeList struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Nodes         []*NodeInfo            `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nodes []*NodeInfo            `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The IDs that the target lists, and that no node has.
+	Unknown       []string `protobuf:"bytes,2,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeList) Reset() {
 	*x = NodeList{}
-	mi := &file_proto_api_proto_msgTypes[10]
+	mi := &file_proto_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +829,7 @@ func (x *NodeList) String() string {
 func (*NodeList) ProtoMessage() {}
 
 func (x *NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[10]
+	mi := &file_proto_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,12 +842,19 @@ func (x *NodeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeList.ProtoReflect.Descriptor instead.
 func (*NodeList) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{10}
+	return file_proto_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NodeList) GetNodes() []*NodeInfo {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+func (x *NodeList) GetUnknown() []string {
+	if x != nil {
+		return x.Unknown
 	}
 	return nil
 }
@@ -734,14 +868,16 @@ type JobRequest struct {
 	Batch     string `protobuf:"bytes,4,opt,name=batch,proto3" json:"batch,omitempty"`
 	TimeoutMs int64  `protobuf:"varint,5,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// SLS names that the tree must have, or else nothing is started.
-	States        []string `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
+	States []string `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
+	// How many nodes of a batch may fail before the rest are skipped: a count or a percentage. Empty for none.
+	MaxFailures   string `protobuf:"bytes,7,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRequest) Reset() {
 	*x = JobRequest{}
-	mi := &file_proto_api_proto_msgTypes[11]
+	mi := &file_proto_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +889,7 @@ func (x *JobRequest) String() string {
 func (*JobRequest) ProtoMessage() {}
 
 func (x *JobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[11]
+	mi := &file_proto_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +902,7 @@ func (x *JobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequest.ProtoReflect.Descriptor instead.
 func (*JobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{11}
+	return file_proto_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JobRequest) GetIdempotencyKey() string {
@@ -811,6 +947,13 @@ func (x *JobRequest) GetStates() []string {
 	return nil
 }
 
+func (x *JobRequest) GetMaxFailures() string {
+	if x != nil {
+		return x.MaxFailures
+	}
+	return ""
+}
+
 // JobWaitRequest asks for outcomes in the order that they became final.
 type JobWaitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -827,7 +970,7 @@ type JobWaitRequest struct {
 
 func (x *JobWaitRequest) Reset() {
 	*x = JobWaitRequest{}
-	mi := &file_proto_api_proto_msgTypes[12]
+	mi := &file_proto_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +982,7 @@ func (x *JobWaitRequest) String() string {
 func (*JobWaitRequest) ProtoMessage() {}
 
 func (x *JobWaitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[12]
+	mi := &file_proto_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +995,7 @@ func (x *JobWaitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobWaitRequest.ProtoReflect.Descriptor instead.
 func (*JobWaitRequest) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{12}
+	return file_proto_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JobWaitRequest) GetJob() string {
@@ -899,7 +1042,7 @@ type JobProgress struct {
 
 func (x *JobProgress) Reset() {
 	*x = JobProgress{}
-	mi := &file_proto_api_proto_msgTypes[13]
+	mi := &file_proto_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1054,7 @@ func (x *JobProgress) String() string {
 func (*JobProgress) ProtoMessage() {}
 
 func (x *JobProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[13]
+	mi := &file_proto_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1067,7 @@ func (x *JobProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobProgress.ProtoReflect.Descriptor instead.
 func (*JobProgress) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{13}
+	return file_proto_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobProgress) GetJob() *Job {
@@ -974,7 +1117,7 @@ type JobListRequest struct {
 
 func (x *JobListRequest) Reset() {
 	*x = JobListRequest{}
-	mi := &file_proto_api_proto_msgTypes[14]
+	mi := &file_proto_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -986,7 +1129,7 @@ func (x *JobListRequest) String() string {
 func (*JobListRequest) ProtoMessage() {}
 
 func (x *JobListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[14]
+	mi := &file_proto_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -999,7 +1142,7 @@ func (x *JobListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobListRequest.ProtoReflect.Descriptor instead.
 func (*JobListRequest) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{14}
+	return file_proto_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobListRequest) GetLimit() uint32 {
@@ -1035,7 +1178,7 @@ type JobSummary struct {
 
 func (x *JobSummary) Reset() {
 	*x = JobSummary{}
-	mi := &file_proto_api_proto_msgTypes[15]
+	mi := &file_proto_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1190,7 @@ func (x *JobSummary) String() string {
 func (*JobSummary) ProtoMessage() {}
 
 func (x *JobSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[15]
+	mi := &file_proto_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1203,7 @@ func (x *JobSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSummary.ProtoReflect.Descriptor instead.
 func (*JobSummary) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{15}
+	return file_proto_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JobSummary) GetJob() *Job {
@@ -1087,7 +1230,7 @@ type JobList struct {
 
 func (x *JobList) Reset() {
 	*x = JobList{}
-	mi := &file_proto_api_proto_msgTypes[16]
+	mi := &file_proto_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1242,7 @@ func (x *JobList) String() string {
 func (*JobList) ProtoMessage() {}
 
 func (x *JobList) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[16]
+	mi := &file_proto_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1255,7 @@ func (x *JobList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobList.ProtoReflect.Descriptor instead.
 func (*JobList) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{16}
+	return file_proto_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JobList) GetJobs() []*JobSummary {
@@ -1135,7 +1278,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_proto_api_proto_msgTypes[17]
+	mi := &file_proto_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1290,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[17]
+	mi := &file_proto_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1303,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{17}
+	return file_proto_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Event) GetSequence() uint64 {
@@ -1206,7 +1349,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_proto_api_proto_msgTypes[18]
+	mi := &file_proto_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1361,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[18]
+	mi := &file_proto_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1374,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{18}
+	return file_proto_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EventsRequest) GetGlob() string {
@@ -1276,7 +1419,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_proto_api_proto_msgTypes[19]
+	mi := &file_proto_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1431,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_api_proto_msgTypes[19]
+	mi := &file_proto_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1444,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_api_proto_rawDescGZIP(), []int{19}
+	return file_proto_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1336,7 +1479,7 @@ var File_proto_api_proto protoreflect.FileDescriptor
 
 const file_proto_api_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/api.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x11proto/value.proto\"\xcc\x01\n" +
+	"\x0fproto/api.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x11proto/value.proto\"\x86\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x18\n" +
@@ -1347,7 +1490,10 @@ const file_proto_api_proto_rawDesc = "" +
 	"\n" +
 	"created_ms\x18\a \x01(\x03R\tcreatedMs\x12\x1d\n" +
 	"\n" +
-	"expires_ms\x18\b \x01(\x03R\texpiresMs\"\xa2\x01\n" +
+	"expires_ms\x18\b \x01(\x03R\texpiresMs\x12\x1a\n" +
+	"\boperator\x18\t \x01(\tR\boperator\x12\x1c\n" +
+	"\tsuspended\x18\n" +
+	" \x01(\bR\tsuspended\"\xa2\x01\n" +
 	"\x12TokenCreateRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x18\n" +
@@ -1360,7 +1506,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\tTokenList\x12&\n" +
 	"\x06tokens\x18\x01 \x03(\v2\x0e.orch.v1.TokenR\x06tokens\"\x1a\n" +
 	"\x04Name\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xe4\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xe6\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1371,15 +1517,28 @@ const file_proto_api_proto_rawDesc = "" +
 	"\tenrolment\x18\x06 \x01(\tR\tenrolment\x12\x1f\n" +
 	"\venrolled_ms\x18\a \x01(\x03R\n" +
 	"enrolledMs\x12\x16\n" +
-	"\x06rotate\x18\b \x01(\bR\x06rotate\"+\n" +
+	"\x06rotate\x18\b \x01(\bR\x06rotate\x12\x14\n" +
+	"\x05token\x18\t \x01(\tR\x05token\x12\x1d\n" +
+	"\n" +
+	"self_named\x18\n" +
+	" \x01(\bR\tselfNamed\x12&\n" +
+	"\x06clones\x18\v \x03(\v2\x0e.orch.v1.CloneR\x06clones\x12#\n" +
+	"\rrevoked_token\x18\f \x01(\tR\frevokedToken\"T\n" +
+	"\x05Clone\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x17\n" +
+	"\aseen_ms\x18\x03 \x01(\x03R\x06seenMs\"+\n" +
 	"\aKeyList\x12 \n" +
-	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"i\n" +
+	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"\x89\x01\n" +
 	"\n" +
 	"Assignment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tset_roles\x18\x02 \x01(\bR\bsetRoles\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x18\n" +
-	"\acluster\x18\x04 \x01(\tR\acluster\"E\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\x12\x1e\n" +
+	"\n" +
+	"unattended\x18\x05 \x01(\bR\n" +
+	"unattended\"E\n" +
 	"\fNodesRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1d\n" +
 	"\n" +
@@ -1388,9 +1547,10 @@ const file_proto_api_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyR\x03key\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12&\n" +
 	"\x06grains\x18\x03 \x01(\v2\x0e.orch.v1.ValueR\x06grains\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion\"3\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\"M\n" +
 	"\bNodeList\x12'\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x11.orch.v1.NodeInfoR\x05nodes\"\xbd\x01\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x11.orch.v1.NodeInfoR\x05nodes\x12\x18\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\xe0\x01\n" +
 	"\n" +
 	"JobRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
@@ -1399,7 +1559,8 @@ const file_proto_api_proto_rawDesc = "" +
 	"\x05batch\x18\x04 \x01(\tR\x05batch\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x16\n" +
-	"\x06states\x18\x06 \x03(\tR\x06states\"b\n" +
+	"\x06states\x18\x06 \x03(\tR\x06states\x12!\n" +
+	"\fmax_failures\x18\a \x01(\tR\vmaxFailures\"b\n" +
 	"\x0eJobWaitRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12\x12\n" +
@@ -1450,7 +1611,7 @@ func file_proto_api_proto_rawDescGZIP() []byte {
 	return file_proto_api_proto_rawDescData
 }
 
-var file_proto_api_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_proto_api_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_proto_api_proto_goTypes = []any{
 	(*Token)(nil),               // 0: orch.v1.Token
 	(*TokenCreateRequest)(nil),  // 1: orch.v1.TokenCreateRequest
@@ -1458,46 +1619,48 @@ var file_proto_api_proto_goTypes = []any{
 	(*TokenList)(nil),           // 3: orch.v1.TokenList
 	(*Name)(nil),                // 4: orch.v1.Name
 	(*Key)(nil),                 // 5: orch.v1.Key
-	(*KeyList)(nil),             // 6: orch.v1.KeyList
-	(*Assignment)(nil),          // 7: orch.v1.Assignment
-	(*NodesRequest)(nil),        // 8: orch.v1.NodesRequest
-	(*NodeInfo)(nil),            // 9: orch.v1.NodeInfo
-	(*NodeList)(nil),            // 10: orch.v1.NodeList
-	(*JobRequest)(nil),          // 11: orch.v1.JobRequest
-	(*JobWaitRequest)(nil),      // 12: orch.v1.JobWaitRequest
-	(*JobProgress)(nil),         // 13: orch.v1.JobProgress
-	(*JobListRequest)(nil),      // 14: orch.v1.JobListRequest
-	(*JobSummary)(nil),          // 15: orch.v1.JobSummary
-	(*JobList)(nil),             // 16: orch.v1.JobList
-	(*Event)(nil),               // 17: orch.v1.Event
-	(*EventsRequest)(nil),       // 18: orch.v1.EventsRequest
-	(*EventsResponse)(nil),      // 19: orch.v1.EventsResponse
-	(KeyState)(0),               // 20: orch.v1.KeyState
-	(*Value)(nil),               // 21: orch.v1.Value
-	(*Call)(nil),                // 22: orch.v1.Call
-	(*Job)(nil),                 // 23: orch.v1.Job
-	(*Outcome)(nil),             // 24: orch.v1.Outcome
+	(*Clone)(nil),               // 6: orch.v1.Clone
+	(*KeyList)(nil),             // 7: orch.v1.KeyList
+	(*Assignment)(nil),          // 8: orch.v1.Assignment
+	(*NodesRequest)(nil),        // 9: orch.v1.NodesRequest
+	(*NodeInfo)(nil),            // 10: orch.v1.NodeInfo
+	(*NodeList)(nil),            // 11: orch.v1.NodeList
+	(*JobRequest)(nil),          // 12: orch.v1.JobRequest
+	(*JobWaitRequest)(nil),      // 13: orch.v1.JobWaitRequest
+	(*JobProgress)(nil),         // 14: orch.v1.JobProgress
+	(*JobListRequest)(nil),      // 15: orch.v1.JobListRequest
+	(*JobSummary)(nil),          // 16: orch.v1.JobSummary
+	(*JobList)(nil),             // 17: orch.v1.JobList
+	(*Event)(nil),               // 18: orch.v1.Event
+	(*EventsRequest)(nil),       // 19: orch.v1.EventsRequest
+	(*EventsResponse)(nil),      // 20: orch.v1.EventsResponse
+	(KeyState)(0),               // 21: orch.v1.KeyState
+	(*Value)(nil),               // 22: orch.v1.Value
+	(*Call)(nil),                // 23: orch.v1.Call
+	(*Job)(nil),                 // 24: orch.v1.Job
+	(*Outcome)(nil),             // 25: orch.v1.Outcome
 }
 var file_proto_api_proto_depIdxs = []int32{
 	0,  // 0: orch.v1.TokenList.tokens:type_name -> orch.v1.Token
-	20, // 1: orch.v1.Key.state:type_name -> orch.v1.KeyState
-	5,  // 2: orch.v1.KeyList.keys:type_name -> orch.v1.Key
-	5,  // 3: orch.v1.NodeInfo.key:type_name -> orch.v1.Key
-	21, // 4: orch.v1.NodeInfo.grains:type_name -> orch.v1.Value
-	9,  // 5: orch.v1.NodeList.nodes:type_name -> orch.v1.NodeInfo
-	22, // 6: orch.v1.JobRequest.call:type_name -> orch.v1.Call
-	23, // 7: orch.v1.JobProgress.job:type_name -> orch.v1.Job
-	24, // 8: orch.v1.JobProgress.outcomes:type_name -> orch.v1.Outcome
-	24, // 9: orch.v1.JobProgress.open:type_name -> orch.v1.Outcome
-	23, // 10: orch.v1.JobSummary.job:type_name -> orch.v1.Job
-	15, // 11: orch.v1.JobList.jobs:type_name -> orch.v1.JobSummary
-	21, // 12: orch.v1.Event.data:type_name -> orch.v1.Value
-	17, // 13: orch.v1.EventsResponse.events:type_name -> orch.v1.Event
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	21, // 1: orch.v1.Key.state:type_name -> orch.v1.KeyState
+	6,  // 2: orch.v1.Key.clones:type_name -> orch.v1.Clone
+	5,  // 3: orch.v1.KeyList.keys:type_name -> orch.v1.Key
+	5,  // 4: orch.v1.NodeInfo.key:type_name -> orch.v1.Key
+	22, // 5: orch.v1.NodeInfo.grains:type_name -> orch.v1.Value
+	10, // 6: orch.v1.NodeList.nodes:type_name -> orch.v1.NodeInfo
+	23, // 7: orch.v1.JobRequest.call:type_name -> orch.v1.Call
+	24, // 8: orch.v1.JobProgress.job:type_name -> orch.v1.Job
+	25, // 9: orch.v1.JobProgress.outcomes:type_name -> orch.v1.Outcome
+	25, // 10: orch.v1.JobProgress.open:type_name -> orch.v1.Outcome
+	24, // 11: orch.v1.JobSummary.job:type_name -> orch.v1.Job
+	16, // 12: orch.v1.JobList.jobs:type_name -> orch.v1.JobSummary
+	22, // 13: orch.v1.Event.data:type_name -> orch.v1.Value
+	18, // 14: orch.v1.EventsResponse.events:type_name -> orch.v1.Event
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_proto_api_proto_init() }
@@ -1514,7 +1677,7 @@ func file_proto_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_api_proto_rawDesc), len(file_proto_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

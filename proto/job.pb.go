@@ -195,7 +195,9 @@ type Job struct {
 	// It is the whole highstate, with the node's own pillar, so it tells of drift.
 	Highstate bool `protobuf:"varint,20,opt,name=highstate,proto3" json:"highstate,omitempty"`
 	// It is such a highstate under test.
-	Test          bool `protobuf:"varint,21,opt,name=test,proto3" json:"test,omitempty"`
+	Test bool `protobuf:"varint,21,opt,name=test,proto3" json:"test,omitempty"`
+	// Once this many nodes have failed, those that have not had their turn are skipped; 0 for never.
+	StopAfter     uint32 `protobuf:"varint,30,opt,name=stop_after,json=stopAfter,proto3" json:"stop_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -349,6 +351,13 @@ func (x *Job) GetTest() bool {
 	return false
 }
 
+func (x *Job) GetStopAfter() uint32 {
+	if x != nil {
+		return x.StopAfter
+	}
+	return 0
+}
+
 // Outcome is how a job stands on one node.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -447,7 +456,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
 	"\x06kwargs\x18\x03 \x01(\v2\x0e.orch.v1.ValueR\x06kwargs\x12\x18\n" +
 	"\asecrets\x18\x04 \x03(\tR\asecrets\x12&\n" +
-	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\"\xd0\x03\n" +
+	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\"\xef\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -470,7 +479,9 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x03run\x18\x0e \x01(\tR\x03run\x12\x16\n" +
 	"\x06sealed\x18\x0f \x01(\bR\x06sealed\x12\x1c\n" +
 	"\thighstate\x18\x14 \x01(\bR\thighstate\x12\x12\n" +
-	"\x04test\x18\x15 \x01(\bR\x04test\"\xc3\x01\n" +
+	"\x04test\x18\x15 \x01(\bR\x04test\x12\x1d\n" +
+	"\n" +
+	"stop_after\x18\x1e \x01(\rR\tstopAfter\"\xc3\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +

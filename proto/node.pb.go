@@ -79,7 +79,9 @@ type EnrolRequest struct {
 	Roles   []string `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
 	Cluster string   `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Hold the answer for a while, unless the key is decided on.
-	Wait          bool `protobuf:"varint,5,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait bool `protobuf:"varint,5,opt,name=wait,proto3" json:"wait,omitempty"`
+	// As in Hello.
+	Machine       string `protobuf:"bytes,6,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,6 +151,13 @@ func (x *EnrolRequest) GetWait() bool {
 	return false
 }
 
+func (x *EnrolRequest) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
 type EnrolResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         KeyState               `protobuf:"varint,1,opt,name=state,proto3,enum=orch.v1.KeyState" json:"state,omitempty"`
@@ -201,10 +210,14 @@ type Hello struct {
 	// An encoded Value.
 	Grains []byte `protobuf:"bytes,2,opt,name=grains,proto3" json:"grains,omitempty"`
 	// Every job that the minion still owes a result for.
-	Jobs          []string `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	Version       string   `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Jobs    []string `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Version string   `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// Tells this machine and data folder from a copy of them. It outlasts a reboot.
+	Machine string `protobuf:"bytes,20,opt,name=machine,proto3" json:"machine,omitempty"`
+	// An enrolment that a master has said is over. One that was restored since may not know that.
+	EndedEnrolment string `protobuf:"bytes,21,opt,name=ended_enrolment,json=endedEnrolment,proto3" json:"ended_enrolment,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -265,12 +278,27 @@ func (x *Hello) GetVersion() string {
 	return ""
 }
 
+func (x *Hello) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Hello) GetEndedEnrolment() string {
+	if x != nil {
+		return x.EndedEnrolment
+	}
+	return ""
+}
+
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The CA bundle to trust from now on, in PEM.
 	CaBundle []byte `protobuf:"bytes,1,opt,name=ca_bundle,json=caBundle,proto3" json:"ca_bundle,omitempty"`
 	// The minion is to make a new key.
-	RotateKey     bool `protobuf:"varint,2,opt,name=rotate_key,json=rotateKey,proto3" json:"rotate_key,omitempty"`
+	RotateKey     bool   `protobuf:"varint,2,opt,name=rotate_key,json=rotateKey,proto3" json:"rotate_key,omitempty"`
+	Enrolment     string `protobuf:"bytes,20,opt,name=enrolment,proto3" json:"enrolment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +345,13 @@ func (x *Welcome) GetRotateKey() bool {
 		return x.RotateKey
 	}
 	return false
+}
+
+func (x *Welcome) GetEnrolment() string {
+	if x != nil {
+		return x.Enrolment
+	}
+	return ""
 }
 
 // NewKey replaces the key of the node that sends it.
@@ -1694,24 +1729,28 @@ var File_proto_node_proto protoreflect.FileDescriptor
 
 const file_proto_node_proto_rawDesc = "" +
 	"\n" +
-	"\x10proto/node.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x11proto/value.proto\"x\n" +
+	"\x10proto/node.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
 	"\fEnrolRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12\x12\n" +
-	"\x04wait\x18\x05 \x01(\bR\x04wait\"8\n" +
+	"\x04wait\x18\x05 \x01(\bR\x04wait\x12\x18\n" +
+	"\amachine\x18\x06 \x01(\tR\amachine\"8\n" +
 	"\rEnrolResponse\x12'\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\"g\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\"\xaa\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06grains\x18\x02 \x01(\fR\x06grains\x12\x12\n" +
 	"\x04jobs\x18\x03 \x03(\tR\x04jobs\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion\"E\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
+	"\amachine\x18\x14 \x01(\tR\amachine\x12'\n" +
+	"\x0fended_enrolment\x18\x15 \x01(\tR\x0eendedEnrolment\"c\n" +
 	"\aWelcome\x12\x1b\n" +
 	"\tca_bundle\x18\x01 \x01(\fR\bcaBundle\x12\x1d\n" +
 	"\n" +
-	"rotate_key\x18\x02 \x01(\bR\trotateKey\"E\n" +
+	"rotate_key\x18\x02 \x01(\bR\trotateKey\x12\x1c\n" +
+	"\tenrolment\x18\x14 \x01(\tR\tenrolment\"E\n" +
 	"\x06NewKey\x12\x1d\n" +
 	"\n" +
 	"public_key\x18\x01 \x01(\tR\tpublicKey\x12\x1c\n" +

@@ -185,6 +185,7 @@ type Record struct {
 	//	*Record_PillarKey
 	//	*Record_Authority
 	//	*Record_Restored
+	//	*Record_Suspension
 	//	*Record_Event
 	//	*Record_EventIndex
 	//	*Record_Reaction
@@ -404,6 +405,15 @@ func (x *Record) GetRestored() bool {
 	return false
 }
 
+func (x *Record) GetSuspension() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Suspension); ok {
+			return x.Suspension
+		}
+	}
+	return false
+}
+
 func (x *Record) GetEvent() *StoredEvent {
 	if x != nil {
 		if x, ok := x.Kind.(*Record_Event); ok {
@@ -539,6 +549,11 @@ type Record_Restored struct {
 	Restored bool `protobuf:"varint,30,opt,name=restored,proto3,oneof"`
 }
 
+type Record_Suspension struct {
+	// The operators and tokens so far are from a backup, and may have been revoked since.
+	Suspension bool `protobuf:"varint,31,opt,name=suspension,proto3,oneof"`
+}
+
 type Record_Event struct {
 	Event *StoredEvent `protobuf:"bytes,41,opt,name=event,proto3,oneof"`
 }
@@ -598,6 +613,8 @@ func (*Record_Authority) isRecord_Kind() {}
 
 func (*Record_Restored) isRecord_Kind() {}
 
+func (*Record_Suspension) isRecord_Kind() {}
+
 func (*Record_Event) isRecord_Kind() {}
 
 func (*Record_EventIndex) isRecord_Kind() {}
@@ -610,10 +627,12 @@ func (*Record_Drift) isRecord_Kind() {}
 
 type KeyDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty in a checkpoint.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	PublicKey     string `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
-	DeletedMs     int64  `protobuf:"varint,3,opt,name=deleted_ms,json=deletedMs,proto3" json:"deleted_ms,omitempty"`
+	// In a checkpoint, empty unless former is set.
+	Id        string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	PublicKey string `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	DeletedMs int64  `protobuf:"varint,3,opt,name=deleted_ms,json=deletedMs,proto3" json:"deleted_ms,omitempty"`
+	// The key did not merely wait, so no token from before admits its ID.
+	Former        bool `protobuf:"varint,4,opt,name=former,proto3" json:"former,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +688,13 @@ func (x *KeyDeleted) GetDeletedMs() int64 {
 	return 0
 }
 
+func (x *KeyDeleted) GetFormer() bool {
+	if x != nil {
+		return x.Former
+	}
+	return false
+}
+
 // NodeFacts is the node's own word.
 type NodeFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -677,7 +703,9 @@ type NodeFacts struct {
 	Grains  []byte `protobuf:"bytes,2,opt,name=grains,proto3" json:"grains,omitempty"`
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// That of the minion's last hello, so that a master that restarts can tell whether the minion did too.
-	Session       string `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
+	Session string `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
+	// That of the last hello.
+	Machine       string `protobuf:"bytes,20,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -736,6 +764,13 @@ func (x *NodeFacts) GetVersion() string {
 func (x *NodeFacts) GetSession() string {
 	if x != nil {
 		return x.Session
+	}
+	return ""
+}
+
+func (x *NodeFacts) GetMachine() string {
+	if x != nil {
+		return x.Machine
 	}
 	return ""
 }
@@ -1176,7 +1211,7 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\x83\t\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\xa5\t\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
 	"\vkey_deleted\x18\x02 \x01(\v2\x13.orch.v1.KeyDeletedH\x00R\n" +
@@ -1203,7 +1238,10 @@ const file_proto_store_proto_rawDesc = "" +
 	"\n" +
 	"pillar_key\x18\x16 \x01(\fH\x00R\tpillarKey\x122\n" +
 	"\tauthority\x18\x17 \x01(\v2\x12.orch.v1.AuthorityH\x00R\tauthority\x12\x1c\n" +
-	"\brestored\x18\x1e \x01(\bH\x00R\brestored\x12,\n" +
+	"\brestored\x18\x1e \x01(\bH\x00R\brestored\x12 \n" +
+	"\n" +
+	"suspension\x18\x1f \x01(\bH\x00R\n" +
+	"suspension\x12,\n" +
 	"\x05event\x18) \x01(\v2\x14.orch.v1.StoredEventH\x00R\x05event\x126\n" +
 	"\vevent_index\x18* \x01(\v2\x13.orch.v1.EventIndexH\x00R\n" +
 	"eventIndex\x12/\n" +
@@ -1211,19 +1249,21 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bschedule\x18, \x01(\v2\x11.orch.v1.ScheduleH\x00R\bschedule\x12&\n" +
 	"\x05drift\x18- \x01(\v2\x0e.orch.v1.DriftH\x00R\x05drift\x12&\n" +
 	"\x04mark\x18( \x01(\v2\x12.orch.v1.EventMarkR\x04markB\x06\n" +
-	"\x04kind\"Z\n" +
+	"\x04kind\"r\n" +
 	"\n" +
 	"KeyDeleted\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
 	"public_key\x18\x02 \x01(\tR\tpublicKey\x12\x1d\n" +
 	"\n" +
-	"deleted_ms\x18\x03 \x01(\x03R\tdeletedMs\"g\n" +
+	"deleted_ms\x18\x03 \x01(\x03R\tdeletedMs\x12\x16\n" +
+	"\x06former\x18\x04 \x01(\bR\x06former\"\x81\x01\n" +
 	"\tNodeFacts\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06grains\x18\x02 \x01(\fR\x06grains\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x18\n" +
-	"\asession\x18\x04 \x01(\tR\asession\"@\n" +
+	"\asession\x18\x04 \x01(\tR\asession\x12\x18\n" +
+	"\amachine\x18\x14 \x01(\tR\amachine\"@\n" +
 	"\vOperatorKey\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -1364,6 +1404,7 @@ func file_proto_store_proto_init() {
 		(*Record_PillarKey)(nil),
 		(*Record_Authority)(nil),
 		(*Record_Restored)(nil),
+		(*Record_Suspension)(nil),
 		(*Record_Event)(nil),
 		(*Record_EventIndex)(nil),
 		(*Record_Reaction)(nil),
