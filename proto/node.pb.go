@@ -879,8 +879,10 @@ type ContextRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// The hashes of what the minion already holds.
-	ManifestHash  string `protobuf:"bytes,2,opt,name=manifest_hash,json=manifestHash,proto3" json:"manifest_hash,omitempty"`
-	PillarHash    string `protobuf:"bytes,3,opt,name=pillar_hash,json=pillarHash,proto3" json:"pillar_hash,omitempty"`
+	ManifestHash string `protobuf:"bytes,2,opt,name=manifest_hash,json=manifestHash,proto3" json:"manifest_hash,omitempty"`
+	PillarHash   string `protobuf:"bytes,3,opt,name=pillar_hash,json=pillarHash,proto3" json:"pillar_hash,omitempty"`
+	// The minion knows what to do with a File that is pending.
+	TakesPending  bool `protobuf:"varint,10,opt,name=takes_pending,json=takesPending,proto3" json:"takes_pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -934,6 +936,13 @@ func (x *ContextRequest) GetPillarHash() string {
 		return x.PillarHash
 	}
 	return ""
+}
+
+func (x *ContextRequest) GetTakesPending() bool {
+	if x != nil {
+		return x.TakesPending
+	}
+	return false
 }
 
 type ContextResponse struct {
@@ -1126,7 +1135,14 @@ type File struct {
 	Hash string `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
 	Size int64  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	// Permission bits.
-	Mode          uint32 `protobuf:"varint,4,opt,name=mode,proto3" json:"mode,omitempty"`
+	Mode uint32 `protobuf:"varint,4,opt,name=mode,proto3" json:"mode,omitempty"`
+	// Why it is not served. It then has a hash that is no file's, so that a minion
+	// which does not know this field asks for it, and is refused.
+	Fault string `protobuf:"bytes,5,opt,name=fault,proto3" json:"fault,omitempty"`
+	// With a fault: it is a directory, or may be one.
+	Folder bool `protobuf:"varint,6,opt,name=folder,proto3" json:"folder,omitempty"`
+	// The master is still reading it, and hash only tells it from other versions.
+	Pending       bool `protobuf:"varint,7,opt,name=pending,proto3" json:"pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,11 +1205,34 @@ func (x *File) GetMode() uint32 {
 	return 0
 }
 
+func (x *File) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+func (x *File) GetFolder() bool {
+	if x != nil {
+		return x.Folder
+	}
+	return false
+}
+
+func (x *File) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
+}
+
 type FileRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Snapshot      string                 `protobuf:"bytes,1,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
-	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Snapshot string                 `protobuf:"bytes,1,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Path     string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Offset   int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Asks for the hash of a file that is pending, and for no data.
+	HashOnly      bool `protobuf:"varint,10,opt,name=hash_only,json=hashOnly,proto3" json:"hash_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1249,9 +1288,18 @@ func (x *FileRequest) GetOffset() int64 {
 	return 0
 }
 
+func (x *FileRequest) GetHashOnly() bool {
+	if x != nil {
+		return x.HashOnly
+	}
+	return false
+}
+
 type FileResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// For hash_only. It is empty if the master is not done yet.
+	Hash          string `protobuf:"bytes,10,opt,name=hash,proto3" json:"hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1291,6 +1339,13 @@ func (x *FileResponse) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *FileResponse) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
 }
 
 type MineRequest struct {
@@ -1782,12 +1837,14 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
 	"\x06return\x18\x03 \x01(\fR\x06return\x12\x1f\n" +
 	"\vduration_ms\x18\x04 \x01(\x03R\n" +
-	"durationMs\"h\n" +
+	"durationMs\"\x8d\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +
 	"\vpillar_hash\x18\x03 \x01(\tR\n" +
-	"pillarHash\"\x95\x02\n" +
+	"pillarHash\x12#\n" +
+	"\rtakes_pending\x18\n" +
+	" \x01(\bR\ftakesPending\"\x95\x02\n" +
 	"\x0fContextResponse\x12#\n" +
 	"\rmanifest_hash\x18\x01 \x01(\tR\fmanifestHash\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\fR\bmanifest\x12\x1f\n" +
@@ -1804,18 +1861,25 @@ const file_proto_node_proto_rawDesc = "" +
 	"\asecrets\x18\x02 \x03(\tR\asecrets\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\"/\n" +
 	"\bManifest\x12#\n" +
-	"\x05files\x18\x01 \x03(\v2\r.orch.v1.FileR\x05files\"V\n" +
+	"\x05files\x18\x01 \x03(\v2\r.orch.v1.FileR\x05files\"\x9e\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04mode\x18\x04 \x01(\rR\x04mode\"U\n" +
+	"\x04mode\x18\x04 \x01(\rR\x04mode\x12\x14\n" +
+	"\x05fault\x18\x05 \x01(\tR\x05fault\x12\x16\n" +
+	"\x06folder\x18\x06 \x01(\bR\x06folder\x12\x18\n" +
+	"\apending\x18\a \x01(\bR\apending\"r\n" +
 	"\vFileRequest\x12\x1a\n" +
 	"\bsnapshot\x18\x01 \x01(\tR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\"\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x1b\n" +
+	"\thash_only\x18\n" +
+	" \x01(\bR\bhashOnly\"6\n" +
 	"\fFileResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"[\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04hash\x18\n" +
+	" \x01(\tR\x04hash\"[\n" +
 	"\vMineRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x17\n" +

@@ -58,6 +58,7 @@ const (
 	AddonsPlan     Method = "addons.plan"
 	SchedulesList  Method = "schedules.list"
 	DriftList      Method = "drift.list"
+	TreeProgress   Method = "tree.progress"
 )
 
 // What an operator may call about operators, keys and secrets.
