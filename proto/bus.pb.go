@@ -66,7 +66,7 @@ func (x Error_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Error_Code.Descriptor instead.
 func (Error_Code) EnumDescriptor() ([]byte, []int) {
-	return file_proto_bus_proto_rawDescGZIP(), []int{1, 0}
+	return file_proto_bus_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // Packet is every message on the bus. A body that is too large for one goes in
@@ -78,8 +78,14 @@ type Packet struct {
 	Error    *Error                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	Transfer string                 `protobuf:"bytes,4,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	// Where this part starts in the body, and the size of the whole.
-	Offset        uint64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
-	Size          uint64 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
+	Offset uint64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
+	Size   uint64 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
+	// In a request: the most of a body that its answer may hold. Unset is as much as fits.
+	Limit uint32 `protobuf:"varint,7,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The answer to a part of a request that is not yet whole. Its offset is how much the master holds.
+	Receipt bool `protobuf:"varint,8,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// In the first part of an answer: the SHA-256 of the whole, so that a caller who has some of it can go on.
+	Digest        []byte `protobuf:"bytes,9,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +162,72 @@ func (x *Packet) GetSize() uint64 {
 	return 0
 }
 
+func (x *Packet) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Packet) GetReceipt() bool {
+	if x != nil {
+		return x.Receipt
+	}
+	return false
+}
+
+func (x *Packet) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+// SignOfLife says that a minion is there, though its answers may be held up.
+type SignOfLife struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RoundTripMs   uint32                 `protobuf:"varint,1,opt,name=round_trip_ms,json=roundTripMs,proto3" json:"round_trip_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignOfLife) Reset() {
+	*x = SignOfLife{}
+	mi := &file_proto_bus_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignOfLife) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignOfLife) ProtoMessage() {}
+
+func (x *SignOfLife) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_bus_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignOfLife.ProtoReflect.Descriptor instead.
+func (*SignOfLife) Descriptor() ([]byte, []int) {
+	return file_proto_bus_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SignOfLife) GetRoundTripMs() uint32 {
+	if x != nil {
+		return x.RoundTripMs
+	}
+	return 0
+}
+
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          Error_Code             `protobuf:"varint,1,opt,name=code,proto3,enum=orch.v1.Error_Code" json:"code,omitempty"`
@@ -166,7 +238,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_proto_bus_proto_msgTypes[1]
+	mi := &file_proto_bus_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +250,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_bus_proto_msgTypes[1]
+	mi := &file_proto_bus_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,7 +263,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_proto_bus_proto_rawDescGZIP(), []int{1}
+	return file_proto_bus_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Error) GetCode() Error_Code {
@@ -216,7 +288,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_proto_bus_proto_msgTypes[2]
+	mi := &file_proto_bus_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +300,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_bus_proto_msgTypes[2]
+	mi := &file_proto_bus_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,21 +313,27 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_proto_bus_proto_rawDescGZIP(), []int{2}
+	return file_proto_bus_proto_rawDescGZIP(), []int{3}
 }
 
 var File_proto_bus_proto protoreflect.FileDescriptor
 
 const file_proto_bus_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/bus.proto\x12\aorch.v1\"\xa6\x01\n" +
+	"\x0fproto/bus.proto\x12\aorch.v1\"\xee\x01\n" +
 	"\x06Packet\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\x12$\n" +
 	"\x05error\x18\x03 \x01(\v2\x0e.orch.v1.ErrorR\x05error\x12\x1a\n" +
 	"\btransfer\x18\x04 \x01(\tR\btransfer\x12\x16\n" +
 	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x12\n" +
-	"\x04size\x18\x06 \x01(\x04R\x04size\"p\n" +
+	"\x04size\x18\x06 \x01(\x04R\x04size\x12\x14\n" +
+	"\x05limit\x18\a \x01(\rR\x05limit\x12\x18\n" +
+	"\areceipt\x18\b \x01(\bR\areceipt\x12\x16\n" +
+	"\x06digest\x18\t \x01(\fR\x06digest\"0\n" +
+	"\n" +
+	"SignOfLife\x12\"\n" +
+	"\rround_trip_ms\x18\x01 \x01(\rR\vroundTripMs\"p\n" +
 	"\x05Error\x12'\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x13.orch.v1.Error.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"$\n" +
@@ -278,15 +356,16 @@ func file_proto_bus_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_proto_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_proto_bus_proto_goTypes = []any{
-	(Error_Code)(0), // 0: orch.v1.Error.Code
-	(*Packet)(nil),  // 1: orch.v1.Packet
-	(*Error)(nil),   // 2: orch.v1.Error
-	(*Empty)(nil),   // 3: orch.v1.Empty
+	(Error_Code)(0),    // 0: orch.v1.Error.Code
+	(*Packet)(nil),     // 1: orch.v1.Packet
+	(*SignOfLife)(nil), // 2: orch.v1.SignOfLife
+	(*Error)(nil),      // 3: orch.v1.Error
+	(*Empty)(nil),      // 4: orch.v1.Empty
 }
 var file_proto_bus_proto_depIdxs = []int32{
-	2, // 0: orch.v1.Packet.error:type_name -> orch.v1.Error
+	3, // 0: orch.v1.Packet.error:type_name -> orch.v1.Error
 	0, // 1: orch.v1.Error.code:type_name -> orch.v1.Error.Code
 	2, // [2:2] is the sub-list for method output_type
 	2, // [2:2] is the sub-list for method input_type
@@ -306,7 +385,7 @@ func file_proto_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_bus_proto_rawDesc), len(file_proto_bus_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
