@@ -1231,6 +1231,10 @@ type FileRequest struct {
 	Snapshot string                 `protobuf:"bytes,1,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Path     string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Offset   int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// How many bytes are wanted. Unset is as many as fit in a packet.
+	Size int64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	// Files whose content follows that of path in the answer, each from its start.
+	Further []string `protobuf:"bytes,5,rep,name=further,proto3" json:"further,omitempty"`
 	// Asks for the hash of a file that is pending, and for no data.
 	HashOnly      bool `protobuf:"varint,10,opt,name=hash_only,json=hashOnly,proto3" json:"hash_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1286,6 +1290,20 @@ func (x *FileRequest) GetOffset() int64 {
 		return x.Offset
 	}
 	return 0
+}
+
+func (x *FileRequest) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *FileRequest) GetFurther() []string {
+	if x != nil {
+		return x.Further
+	}
+	return nil
 }
 
 func (x *FileRequest) GetHashOnly() bool {
@@ -1869,11 +1887,13 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x04mode\x18\x04 \x01(\rR\x04mode\x12\x14\n" +
 	"\x05fault\x18\x05 \x01(\tR\x05fault\x12\x16\n" +
 	"\x06folder\x18\x06 \x01(\bR\x06folder\x12\x18\n" +
-	"\apending\x18\a \x01(\bR\apending\"r\n" +
+	"\apending\x18\a \x01(\bR\apending\"\xa0\x01\n" +
 	"\vFileRequest\x12\x1a\n" +
 	"\bsnapshot\x18\x01 \x01(\tR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x1b\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x18\n" +
+	"\afurther\x18\x05 \x03(\tR\afurther\x12\x1b\n" +
 	"\thash_only\x18\n" +
 	" \x01(\bR\bhashOnly\"6\n" +
 	"\fFileResponse\x12\x12\n" +

@@ -6,6 +6,9 @@ type Method string
 // More fetches a further part of a large answer. Any peer but a stranger may call it.
 const More Method = "more"
 
+// Alive is a node's sign of life, which the bus takes itself.
+const Alive Method = "alive"
+
 // Enrol is all that a stranger may call.
 const Enrol Method = "enrol"
 
