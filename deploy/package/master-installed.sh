@@ -5,14 +5,13 @@ systemd-sysusers orch-master.conf
 [ -d /srv/orch/states ] || install -d -m 755 /srv/orch /srv/orch/states
 [ -d /srv/orch/pillar ] || install -d -m 2750 -g orch /srv/orch/pillar
 
-# On a first installation, dpkg passes "configure" and no old version, and rpm passes 1.
-case "$1:${2:-}" in
-configure: | 1:)
+# An upgrade leaves the unit as the operator has it.
+action="try-restart --no-block"
+if [ -e /var/lib/orch/master.enable ]; then
 	systemctl enable --quiet orch-master.service
 	action=start
-	;;
-*) action="try-restart --no-block" ;;
-esac
+fi
+rm -f /var/lib/orch/master.enable /var/lib/orch/master.disabled
 if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload
 	# shellcheck disable=SC2086 # the action is two words

@@ -4,6 +4,9 @@ set -e
 case "$1" in
 remove | 0)
 	[ ! -d /run/systemd/system ] || systemctl stop --no-block orch-master.service
-	! command -v systemctl >/dev/null || systemctl disable --quiet orch-master.service
+	command -v systemctl >/dev/null || exit 0
+	# The next installation undoes our disabling, and must be able to tell it from the operator's.
+	systemctl is-enabled --quiet orch-master.service || install -D -m 644 /dev/null /var/lib/orch/master.disabled
+	systemctl disable --quiet orch-master.service
 	;;
 esac

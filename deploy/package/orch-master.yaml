@@ -12,5 +12,6 @@ contents:
   - {src: deploy/systemd/orch-master.sysusers, dst: /usr/lib/sysusers.d/orch-master.conf}
   - {src: deploy/examples/master.yaml, dst: /etc/orch/master.yaml, type: config|noreplace}
 scripts:
+  preinstall: deploy/package/master-installing.sh
   postinstall: deploy/package/master-installed.sh
   preremove: deploy/package/master-removing.sh

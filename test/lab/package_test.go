@@ -103,6 +103,29 @@ func TestPackagedDaemons(t *testing.T) {
 		node.Await(t, time.Minute, "! systemctl is-active orch-minion")
 		assert.NotEmpty(t, node.Run(t, "ls", "/var/lib/orch/minion"))
 	})
+
+	t.Run("both come back when they are installed again", func(t *testing.T) {
+		f.Master.Run(t, "apt-get", "remove", "-qq", "orch-master")
+		for unit, host := range map[string]*Node{"orch-master": f.Master, "orch-minion": node} {
+			host.Install(t, f.Package(unit, Version))
+			assert.Equal(t, "enabled", host.Try(t, "systemctl", "is-enabled", unit).Stdout, unit)
+		}
+		awaitPing(t, f, "n1")
+	})
+
+	t.Run("a unit that the operator disabled stays so", func(t *testing.T) {
+		for unit, host := range map[string]*Node{"orch-master": f.Master, "orch-minion": node} {
+			status := func() string {
+				return host.Try(t, "sh", "-c", `systemctl is-enabled "$0"; systemctl is-active "$0"`, unit).Stdout
+			}
+			host.Run(t, "systemctl", "disable", "--now", unit)
+			host.Run(t, "dpkg", "--install", f.Package(unit, Version))
+			assert.Equal(t, "disabled\ninactive", status(), "%s after an upgrade", unit)
+			host.Run(t, "apt-get", "remove", "-qq", unit)
+			host.Install(t, f.Package(unit, Version))
+			assert.Equal(t, "disabled\ninactive", status(), "%s after a removal", unit)
+		}
+	})
 }
 
 func TestMakeInstallNeedsNoCheckout(t *testing.T) {
