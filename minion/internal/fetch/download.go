@@ -17,6 +17,9 @@ import (
 // stallTimeout is how long a server may stay silent. A download as a whole has no limit.
 const stallTimeout = time.Minute
 
+// editionSuffix names the file, beside a download, that holds its edition.
+const editionSuffix = ".edition"
+
 // Client returns an HTTP client that gives up on a silent server and leaves no connection behind.
 func Client(config *tls.Config) *http.Client {
 	return &http.Client{Transport: &http.Transport{
@@ -44,7 +47,7 @@ func (c impatientConn) Read(data []byte) (int, error) {
 	return c.Conn.Read(data)
 }
 
-func (f *File) ask(ctx context.Context, method string) (io.ReadCloser, error) {
+func (f *File) ask(ctx context.Context, method string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, f.location, nil)
 	if err != nil {
 		return nil, err
@@ -56,14 +59,14 @@ func (f *File) ask(ctx context.Context, method string) (io.ReadCloser, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("%s: the server says %s", f, response.Status), response.Body.Close())
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 func isOff(option *bool) bool { return option != nil && !*option }
 
 func (f *File) existsRemotely(ctx context.Context) bool {
-	body, err := f.ask(ctx, http.MethodHead)
-	return err == nil && body.Close() == nil
+	response, err := f.ask(ctx, http.MethodHead)
+	return err == nil && response.Body.Close() == nil
 }
 
 // view is one reading of a download that is not kept.
@@ -78,10 +81,11 @@ func (f *File) openRemote(ctx context.Context, wanted *Sum) (io.ReadCloser, erro
 	// The name is the URL's alone, so a new version replaces the old one.
 	cached := filepath.Join(f.env.Node.CacheDir(), "downloads", fmt.Sprintf("%x", sha256.Sum256([]byte(f.location))))
 	keep := !isOff(f.request.KeepSource)
-	if f.downloaded == nil && (!keep || !holds(cached, wanted)) {
+	if f.downloaded == nil && !f.current && (!keep || !holds(cached, wanted)) {
 		if err := f.download(ctx, cached, wanted, keep); err != nil {
 			return nil, err
 		}
+		f.current = keep && wanted == nil
 	}
 	if keep {
 		return os.Open(cached)
@@ -90,21 +94,41 @@ func (f *File) openRemote(ctx context.Context, wanted *Sum) (io.ReadCloser, erro
 	return view{io.NewSectionReader(f.downloaded, 0, size)}, err
 }
 
+// holds is false without a hash, since only the server can then say whether a copy is current.
 func holds(cached string, wanted *Sum) bool {
 	if wanted == nil {
-		_, err := os.Stat(cached)
-		return err == nil
+		return false
 	}
 	got, err := SumOfFile(cached, wanted.Type)
 	return err == nil && got == *wanted
 }
 
+// edition returns what tells one version of a large file from the next, or "". Servers go by
+// the second of the last change, so a small file is better read again.
+func edition(response *http.Response) string {
+	const large = 1 << 20
+	marks := response.Header.Get("ETag") + response.Header.Get("Last-Modified")
+	if marks == "" || response.ContentLength < large {
+		return ""
+	}
+	return fmt.Sprintln(response.ContentLength, marks)
+}
+
+func isEdition(cached, wanted string) bool {
+	kept, _ := os.ReadFile(cached + editionSuffix) // Without it the file is downloaded again.
+	_, err := os.Stat(cached)
+	return err == nil && wanted != "" && string(kept) == wanted
+}
+
 func (f *File) download(ctx context.Context, cached string, wanted *Sum, keep bool) error {
-	body, err := f.ask(ctx, http.MethodGet)
+	response, err := f.ask(ctx, http.MethodGet)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
+	defer response.Body.Close()
+	if keep && wanted == nil && isEdition(cached, edition(response)) {
+		return nil
+	}
 	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
 		return err
 	}
@@ -117,7 +141,7 @@ func (f *File) download(ctx context.Context, cached string, wanted *Sum, keep bo
 	if wanted != nil {
 		kind = wanted.Type
 	}
-	got, err := SumOf(io.TeeReader(body, draft), kind)
+	got, err := SumOf(io.TeeReader(response.Body, draft), kind)
 	if err != nil {
 		return errors.Join(fmt.Errorf("%s: %w", f, err), draft.Close())
 	}
@@ -128,8 +152,11 @@ func (f *File) download(ctx context.Context, cached string, wanted *Sum, keep bo
 		f.downloaded = draft
 		return nil
 	}
-	if err := errors.Join(draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(draft.Sync(), draft.Close(), os.RemoveAll(cached+editionSuffix)); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), cached)
+	if err := os.Rename(draft.Name(), cached); err != nil || edition(response) == "" {
+		return err
+	}
+	return os.WriteFile(cached+editionSuffix, []byte(edition(response)), 0o600)
 }

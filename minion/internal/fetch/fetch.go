@@ -31,7 +31,7 @@ type Request struct {
 	HashName   string `arg:"source_hash_name" doc:"The name to look for in the file of hashes."`
 	SkipVerify bool   `arg:"skip_verify" doc:"Accept a download that has no hash."`
 	VerifyTLS  *bool  `arg:"verify_ssl" default:"true" doc:"Check the server's certificate."`
-	KeepSource *bool  `arg:"keep_source|keep" default:"true" doc:"Keep a download in the cache, and use it again."`
+	KeepSource *bool  `arg:"keep_source|keep" default:"true" doc:"Keep a download in the cache, and use it again for as long as it is current."`
 	// Destination is the file that the source becomes. A file of hashes may list it by that name.
 	Destination string
 }
@@ -53,6 +53,7 @@ type File struct {
 
 	wanted     *Sum     // The request's hash, once it has been worked out.
 	downloaded *os.File // A download that is not kept. It has no name, and goes with Close.
+	current    bool     // The server has been asked, and the cache has what it gave.
 }
 
 // Find chooses among the request's sources. The caller closes the result.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,7 +45,7 @@ func TestEachFormOfHashVerifiesOneDownload(t *testing.T) {
 	env := statetest.New(t, nil).Env
 	for _, request := range []fetch.Request{
 		{Hash: sum("tool")}, {Hash: "sha256=" + sum("tool")}, {Hash: url + "/SUMS"}, {Hash: url + "/BSD"}, {Hash: url + "/alone"},
-		{Hash: url + "/others", HashName: "b"}, {Hash: url + "/others", Destination: "/opt/b"}, {SkipVerify: true},
+		{Hash: url + "/others", HashName: "b"}, {Hash: url + "/others", Destination: "/opt/b"},
 		{Source: []any{"salt://none", url + "/none", value.NewDict(url+"/tool", sum("tool"))}},
 	} {
 		if request.Source == nil {
@@ -59,6 +60,34 @@ func TestEachFormOfHashVerifiesOneDownload(t *testing.T) {
 	_, err := fetch.Text(t.Context(), env, fetch.Unverified(url+"/tool"))
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, downloads.Load())
+}
+
+func TestADownloadWithNoHashFollowsItsServer(t *testing.T) {
+	var content, tag atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", tag.Load().(string))
+		http.ServeContent(w, r, "key", time.Time{}, strings.NewReader(content.Load().(string)))
+	}))
+	defer server.Close()
+	env, request := statetest.New(t, nil).Env, fetch.Request{Source: []any{server.URL}, SkipVerify: true}
+	fetched := func(served, etag string) string {
+		content.Store(served)
+		tag.Store(etag)
+		text, err := fetch.Text(t.Context(), env, request)
+		require.NoError(t, err)
+		return strings.TrimSpace(text)
+	}
+	assert.Equal(t, "old", fetched("old", `"1"`))
+	assert.Equal(t, "new", fetched("new", `"1"`))
+
+	padding := strings.Repeat(" ", 1<<20)
+	assert.Equal(t, "one", fetched("one"+padding, `"1"`))
+	assert.Equal(t, "one", fetched("two"+padding, `"1"`), "a large file that the server calls unchanged is not read again")
+	assert.Equal(t, "two", fetched("two"+padding, `"2"`))
+
+	server.Close()
+	_, err := fetch.Text(t.Context(), env, request)
+	assert.Error(t, err, "a copy that may be stale is no answer")
 }
 
 func TestRefusals(t *testing.T) {
