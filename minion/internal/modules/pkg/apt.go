@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -131,7 +132,11 @@ func (apt) refresh(ctx context.Context, o options) error {
 	if info, err := os.Stat("/var/lib/apt/lists"); err == nil && o.CacheValidTime > 0 && time.Since(info.ModTime()) < o.CacheValidTime {
 		return nil
 	}
-	_, err := run(ctx, "apt-get", "-q", "update")
+	// This is --error-on=any, in the form that an apt before 2.1.16 ignores. That one only warns of a mirror that is down.
+	result, err := runLoudly(ctx, "apt-get", "-q", "-o", "APT::Update::Error-Mode=any", "update")
+	if err == nil && strings.Contains(result.Stderr, "W: Failed to fetch") {
+		return fmt.Errorf("apt-get update did not fetch every list: %s", strings.TrimSpace(result.Stderr))
+	}
 	return err
 }
 

@@ -2,7 +2,7 @@ package pkg
 
 import (
 	"context"
-	"encoding/base64"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -38,12 +38,11 @@ func (p packages) aptKey(ctx context.Context, args repoArgs, source aptSource, e
 		return file, err
 	}
 	if !filepath.IsAbs(file) {
-		// Named for its content, so that two repositories never fight over one file.
-		sum, err := fetch.SumOf(strings.NewReader(keys), "sha256")
-		if err != nil {
+		// Named for the repository, so that two never fight over one file, and a new key takes the old one's place.
+		file = trustedFile(aptTrustedFolder, source.identity())
+		if err := dropOlderCopies(aptTrustedFolder, keys, edits); err != nil {
 			return file, err
 		}
-		file = filepath.Join(aptTrustedFolder, "orch-"+sum.Hex[:16]+".gpg")
 	}
 	present, err := disk.Read(file)
 	if err == nil && present != keys {
@@ -52,7 +51,38 @@ func (p packages) aptKey(ctx context.Context, args repoArgs, source aptSource, e
 	return file, err
 }
 
-// receiveKeys is aptKey for keys that are on a keyserver, which is asked only while the file lacks one.
+func trustedFile(folder, namedFor string) string {
+	sum := sha256.Sum256([]byte(namedFor))
+	return filepath.Join(folder, fmt.Sprintf("orch-%x.gpg", sum[:8]))
+}
+
+// dropOlderCopies removes the files, named for their content, in which orch once kept these keys.
+// apt takes the first copy of a key that it finds, so an expired one could hide its renewal.
+func dropOlderCopies(folder, keyring string, edits rewrites) error {
+	wanted, err := splitKeys(keyring)
+	if err != nil {
+		return err
+	}
+	isOther := func(key signingKey) bool {
+		return !slices.ContainsFunc(wanted, func(k signingKey) bool { return k.primary == key.primary })
+	}
+	for _, file := range filesMatching(filepath.Join(folder, "orch-*.gpg")) {
+		text, err := disk.Read(file)
+		if err != nil {
+			return err
+		}
+		held, err := splitKeys(text)
+		if err == nil && file == trustedFile(folder, text) && !slices.ContainsFunc(held, isOther) {
+			edits[file] = ""
+		}
+	}
+	return nil
+}
+
+// errNotRenewed is for keys that still serve, though their source cannot be asked for newer ones.
+var errNotRenewed = errors.New("the key in use stays, since its source could not be asked for a renewal")
+
+// receiveKeys is aptKey for keys that are on a keyserver.
 func receiveKeys(ctx context.Context, args repoArgs, file string, edits rewrites) (string, error) {
 	var ids []string
 	for _, id := range args.KeyIDs {
@@ -74,17 +104,29 @@ func receiveKeys(ctx context.Context, args repoArgs, file string, edits rewrites
 	gpg := func(arguments ...[]string) (string, error) {
 		return process.Output(ctx, append([]string{"gpg", "--batch", "--homedir", home}, slices.Concat(arguments...)...)...)
 	}
+	armor := flags(filepath.Ext(file) == ".asc", "--armor")
 	listing, _ := gpg([]string{"--with-colons", "--show-keys", file}) // A file that is not there has no keys.
-	if !slices.ContainsFunc(ids, func(id string) bool { return !strings.Contains(listing, id+":") }) {
-		return file, nil
+	complete := !slices.ContainsFunc(ids, func(id string) bool { return !strings.Contains(listing, id+":") })
+	var before string
+	if complete {
+		// What is received is merged into the file's keys, so a keyserver that lags takes nothing back.
+		if _, err := gpg([]string{"--import", file}); err != nil {
+			return file, err
+		}
+		if before, err = gpg(armor, []string{"--export"}); err != nil {
+			return file, err
+		}
 	}
-	if _, err := gpg([]string{"--keyserver", args.KeyServer, "--recv-keys"}, ids); err != nil {
+	_, err = gpg([]string{"--keyserver", args.KeyServer, "--recv-keys"}, ids)
+	if err != nil && complete && !strings.Contains(listing, "pub:e:") {
+		return file, fmt.Errorf("%w: %w", errNotRenewed, err)
+	} else if err != nil {
 		return file, err
 	}
-	keys, err := gpg(flags(filepath.Ext(file) == ".asc", "--armor"), []string{"--export"}, ids)
+	keys, err := gpg(armor, []string{"--export"}, flags(!complete, ids...))
 	if err == nil && keys == "" {
 		err = fmt.Errorf("%s has no usable key %s", args.KeyServer, strings.Join(ids, ", "))
-	} else if err == nil {
+	} else if err == nil && keys != before {
 		edits[file] = keys
 	}
 	return file, err
@@ -106,31 +148,4 @@ func joinKeys(texts []string, armored bool) (string, error) {
 		keyring.WriteString(packets)
 	}
 	return keyring.String(), nil
-}
-
-func dearmor(text string) (string, error) {
-	// These bytes start a public key's packet, in the old format and the new.
-	if text != "" && (text[0]&^3 == 0x98 || text[0] == 0xc6) {
-		return text, nil
-	}
-	blocks := strings.Split(text, "-----BEGIN PGP PUBLIC KEY BLOCK-----")
-	if len(blocks) < 2 {
-		return "", fmt.Errorf("the key is not an OpenPGP public key: it starts %.40q", text)
-	}
-	var packets []byte
-	for _, block := range blocks[1:] {
-		block, _, ended := strings.Cut(block, "-----END")
-		var encoded strings.Builder
-		for line := range strings.Lines(block) {
-			if line = strings.TrimSpace(line); !strings.Contains(line, ":") && (len(line) != 5 || line[0] != '=') {
-				encoded.WriteString(line)
-			}
-		}
-		decoded, err := base64.StdEncoding.DecodeString(encoded.String())
-		if err != nil || !ended || len(decoded) == 0 {
-			return "", errors.New("the key's armor is cut short or damaged")
-		}
-		packets = append(packets, decoded...)
-	}
-	return string(packets), nil
 }

@@ -3,6 +3,7 @@ package pkg
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,6 +73,11 @@ func (s *aptSource) setOption(key, text string) {
 func (s aptSource) is(wanted aptSource) bool {
 	return s.kind == wanted.kind && s.dist == wanted.dist && strings.TrimRight(s.uri, "/") == strings.TrimRight(wanted.uri, "/") &&
 		(len(wanted.comps) == 0 || slices.Contains(s.comps, wanted.comps[0]))
+}
+
+// identity is the same for as long as a line stands for the same repository.
+func (s aptSource) identity() string {
+	return strings.Join(append([]string{s.kind, strings.TrimRight(s.uri, "/"), s.dist}, s.comps[:min(len(s.comps), 1)]...), " ")
 }
 
 func (s aptSource) satisfies(wanted aptSource) bool {
@@ -176,13 +182,17 @@ func (p packages) aptRepo(ctx context.Context, args repoArgs) (state.Change, err
 	} else if len(edits) > 0 {
 		change.Changes.Set("repo", args.Name)
 	}
+	listEdits := len(edits)
 	keyring, err := p.aptKey(ctx, args, wanted, edits)
+	if errors.Is(err, errNotRenewed) {
+		change.Warnings, err = append(change.Warnings, err.Error()), nil
+	}
 	if err != nil && !p.env.Test {
 		return state.Change{}, err
 	} else if err != nil {
 		change.Warnings = append(change.Warnings, "The key cannot be read yet: "+err.Error())
 	}
-	if _, rewritten := edits[keyring]; rewritten || err != nil {
+	if len(edits) > listEdits || err != nil {
 		change.Changes.Set("key", keyring)
 	}
 	if args.Refresh != nil && !*args.Refresh {

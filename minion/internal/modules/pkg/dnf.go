@@ -62,6 +62,8 @@ func (d dnf) upgrades(ctx context.Context, o options) (map[string]string, error)
 }
 
 func (dnf) refresh(ctx context.Context, o options) error {
+	// The first is for the default, and the second for repositories that have a setting of their own.
+	o.SetOpt = append([]string{"skip_if_unavailable=False", "*.skip_if_unavailable=False"}, o.SetOpt...)
 	_, err := run(ctx, dnfCommand(o, "--refresh", "makecache")...)
 	return err
 }

@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -136,9 +137,21 @@ func (p packages) freshen(ctx context.Context, o options) error {
 	if !wanted || p.env.Test {
 		return nil
 	}
-	err := p.refresh(ctx, o)
+	err := p.refreshWhole(ctx, o)
 	m.refreshed, m.refreshedAtStamp = err == nil, now
 	return err
+}
+
+// refreshWhole remembers a refresh that failed, since the lists that it did fetch make them all look young.
+func (p packages) refreshWhole(ctx context.Context, o options) error {
+	pending := filepath.Join(p.env.Node.CacheDir(), "unrefreshed", "lists")
+	if _, err := os.Stat(pending); err == nil {
+		o.CacheValidTime = 0
+	}
+	if err := p.refresh(ctx, o); err != nil {
+		return errors.Join(err, rewrites{pending: "pending\n"}.write())
+	}
+	return os.RemoveAll(pending)
 }
 
 // changing runs a transaction and returns what it changed, also when it fails.

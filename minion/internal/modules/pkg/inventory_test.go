@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
+	"orch/minion/internal/state/statetest"
 	"orch/internal/value"
 )
 
@@ -67,7 +67,7 @@ func (c *counting) query(context.Context) (*inventory, error) {
 
 func TestAJobAsksAgainOnlyAfterAChange(t *testing.T) {
 	m := &counting{file: filepath.Join(t.TempDir(), "status")}
-	p := packages{m, &function.Env{}, &memory{}}
+	p := packages{m, statetest.New(t, nil).Env, &memory{}}
 	for changes, content := range []string{"a", "ab"} {
 		require.NoError(t, os.WriteFile(m.file, []byte(content), 0o600))
 		for range 3 {

@@ -30,6 +30,7 @@ type manager interface {
 	// upgrades returns the versions that upgrade would install.
 	upgrades(ctx context.Context, o options) (map[string]string, error)
 
+	// refresh fails unless the lists of every enabled repository were fetched.
 	refresh(ctx context.Context, o options) error
 	// pin is how install is told one version of a package.
 	pin(name, version string) string
@@ -96,14 +97,23 @@ func flags(wanted bool, arguments ...string) []string {
 // lockWait is how long another program may hold the package lock before we give up.
 const lockWait = 15 * time.Minute
 
-// run runs a package manager, and runs it again for as long as another has the lock.
+// run is runLoudly for those who need only the standard output.
 func run(ctx context.Context, argv ...string) (string, error) {
+	result, err := runLoudly(ctx, argv...)
+	return result.Stdout, err
+}
+
+// runLoudly runs a package manager, and runs it again for as long as another has the lock.
+func runLoudly(ctx context.Context, argv ...string) (process.Result, error) {
 	command := process.Command{Argv: argv, Env: []string{
 		"LC_ALL=C.UTF-8", "LANGUAGE=", "DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "APT_LISTBUGS_FRONTEND=none",
 	}}
 	deadline := time.Now().Add(lockWait)
 	for {
-		out, err := command.Output(ctx)
+		out, err := command.Run(ctx)
+		if err == nil && out.Code != 0 {
+			err = &process.ExitError{Argv: argv, Result: out}
+		}
 		if !isLocked(err) {
 			return out, err
 		}

@@ -117,7 +117,7 @@ func repoManaged(ctx context.Context, env *function.Env, args repoArgs) (state.C
 	if p.isApt() {
 		return p.aptRepo(ctx, args)
 	}
-	return p.rpmRepo(args)
+	return p.rpmRepo(ctx, args)
 }
 
 type repoAbsentArgs struct {

@@ -96,3 +96,14 @@ func TestAFailedRefreshIsOwedUntilItSucceeds(t *testing.T) {
 	require.NoError(t, look(nil).Apply(t.Context(), &state.Outcome{}))
 	assert.Nil(t, look(nil).Apply)
 }
+
+func TestAnAptThatOnlyWarnsOfAMirrorFails(t *testing.T) {
+	folder := t.TempDir()
+	t.Setenv("PATH", folder)
+	refresh := func(warning string) error {
+		require.NoError(t, os.WriteFile(filepath.Join(folder, "apt-get"), []byte("#!/bin/sh\necho '"+warning+"' >&2\n"), 0o700))
+		return apt{}.refresh(t.Context(), options{})
+	}
+	require.ErrorContains(t, refresh("W: Failed to fetch http://mirror/InRelease"), "http://mirror/InRelease")
+	assert.NoError(t, refresh("W: Target Packages is configured multiple times"))
+}

@@ -101,7 +101,7 @@ func findSection(files []string, id, fallback string) (file, text string, err er
 	return file, text, err
 }
 
-func (p packages) rpmRepo(args repoArgs) (state.Change, error) {
+func (p packages) rpmRepo(ctx context.Context, args repoArgs) (state.Change, error) {
 	if strings.ContainsAny(args.Name, "/[] \n") {
 		return state.Change{}, fmt.Errorf("%q is not a repository's ID; put its address in baseurl and its title in humanname", args.Name)
 	}
@@ -146,5 +146,25 @@ func (p packages) rpmRepo(args repoArgs) (state.Change, error) {
 		}
 	}
 	edits := rewrites{file: strings.Join(slices.Concat(before, section, after), "")}
-	return p.configure(args.Name, state.Change{Summary: "configure the repository " + args.Name, Changes: changes}, edits, importKey), nil
+	change := state.Change{Summary: "configure the repository " + args.Name, Changes: changes}
+	var renewals []rpmKey
+	if args.enabled() && settings.Has("gpgkey") {
+		// Only dnf may be able to reach the address, as through its own proxy.
+		if renewals, err = p.rpmRenewals(ctx, settingText(settings.At("gpgkey"))); err != nil {
+			change.Warnings = append(change.Warnings, fmt.Sprintf("%v: %v", errNotRenewed, err))
+		}
+	}
+	if len(renewals) == 0 {
+		return p.configure(args.Name, change, edits, importKey), nil
+	}
+	changes.Set("key", renewals[0].name)
+	change = p.configure(args.Name, change, edits, importKey)
+	configure := change.Apply
+	change.Apply = func(ctx context.Context, done *state.Outcome) error {
+		if err := renewRPMKeys(ctx, renewals); err != nil {
+			return err
+		}
+		return configure(ctx, done)
+	}
+	return change, nil
 }

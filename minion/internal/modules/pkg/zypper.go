@@ -36,9 +36,9 @@ func forgive(err error, statuses ...int) error {
 	return err
 }
 
-func (zypper) list(ctx context.Context, o options, verb string, arguments ...string) (map[string]offer, error) {
+func (zypper) list(ctx context.Context, o options, forgiven []int, verb string, arguments ...string) (map[string]offer, error) {
 	out, err := run(ctx, zypperCommand(o, []string{"--xmlout", verb}, flags(o.FromRepo != "", "--repo="+o.FromRepo), arguments)...)
-	if err := forgive(err, zypperNothingFound, zypperRepoSkipped); err != nil {
+	if err := forgive(err, forgiven...); err != nil {
 		return nil, err
 	}
 	type entry struct {
@@ -59,11 +59,13 @@ func (zypper) list(ctx context.Context, o options, verb string, arguments ...str
 }
 
 func (z zypper) offers(ctx context.Context, names []string, o options) (map[string]offer, error) {
-	return z.list(ctx, o, "search", append([]string{"--details", "--match-exact", "--type=package", "--"}, names...)...)
+	forgiven := []int{zypperNothingFound, zypperRepoSkipped}
+	return z.list(ctx, o, forgiven, "search", append([]string{"--details", "--match-exact", "--type=package", "--"}, names...)...)
 }
 
 func (z zypper) upgrades(ctx context.Context, o options) (map[string]string, error) {
-	offers, err := z.list(ctx, o, "list-updates", flags(o.DistUpgrade, "--all")...)
+	// A repository that is skipped may be the one with the upgrades.
+	offers, err := z.list(ctx, o, []int{zypperNothingFound}, "list-updates", flags(o.DistUpgrade, "--all")...)
 	return candidates(offers), err
 }
 
