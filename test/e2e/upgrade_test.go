@@ -16,8 +16,8 @@ import (
 	"orch/test/harness"
 )
 
-// firstRelease is the commit of the oldest minion that a master must serve, and of the programs that wrote format1.zip.
-const firstRelease = "9525761"
+// releaseCommit is the commit of the oldest minion that a master must serve, and of the programs that wrote format1.zip.
+const releaseCommit = "9ebabeb"
 
 var fixtureFile = flag.String("write-fixture", "", "have the programs in TEST_ORCH_BIN write the data folders of a fleet to this zip `file`")
 
@@ -106,10 +106,7 @@ func TestTheDataFoldersOfEveryFormatOpenAndResume(t *testing.T) {
 			f.Ctl("exec", "m1", "grains.setval", "release", "v1").Exits(0)
 			f.Ctl("run", "update").Exits(0)
 			assert.Equal(t, append(want, "m1 highstate v2"), runLog(f))
-			// The first release had neither.
-			if f.Read("kept.yaml") != "" {
-				checkOperatorsAndSecrets(t, f)
-			}
+			checkOperatorsAndSecrets(t, f)
 		})
 	}
 }
@@ -144,15 +141,15 @@ func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	assert.Equal(t, "entries of another kind", f.Read("nodes/w1/data/journal"))
 }
 
-// releasedPrograms builds the minion and orchctl of the first release, unless TEST_ORCH_RELEASED_BIN has them.
+// releasedPrograms builds the minion and orchctl of the release, unless TEST_ORCH_RELEASED_BIN has them.
 func releasedPrograms(t *testing.T) string {
 	if dir := os.Getenv("TEST_ORCH_RELEASED_BIN"); dir != "" {
 		return dir
 	}
 	dir := t.TempDir()
-	source, err := exec.Command("git", "-C", "../..", "archive", "--format=zip", firstRelease).Output()
+	source, err := exec.Command("git", "-C", "../..", "archive", "--format=zip", releaseCommit).Output()
 	if err != nil {
-		t.Skipf("this checkout does not have the commit %s: %v", firstRelease, err)
+		t.Skipf("this checkout does not have the commit %s: %v", releaseCommit, err)
 	}
 	archive, err := zip.NewReader(strings.NewReader(string(source)), int64(len(source)))
 	require.NoError(t, err)
@@ -164,7 +161,7 @@ func releasedPrograms(t *testing.T) string {
 	return filepath.Join(dir, "bin")
 }
 
-func TestTheMasterServesTheMinionAndOrchctlOfTheFirstRelease(t *testing.T) {
+func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	released := releasedPrograms(t)
 	t.Parallel()
 	f := harness.New(t, portableTree())
