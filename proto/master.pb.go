@@ -34,7 +34,9 @@ type MasterInfo struct {
 	// A hash of its states and pillar as they are on disk; empty if they cannot be read.
 	Tree string `protobuf:"bytes,6,opt,name=tree,proto3" json:"tree,omitempty"`
 	// Its copy of the log or of the snapshots has not caught up, so the cluster cannot yet spare another master.
-	Behind        bool `protobuf:"varint,7,opt,name=behind,proto3" json:"behind,omitempty"`
+	Behind bool `protobuf:"varint,7,opt,name=behind,proto3" json:"behind,omitempty"`
+	// What is wrong with its copy of the log, until that has been rebuilt.
+	Damage        string `protobuf:"bytes,8,opt,name=damage,proto3" json:"damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +120,13 @@ func (x *MasterInfo) GetBehind() bool {
 	return false
 }
 
+func (x *MasterInfo) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
+}
+
 type MasterList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Masters       []*MasterInfo          `protobuf:"bytes,1,rep,name=masters,proto3" json:"masters,omitempty"`
@@ -169,7 +178,9 @@ type MasterStatus struct {
 	HostNode  string                 `protobuf:"bytes,2,opt,name=host_node,json=hostNode,proto3" json:"host_node,omitempty"`
 	MachineId string                 `protobuf:"bytes,3,opt,name=machine_id,json=machineId,proto3" json:"machine_id,omitempty"`
 	// The active master's admin.key and admin.yaml, by name.
-	AdminFiles    map[string][]byte `protobuf:"bytes,4,rep,name=admin_files,json=adminFiles,proto3" json:"admin_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	AdminFiles map[string][]byte `protobuf:"bytes,4,rep,name=admin_files,json=adminFiles,proto3" json:"admin_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The last sequence of the log that it knows to have been acknowledged.
+	Acknowledged  uint64 `protobuf:"varint,5,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +241,13 @@ func (x *MasterStatus) GetAdminFiles() map[string][]byte {
 		return x.AdminFiles
 	}
 	return nil
+}
+
+func (x *MasterStatus) GetAcknowledged() uint64 {
+	if x != nil {
+		return x.Acknowledged
+	}
+	return 0
 }
 
 // LogExport opens the log in a backup. Its frames follow, each behind its length.
@@ -298,7 +316,7 @@ var File_proto_master_proto protoreflect.FileDescriptor
 
 const file_proto_master_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/master.proto\x12\aorch.v1\"\xb6\x01\n" +
+	"\x12proto/master.proto\x12\aorch.v1\"\xce\x01\n" +
 	"\n" +
 	"MasterInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -307,17 +325,19 @@ const file_proto_master_proto_rawDesc = "" +
 	"\x06active\x18\x04 \x01(\bR\x06active\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12\x12\n" +
 	"\x04tree\x18\x06 \x01(\tR\x04tree\x12\x16\n" +
-	"\x06behind\x18\a \x01(\bR\x06behind\";\n" +
+	"\x06behind\x18\a \x01(\bR\x06behind\x12\x16\n" +
+	"\x06damage\x18\b \x01(\tR\x06damage\";\n" +
 	"\n" +
 	"MasterList\x12-\n" +
-	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\xfa\x01\n" +
+	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\x9e\x02\n" +
 	"\fMasterStatus\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.orch.v1.MasterInfoR\x04info\x12\x1b\n" +
 	"\thost_node\x18\x02 \x01(\tR\bhostNode\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x03 \x01(\tR\tmachineId\x12F\n" +
 	"\vadmin_files\x18\x04 \x03(\v2%.orch.v1.MasterStatus.AdminFilesEntryR\n" +
-	"adminFiles\x1a=\n" +
+	"adminFiles\x12\"\n" +
+	"\facknowledged\x18\x05 \x01(\x04R\facknowledged\x1a=\n" +
 	"\x0fAdminFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"E\n" +

@@ -29,8 +29,14 @@ type Frame struct {
 	Index  uint32                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Count  uint32                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	// The commit holds the whole state, and nothing before it need be replayed.
-	Checkpoint    bool   `protobuf:"varint,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	Checkpoint bool   `protobuf:"varint,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Data       []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	// The CRC-32C of the frame's sequence and its other fields. Older frames have none.
+	Checksum *uint32 `protobuf:"fixed32,6,opt,name=checksum,proto3,oneof" json:"checksum,omitempty"`
+	// In a checkpoint: the lowest sequence that the log must still have. Unset, it is the checkpoint's own.
+	KeepFrom uint64 `protobuf:"varint,7,opt,name=keep_from,json=keepFrom,proto3" json:"keep_from,omitempty"`
+	// It stands in for a frame that `orch-master salvage` could not save.
+	Lost          bool `protobuf:"varint,8,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +104,27 @@ func (x *Frame) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Frame) GetChecksum() uint32 {
+	if x != nil && x.Checksum != nil {
+		return *x.Checksum
+	}
+	return 0
+}
+
+func (x *Frame) GetKeepFrom() uint64 {
+	if x != nil {
+		return x.KeepFrom
+	}
+	return 0
+}
+
+func (x *Frame) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
 }
 
 // Location is where a record lies in the log.
@@ -1199,7 +1226,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\"\x7f\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\"\xde\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1207,7 +1234,11 @@ const file_proto_store_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x04 \x01(\bR\n" +
 	"checkpoint\x12\x12\n" +
-	"\x04data\x18\x05 \x01(\fR\x04data\"V\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\x12\x1f\n" +
+	"\bchecksum\x18\x06 \x01(\aH\x00R\bchecksum\x88\x01\x01\x12\x1b\n" +
+	"\tkeep_from\x18\a \x01(\x04R\bkeepFrom\x12\x12\n" +
+	"\x04lost\x18\b \x01(\bR\x04lostB\v\n" +
+	"\t_checksum\"V\n" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
@@ -1384,6 +1415,7 @@ func file_proto_store_proto_init() {
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
 	file_proto_run_proto_init()
+	file_proto_store_proto_msgTypes[0].OneofWrappers = []any{}
 	file_proto_store_proto_msgTypes[2].OneofWrappers = []any{
 		(*Record_Key)(nil),
 		(*Record_KeyDeleted)(nil),
