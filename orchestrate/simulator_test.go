@@ -134,7 +134,17 @@ func (s *simulator) fleet() orchestrate.Fleet {
 }
 
 func (s *simulator) world() orchestrate.World {
-	return orchestrate.World{Fleet: s.fleet(), Tree: s.tree, Pillar: s.pillar, Ledger: &s.ledger, Render: s.render, CheckTop: s.checkTop}
+	return orchestrate.World{Fleet: s.fleet(), Tree: s.tree, Pillar: s.pillar, Ledger: &s.ledger, Render: s.render, CheckTop: s.checkTop,
+		EachPillar: s.eachPillar}
+}
+
+func (s *simulator) eachPillar(nodes []orchestrate.Node, visit func(orchestrate.Node, *value.Dict, error) error) error {
+	for _, node := range nodes {
+		if err := visit(node, s.pillar, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *simulator) env() *function.Env {

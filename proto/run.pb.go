@@ -194,6 +194,10 @@ type RunRequest struct {
 	SkipUnreachable bool     `protobuf:"varint,8,opt,name=skip_unreachable,json=skipUnreachable,proto3" json:"skip_unreachable,omitempty"`
 	// From the preview that the operator agreed to. If set, a run that would now do something else is refused.
 	PreviewDigest string `protobuf:"bytes,9,opt,name=preview_digest,json=previewDigest,proto3" json:"preview_digest,omitempty"`
+	// The run may delete nodes, machines or data. A preview_digest says the same of what its preview showed.
+	Confirmed bool `protobuf:"varint,20,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// The ledger is taken to be right, also for nodes that cannot bear it out after a restore.
+	TrustLedger   bool `protobuf:"varint,21,opt,name=trust_ledger,json=trustLedger,proto3" json:"trust_ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +293,20 @@ func (x *RunRequest) GetPreviewDigest() string {
 		return x.PreviewDigest
 	}
 	return ""
+}
+
+func (x *RunRequest) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
+func (x *RunRequest) GetTrustLedger() bool {
+	if x != nil {
+		return x.TrustLedger
+	}
+	return false
 }
 
 // RunPreview is what a run would do.
@@ -772,7 +790,9 @@ type Disruption struct {
 	Action string `protobuf:"bytes,1,opt,name=action,proto3" json:"action,omitempty"`
 	Node   string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// Only if the node turns out to need it.
-	IfNeeded      bool `protobuf:"varint,3,opt,name=if_needed,json=ifNeeded,proto3" json:"if_needed,omitempty"`
+	IfNeeded bool `protobuf:"varint,3,opt,name=if_needed,json=ifNeeded,proto3" json:"if_needed,omitempty"`
+	// It cannot be undone, so it needs the operator's word.
+	Deletes       bool `protobuf:"varint,4,opt,name=deletes,proto3" json:"deletes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +844,13 @@ func (x *Disruption) GetNode() string {
 func (x *Disruption) GetIfNeeded() bool {
 	if x != nil {
 		return x.IfNeeded
+	}
+	return false
+}
+
+func (x *Disruption) GetDeletes() bool {
+	if x != nil {
+		return x.Deletes
 	}
 	return false
 }
@@ -1322,7 +1349,9 @@ type RunView struct {
 	// The one command to go on, if there is one.
 	Next string `protobuf:"bytes,5,opt,name=next,proto3" json:"next,omitempty"`
 	// Set with FULL.
-	Preview       *RunPreview `protobuf:"bytes,6,opt,name=preview,proto3" json:"preview,omitempty"`
+	Preview *RunPreview `protobuf:"bytes,6,opt,name=preview,proto3" json:"preview,omitempty"`
+	// The gate that has waited longest for approval, if any. It has a new name each time that it is reached.
+	Gate          string `protobuf:"bytes,20,opt,name=gate,proto3" json:"gate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1426,13 @@ func (x *RunView) GetPreview() *RunPreview {
 		return x.Preview
 	}
 	return nil
+}
+
+func (x *RunView) GetGate() string {
+	if x != nil {
+		return x.Gate
+	}
+	return ""
 }
 
 type StepView struct {
@@ -1626,8 +1662,12 @@ type RunOrder struct {
 	// For resume: nodes to go on without.
 	Skip            []string `protobuf:"bytes,3,rep,name=skip,proto3" json:"skip,omitempty"`
 	SkipUnreachable bool     `protobuf:"varint,4,opt,name=skip_unreachable,json=skipUnreachable,proto3" json:"skip_unreachable,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For approve. Without it only the run's first gate is passed.
+	Gate string `protobuf:"bytes,20,opt,name=gate,proto3" json:"gate,omitempty"`
+	// For resume: the plan may delete more than it did when the run started.
+	Confirmed     bool `protobuf:"varint,21,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunOrder) Reset() {
@@ -1684,6 +1724,20 @@ func (x *RunOrder) GetSkip() []string {
 func (x *RunOrder) GetSkipUnreachable() bool {
 	if x != nil {
 		return x.SkipUnreachable
+	}
+	return false
+}
+
+func (x *RunOrder) GetGate() string {
+	if x != nil {
+		return x.Gate
+	}
+	return ""
+}
+
+func (x *RunOrder) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
 	}
 	return false
 }
@@ -2154,18 +2208,25 @@ func (x *RunRecord) GetHeld() bool {
 }
 
 // LedgerEntry is how one hook stands on one enrolment of a node. With no node and
-// no hook, it says when a migration first ran in a cluster.
+// no hook, it says when a migration first ran in a cluster. With no migration, it is
+// a note about the node.
 type LedgerEntry struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Migration string                 `protobuf:"bytes,1,opt,name=migration,proto3" json:"migration,omitempty"`
 	// Such as "pre-reboot" or "orch/pre-reboot".
-	Hook          string     `protobuf:"bytes,2,opt,name=hook,proto3" json:"hook,omitempty"`
-	Node          string     `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
-	Enrolment     string     `protobuf:"bytes,4,opt,name=enrolment,proto3" json:"enrolment,omitempty"`
-	Cluster       string     `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Status        HookStatus `protobuf:"varint,6,opt,name=status,proto3,enum=orch.v1.HookStatus" json:"status,omitempty"`
-	Run           string     `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
-	TimeMs        int64      `protobuf:"varint,8,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	Hook      string     `protobuf:"bytes,2,opt,name=hook,proto3" json:"hook,omitempty"`
+	Node      string     `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Enrolment string     `protobuf:"bytes,4,opt,name=enrolment,proto3" json:"enrolment,omitempty"`
+	Cluster   string     `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Status    HookStatus `protobuf:"varint,6,opt,name=status,proto3,enum=orch.v1.HookStatus" json:"status,omitempty"`
+	Run       string     `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
+	TimeMs    int64      `protobuf:"varint,8,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	// Set while the master has given up on the hook's job and has no result of it.
+	Job string `protobuf:"bytes,9,opt,name=job,proto3" json:"job,omitempty"`
+	// The node has the hook in its own record.
+	Kept bool `protobuf:"varint,10,opt,name=kept,proto3" json:"kept,omitempty"`
+	// It takes the place of the entry before it, even of one that is done.
+	Replaces      bool `protobuf:"varint,11,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2256,11 +2317,32 @@ func (x *LedgerEntry) GetTimeMs() int64 {
 	return 0
 }
 
+func (x *LedgerEntry) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *LedgerEntry) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
+}
+
+func (x *LedgerEntry) GetReplaces() bool {
+	if x != nil {
+		return x.Replaces
+	}
+	return false
+}
+
 var File_proto_run_proto protoreflect.FileDescriptor
 
 const file_proto_run_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/value.proto\"\xa1\x02\n" +
+	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/value.proto\"\xe2\x02\n" +
 	"\n" +
 	"RunRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
@@ -2271,7 +2353,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\asecrets\x18\x06 \x03(\tR\asecrets\x12\x12\n" +
 	"\x04test\x18\a \x01(\bR\x04test\x12)\n" +
 	"\x10skip_unreachable\x18\b \x01(\bR\x0fskipUnreachable\x12%\n" +
-	"\x0epreview_digest\x18\t \x01(\tR\rpreviewDigest\"\xc5\x03\n" +
+	"\x0epreview_digest\x18\t \x01(\tR\rpreviewDigest\x12\x1c\n" +
+	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12!\n" +
+	"\ftrust_ledger\x18\x15 \x01(\bR\vtrustLedger\"\xc5\x03\n" +
 	"\n" +
 	"RunPreview\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\tR\x04plan\x12\x18\n" +
@@ -2317,12 +2401,13 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05nodes\x18\x03 \x03(\tR\x05nodes\x12\x16\n" +
-	"\x06window\x18\x04 \x01(\rR\x06window\"U\n" +
+	"\x06window\x18\x04 \x01(\rR\x06window\"o\n" +
 	"\n" +
 	"Disruption\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n" +
-	"\tif_needed\x18\x03 \x01(\bR\bifNeeded\"S\n" +
+	"\tif_needed\x18\x03 \x01(\bR\bifNeeded\x12\x18\n" +
+	"\adeletes\x18\x04 \x01(\bR\adeletes\"S\n" +
 	"\x10RunStartResponse\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12-\n" +
 	"\apreview\x18\x02 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\x92\x02\n" +
@@ -2364,14 +2449,15 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
 	"\afailure\x18\x03 \x01(\bR\afailure\x12\x12\n" +
 	"\x04step\x18\x04 \x01(\tR\x04step\x12\x12\n" +
-	"\x04node\x18\x05 \x01(\tR\x04node\"\xd6\x01\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\"\xea\x01\n" +
 	"\aRunView\x12-\n" +
 	"\asummary\x18\x01 \x01(\v2\x13.orch.v1.RunSummaryR\asummary\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12'\n" +
 	"\x05steps\x18\x03 \x03(\v2\x11.orch.v1.StepViewR\x05steps\x12\x18\n" +
 	"\askipped\x18\x04 \x03(\tR\askipped\x12\x12\n" +
 	"\x04next\x18\x05 \x01(\tR\x04next\x12-\n" +
-	"\apreview\x18\x06 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\xac\x02\n" +
+	"\apreview\x18\x06 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\x12\x12\n" +
+	"\x04gate\x18\x14 \x01(\tR\x04gate\"\xac\x02\n" +
 	"\bStepView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12+\n" +
@@ -2392,12 +2478,14 @@ const file_proto_run_proto_rawDesc = "" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12\x18\n" +
 	"\achanges\x18\x05 \x03(\tR\achanges\x12\x10\n" +
 	"\x03job\x18\x06 \x01(\tR\x03job\x12&\n" +
-	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\"\x84\x01\n" +
+	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\"\xb6\x01\n" +
 	"\bRunOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04skip\x18\x03 \x03(\tR\x04skip\x12)\n" +
-	"\x10skip_unreachable\x18\x04 \x01(\bR\x0fskipUnreachable\"g\n" +
+	"\x10skip_unreachable\x18\x04 \x01(\bR\x0fskipUnreachable\x12\x12\n" +
+	"\x04gate\x18\x14 \x01(\tR\x04gate\x12\x1c\n" +
+	"\tconfirmed\x18\x15 \x01(\bR\tconfirmed\"g\n" +
 	"\x10RunOrderResponse\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12!\n" +
@@ -2437,7 +2525,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x06ledger\x18\a \x03(\v2\x14.orch.v1.LedgerEntryR\x06ledger\x12\x16\n" +
 	"\x06forget\x18\b \x01(\bR\x06forget\x12\x17\n" +
 	"\x04held\x18\x1e \x01(\bH\x00R\x04held\x88\x01\x01B\a\n" +
-	"\x05_held\"\xe3\x01\n" +
+	"\x05_held\"\xa5\x02\n" +
 	"\vLedgerEntry\x12\x1c\n" +
 	"\tmigration\x18\x01 \x01(\tR\tmigration\x12\x12\n" +
 	"\x04hook\x18\x02 \x01(\tR\x04hook\x12\x12\n" +
@@ -2446,7 +2534,11 @@ const file_proto_run_proto_rawDesc = "" +
 	"\acluster\x18\x05 \x01(\tR\acluster\x12+\n" +
 	"\x06status\x18\x06 \x01(\x0e2\x13.orch.v1.HookStatusR\x06status\x12\x10\n" +
 	"\x03run\x18\a \x01(\tR\x03run\x12\x17\n" +
-	"\atime_ms\x18\b \x01(\x03R\x06timeMs*\x83\x01\n" +
+	"\atime_ms\x18\b \x01(\x03R\x06timeMs\x12\x10\n" +
+	"\x03job\x18\t \x01(\tR\x03job\x12\x12\n" +
+	"\x04kept\x18\n" +
+	" \x01(\bR\x04kept\x12\x1a\n" +
+	"\breplaces\x18\v \x01(\bR\breplaces*\x83\x01\n" +
 	"\tRunStatus\x12\x16\n" +
 	"\x12RUN_STATUS_RUNNING\x10\x00\x12\x15\n" +
 	"\x11RUN_STATUS_PAUSED\x10\x01\x12\x18\n" +

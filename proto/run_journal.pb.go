@@ -312,7 +312,11 @@ type RunStarted struct {
 	// The nodes that are not connected.
 	Unreachable []string `protobuf:"bytes,10,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
 	// The targets of the plan's own steps that no step can change the matches of.
-	FixedTargets  []*FixedTarget `protobuf:"bytes,11,rep,name=fixed_targets,json=fixedTargets,proto3" json:"fixed_targets,omitempty"`
+	FixedTargets []*FixedTarget `protobuf:"bytes,11,rep,name=fixed_targets,json=fixedTargets,proto3" json:"fixed_targets,omitempty"`
+	// The grains that the run's pillar is rendered with.
+	StandIn *Value `protobuf:"bytes,20,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	// Nobody has agreed to a deletion, so a step that comes to one fails.
+	MayNotDelete  bool `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +426,20 @@ func (x *RunStarted) GetFixedTargets() []*FixedTarget {
 		return x.FixedTargets
 	}
 	return nil
+}
+
+func (x *RunStarted) GetStandIn() *Value {
+	if x != nil {
+		return x.StandIn
+	}
+	return nil
+}
+
+func (x *RunStarted) GetMayNotDelete() bool {
+	if x != nil {
+		return x.MayNotDelete
+	}
+	return false
 }
 
 type FixedTarget struct {
@@ -631,8 +649,12 @@ type RunResumed struct {
 	TreeChanges     []string `protobuf:"bytes,5,rep,name=tree_changes,json=treeChanges,proto3" json:"tree_changes,omitempty"`
 	EventTags       []string `protobuf:"bytes,6,rep,name=event_tags,json=eventTags,proto3" json:"event_tags,omitempty"`
 	SkipUnreachable bool     `protobuf:"varint,7,opt,name=skip_unreachable,json=skipUnreachable,proto3" json:"skip_unreachable,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The operator agreed to what the plan now deletes.
+	Confirmed bool `protobuf:"varint,20,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// Hooks that the ledger has learnt to be done since the run last knew.
+	Settled       []*LedgerEntry `protobuf:"bytes,21,rep,name=settled,proto3" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunResumed) Reset() {
@@ -712,6 +734,20 @@ func (x *RunResumed) GetSkipUnreachable() bool {
 		return x.SkipUnreachable
 	}
 	return false
+}
+
+func (x *RunResumed) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
+func (x *RunResumed) GetSettled() []*LedgerEntry {
+	if x != nil {
+		return x.Settled
+	}
+	return nil
 }
 
 type RenderedPlan struct {
@@ -1126,7 +1162,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\breturned\x18\r \x01(\bH\x00R\breturned\x12*\n" +
 	"\x05event\x18\x0e \x01(\v2\x12.orch.v1.SeenEventH\x00R\x05event\x12\x1c\n" +
 	"\bprogress\x18\x0f \x01(\tH\x00R\bprogressB\x06\n" +
-	"\x04fact\"\xa9\x03\n" +
+	"\x04fact\"\xfa\x03\n" +
 	"\n" +
 	"RunStarted\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x10\n" +
@@ -1141,7 +1177,9 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"event_tags\x18\t \x03(\tR\teventTags\x12 \n" +
 	"\vunreachable\x18\n" +
 	" \x03(\tR\vunreachable\x129\n" +
-	"\rfixed_targets\x18\v \x03(\v2\x14.orch.v1.FixedTargetR\ffixedTargets\"r\n" +
+	"\rfixed_targets\x18\v \x03(\v2\x14.orch.v1.FixedTargetR\ffixedTargets\x12)\n" +
+	"\bstand_in\x18\x14 \x01(\v2\x0e.orch.v1.ValueR\astandIn\x12$\n" +
+	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\"r\n" +
 	"\vFixedTarget\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06domain\x18\x02 \x01(\tR\x06domain\x123\n" +
@@ -1155,7 +1193,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\routside_limit\x18\x06 \x01(\bR\foutsideLimit\"<\n" +
 	"\bOwedHook\x12\x1c\n" +
 	"\tmigration\x18\x01 \x01(\tR\tmigration\x12\x12\n" +
-	"\x04hook\x18\x02 \x01(\tR\x04hook\"\xf6\x01\n" +
+	"\x04hook\x18\x02 \x01(\tR\x04hook\"\xc4\x02\n" +
 	"\n" +
 	"RunResumed\x12)\n" +
 	"\x04plan\x18\x01 \x01(\v2\x15.orch.v1.RenderedPlanR\x04plan\x12\x1a\n" +
@@ -1165,7 +1203,9 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\ftree_changes\x18\x05 \x03(\tR\vtreeChanges\x12\x1d\n" +
 	"\n" +
 	"event_tags\x18\x06 \x03(\tR\teventTags\x12)\n" +
-	"\x10skip_unreachable\x18\a \x01(\bR\x0fskipUnreachable\"}\n" +
+	"\x10skip_unreachable\x18\a \x01(\bR\x0fskipUnreachable\x12\x1c\n" +
+	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12.\n" +
+	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\"}\n" +
 	"\fRenderedPlan\x12\x10\n" +
 	"\x03sls\x18\x01 \x01(\tR\x03sls\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.orch.v1.RenderedStepR\x05steps\x12\x18\n" +
@@ -1227,7 +1267,8 @@ var file_proto_run_journal_proto_goTypes = []any{
 	(*RunRequest)(nil),     // 12: orch.v1.RunRequest
 	(*RunPreview)(nil),     // 13: orch.v1.RunPreview
 	(*Value)(nil),          // 14: orch.v1.Value
-	(NodeStatus)(0),        // 15: orch.v1.NodeStatus
+	(*LedgerEntry)(nil),    // 15: orch.v1.LedgerEntry
+	(NodeStatus)(0),        // 16: orch.v1.NodeStatus
 }
 var file_proto_run_journal_proto_depIdxs = []int32{
 	1,  // 0: orch.v1.RunEntry.started:type_name -> orch.v1.RunStarted
@@ -1242,20 +1283,22 @@ var file_proto_run_journal_proto_depIdxs = []int32{
 	3,  // 9: orch.v1.RunStarted.nodes:type_name -> orch.v1.RunNode
 	14, // 10: orch.v1.RunStarted.release:type_name -> orch.v1.Value
 	2,  // 11: orch.v1.RunStarted.fixed_targets:type_name -> orch.v1.FixedTarget
-	9,  // 12: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
-	4,  // 13: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
-	6,  // 14: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
-	7,  // 15: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
-	14, // 16: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
-	8,  // 17: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
-	15, // 18: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
-	14, // 19: orch.v1.StepResult.return:type_name -> orch.v1.Value
-	14, // 20: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 12: orch.v1.RunStarted.stand_in:type_name -> orch.v1.Value
+	9,  // 13: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
+	4,  // 14: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
+	6,  // 15: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
+	15, // 16: orch.v1.RunResumed.settled:type_name -> orch.v1.LedgerEntry
+	7,  // 17: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
+	14, // 18: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
+	8,  // 19: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
+	16, // 20: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
+	14, // 21: orch.v1.StepResult.return:type_name -> orch.v1.Value
+	14, // 22: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_proto_run_journal_proto_init() }

@@ -23,7 +23,11 @@ func parsePillar(settings []string) (pillar *value.Dict, secrets []string, err e
 		if err != nil {
 			return nil, nil, fmt.Errorf("--pillar %s: %w", path, err)
 		}
-		for _, key := range slices.Backward(strings.Split(path, ":")) {
+		keys := strings.Split(path, ":")
+		if _, isText := v.(string); !isText && v != nil && saltyaml.NamesReleases(keys...) {
+			v, _ = saltyaml.LoadNames(text) // it has just been loaded
+		}
+		for _, key := range slices.Backward(keys) {
 			v = value.NewDict(key, v)
 		}
 		value.Merge(pillar, v.(*value.Dict), false)

@@ -3,8 +3,6 @@ package lint
 import (
 	"io/fs"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
 
 	"orch/internal/migration"
@@ -14,7 +12,7 @@ import (
 
 func (l *linter) checkMigrations() {
 	if l.node.Pillar.Has("releases") {
-		for _, err := range migration.Check(l.tree.fs, l.node.Pillar, l.uses) {
+		for _, err := range migration.Check(l.tree.fs, l.node.Pillar) {
 			l.add(Error, err)
 		}
 		return
@@ -28,34 +26,10 @@ func (l *linter) checkMigrations() {
 			pillar.Set("releases", value.NewDict(from, value.NewDict(), to, value.NewDict()))
 			l.doubt(source.Position{File: dir}.Errorf("its releases are not checked, because no pillar lists any"))
 		}
-		for _, err := range migration.Check(l.tree.fs, pillar, l.uses) {
+		for _, err := range migration.Check(l.tree.fs, pillar) {
 			if strings.HasPrefix(position(err).File+"/", dir+"/") {
 				l.add(Error, err)
 			}
 		}
 	}
-}
-
-// uses returns the SLS files that a hook includes, or may on some node: those that it names, at any depth.
-func (l *linter) uses(hook string) []string {
-	used := append([]string{hook + ".sls"}, l.inspect(hook+".sls").Files...)
-	dir := strings.Join(strings.Split(hook, "/")[:2], "/") + "/"
-	for i := 0; i < len(used); i++ {
-		var yaml strings.Builder
-		for line := range strings.Lines(l.tree.text(used[i])) {
-			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-				yaml.WriteString(line)
-			}
-		}
-		for _, file := range l.tree.own {
-			if !strings.HasPrefix(file, dir) || slices.Contains(used, file) {
-				continue
-			}
-			stem := path.Base(strings.TrimSuffix(strings.TrimSuffix(file, ".sls"), "/init"))
-			if regexp.MustCompile(`[./]` + regexp.QuoteMeta(stem) + `(?:\.sls|[^\w.:-]|$)`).MatchString(yaml.String()) {
-				used = append(used, file)
-			}
-		}
-	}
-	return used
 }

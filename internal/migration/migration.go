@@ -1,10 +1,9 @@
-// Package migration finds the migrations in a tree, and says which of their hooks a node is owed.
+// Package migration finds the migrations in a tree, and says which of their hooks are pending on a node.
 package migration
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -58,66 +57,76 @@ type Migration struct {
 	Hooks []string
 	// Skipped is set if the pillar turns it off.
 	Skipped bool
+	// Unasked is set if the pillar lacks its IfPillar.
+	Unasked bool
 }
 
 // Discover returns the migrations that are sound in the order that they run: ranges
 // by release, then one-offs by name. The error tells of each of the others.
 func Discover(tree fs.FS, pillar *value.Dict) ([]*Migration, error) {
-	all, err := readAll(tree, pillar)
-	return slices.DeleteFunc(all, func(m *Migration) bool {
-		wish, _ := value.Lookup(pillar, m.IfPillar, ":")
-		return m.IfPillar != "" && !value.Truthy(wish)
-	}), err
+	found, faults := readAll(tree, pillar, func(m *Migration) bool { return !m.Skipped && !m.Unasked })
+	return found, errors.Join(faults...)
 }
 
-// readAll is Discover with the migrations that the pillar does not ask for.
-func readAll(tree fs.FS, pillar *value.Dict) ([]*Migration, error) {
+// Check returns what Discover refuses, and what it would if the pillar turned every migration on.
+func Check(tree fs.FS, pillar *value.Dict) []error {
+	_, faults := readAll(tree, pillar, func(*Migration) bool { return true })
+	return faults
+}
+
+// readAll looks for stray files in the migrations that matter.
+func readAll(tree fs.FS, pillar *value.Dict, matters func(*Migration) bool) ([]*Migration, []error) {
 	releases, err := ReadReleases(pillar)
 	if err != nil {
-		return nil, err
+		return nil, []error{err}
 	}
 	skip, err := skipList(pillar)
 	if err != nil {
-		return nil, err
+		return nil, []error{err}
 	}
 	entries, err := fs.ReadDir(tree, Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, []error{err}
 	}
 	var ranges, oneOffs []*Migration
-	var faults []error
+	var names []string
+	files, faults := newReader(tree), misplaced(tree, releases)
 	for _, entry := range entries {
-		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+		name := entry.Name()
+		if !entry.IsDir() && !isLitter(name) {
+			faults = append(faults, files.loose(name))
+		}
+		if !entry.IsDir() || isLitter(name) {
 			continue
 		}
-		m, err := read(tree, entry.Name(), releases)
-		skipped := slices.Contains(skip, entry.Name())
-		if err != nil && !skipped {
+		names = append(names, name)
+		m, err := read(tree, name, releases)
+		if !slices.Contains(skip, name) {
 			faults = append(faults, err)
 		}
 		if m == nil {
 			continue
 		}
-		if m.Skipped = skipped; m.OneOff {
+		m.Skipped, m.Unasked = slices.Contains(skip, name), !m.AskedBy(pillar)
+		if matters(m) {
+			faults = append(faults, files.strays(m)...)
+		}
+		if m.OneOff {
 			oneOffs = append(oneOffs, m)
 		} else {
 			ranges = append(ranges, m)
 		}
 	}
 	slices.SortFunc(ranges, func(a, b *Migration) int { return cmp.Or(a.To-b.To, a.From-b.From) })
-	return append(ranges, oneOffs...), errors.Join(faults...)
+	found := append(ranges, oneOffs...)
+	faults = append(faults, checkSkips(skip, names), checkSection(pillar, releases, names, found))
+	return found, slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 }
 
-func skipList(pillar *value.Dict) ([]string, error) {
-	section, _ := pillar.At("migrations").(*value.Dict)
-	type settings struct {
-		Skip []string `arg:"skip"`
-	}
-	bound, err := args.Bind[settings](args.Params[settings](), nil, section)
-	if err != nil {
-		return nil, fmt.Errorf("the pillar migrations:skip must be a list of names: %w", err)
-	}
-	return bound.Skip, nil
+// AskedBy reports whether a pillar has what the migration's if_pillar wants, if anything.
+func (m *Migration) AskedBy(pillar *value.Dict) bool {
+	wish, _ := value.Lookup(pillar, m.IfPillar, ":")
+	return m.IfPillar == "" || value.Truthy(wish)
 }
 
 // read returns nil and no error for an optional range that does not apply.
@@ -135,8 +144,12 @@ func read(tree fs.FS, name string, releases Releases) (*Migration, error) {
 		return nil, at.Errorf("a migration's name cannot hold a space, a comma or a wildcard; rename it")
 	case isRange && m.From >= m.To:
 		return nil, at.Errorf("%s does not come before %s in the pillar \"releases\"; a range is named <from>-<to>", releases[m.From], releases[m.To])
+	case !isRange && m.Optional && m.Target != "" && !strings.ContainsAny(name, "0123456789"):
+		return nil, at.Errorf("optional is for a range whose releases may be missing, and a one-off with it would never run; take it out of %s", settingsFile)
 	case !isRange && m.Optional:
 		return nil, nil
+	case !isRange && m.Target == "" && misnamedSettings(tree, at.File) != "":
+		return nil, source.Position{File: misnamedSettings(tree, at.File)}.Errorf("it is never read; name it %s", settingsFile)
 	case !isRange && m.Target == "":
 		return nil, at.Errorf("the name is not two of the releases (%s), and there is no %s with a tgt to make it a one-off; "+
 			"rename it, add that file, or list it in the pillar migrations:skip", cmp.Or(releases.String(), "the pillar has none"), settingsFile)
@@ -152,6 +165,17 @@ func read(tree fs.FS, name string, releases Releases) (*Migration, error) {
 	return m, nil
 }
 
+// misnamedSettings returns the path of a file in dir that was meant to be migration.yaml, or "".
+func misnamedSettings(tree fs.FS, dir string) string {
+	entries, _ := fs.ReadDir(tree, dir) // it is only for a better message
+	for _, entry := range entries {
+		if name := entry.Name(); name != settingsFile && intended(name) == settingsFile && looksRunnable(name) && !isLitter(name) {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
+}
+
 func readSettings(tree fs.FS, file string) (Settings, error) {
 	at := source.Position{File: file}
 	data, err := fs.ReadFile(tree, file)
@@ -160,7 +184,7 @@ func readSettings(tree fs.FS, file string) (Settings, error) {
 	} else if err != nil {
 		return Settings{}, err
 	}
-	loaded, err := saltyaml.Load(source.Text(data))
+	loaded, err := saltyaml.LoadNames(source.Text(data))
 	if err != nil {
 		return Settings{}, at.Errorf("%w", err)
 	}

@@ -44,13 +44,14 @@ func TestDiscoverOrdersRangesByReleaseAndThenOneOffs(t *testing.T) {
 
 func TestIfPillarHidesAMigrationFromRunsButNotFromCheck(t *testing.T) {
 	tree := treeOf(map[string]string{"v1-v2/migration.yaml": "if_pillar: app:move", "v1-v2/init.sls": "", "v1-v2/stray.sls": ""})
-	for wish, want := range map[any]int{nil: 0, false: 0, true: 1} {
+	for wish, asks := range map[any]bool{nil: false, false: false, true: true} {
 		pillar := releases("v1", "v2")
 		pillar.Set("app", value.NewDict("move", wish))
 		found, err := migration.Discover(tree, pillar)
-		require.NoError(t, err)
-		assert.Len(t, found, want, wish)
-		assert.Len(t, migration.Check(tree, pillar, func(string) []string { return nil }), 1, wish)
+		assert.Equal(t, asks, err != nil, wish)
+		require.Len(t, found, 1)
+		assert.Equal(t, !asks, found[0].Unasked, wish)
+		assert.Len(t, migration.Check(tree, pillar), 1, wish)
 	}
 }
 
@@ -63,11 +64,11 @@ func TestCheck(t *testing.T) {
 		`want keys such as tgt: pool`:                                     {"fix/migration.yaml": "- pool"},
 		`v1-v2: it has no hook`:                                           {"v1-v2/README.md": ""},
 		`pre-reboto.sls: it is neither a hook nor included by one, so it never runs; did you mean "pre-reboot.sls"?`: {
-			"v1-v2/init.sls": "", "v1-v2/part.sls": "", "v1-v2/pre-reboto.sls": "", "v1-v2/files/app.conf": "",
+			"v1-v2/init.sls": "include: [.part]", "v1-v2/part.sls": "", "v1-v2/pre-reboto.sls": "", "v1-v2/files/app.conf": "",
 		},
 		`pre-reboot.yaml: it is neither`: {"v1-v2/init.sls": "", "v1-v2/pre-reboot.yaml": ""},
 	} {
-		faults := migration.Check(treeOf(files), releases("v1", "v2"), func(string) []string { return []string{"migrations/v1-v2/part.sls"} })
+		faults := migration.Check(treeOf(files), releases("v1", "v2"))
 		assert.Len(t, faults, 1, fault)
 		assert.ErrorContains(t, errors.Join(faults...), fault)
 	}

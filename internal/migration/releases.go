@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/saltyaml"
 	"orch/internal/suggest"
 	"orch/internal/value"
 )
@@ -21,6 +22,11 @@ func ReadReleases(pillar *value.Dict) (Releases, error) {
 	}
 	var releases Releases
 	for name := range listed.All() {
+		if _, isBool := name.(bool); isBool || name == nil {
+			return nil, fmt.Errorf(`a key of the pillar "releases" is read as %s, which is no name; put it in quotes`, value.Str(name))
+		} else if releases.Index(value.Str(name)) >= 0 {
+			return nil, fmt.Errorf(`the pillar "releases" has %s twice, as a number and as text; put it in quotes everywhere`, value.Str(name))
+		}
 		releases = append(releases, value.Str(name))
 	}
 	return releases, nil
@@ -29,6 +35,9 @@ func ReadReleases(pillar *value.Dict) (Releases, error) {
 // Wanted returns the pillar "release", which must be one of r.
 func (r Releases) Wanted(pillar *value.Dict) (string, error) {
 	name := Release(pillar)
+	if err := r.CheckSpelling(pillar); err != nil {
+		return "", fmt.Errorf(`the pillar "release" %w; put it in quotes`, err)
+	}
 	switch {
 	case name == "":
 		return "", errors.New(`the pillar has no "release", which says where nodes should be; a run sees the pillar of a node with no role, so give it to '*' in the pillar's top file`)
@@ -38,6 +47,22 @@ func (r Releases) Wanted(pillar *value.Dict) (string, error) {
 		return "", fmt.Errorf(`the release %q is not in the pillar "releases" (%s)%s`, name, r, suggest.Hint(name, r))
 	}
 	return name, nil
+}
+
+// CheckSpelling refuses a key "release", of grains or a pillar, that may not be what was written.
+// JSON, a template and an older minion all make the number 1.1 of 1.10.
+func (r Releases) CheckSpelling(data *value.Dict) error {
+	switch release := data.At("release").(type) {
+	case bool:
+		return fmt.Errorf("is read as %s, which is no name", value.Str(release))
+	case int, float64:
+		for _, name := range r {
+			if name != value.Str(release) && value.Str(saltyaml.ParseArg(name)) == value.Str(release) {
+				return fmt.Errorf("is the number %s, which may stand for the release %s", value.Str(release), name)
+			}
+		}
+	}
+	return nil
 }
 
 // Release returns the key "release" of grains or a pillar as text, or "".

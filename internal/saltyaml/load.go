@@ -79,6 +79,9 @@ func parse(text string, octal bool) (Document, error) {
 		return Document{}, err
 	}
 	b := builder{anchors: map[*yaml.Node]anchored{}, octal: octal}
+	if !octal {
+		keepReleases(root)
+	}
 	if b.Value, err = b.build(root); err != nil {
 		return Document{}, err
 	}
@@ -168,6 +171,9 @@ func (b *builder) mapping(node *yaml.Node) (any, error) {
 		key, err := b.key(keyNode)
 		if err != nil {
 			return nil, err
+		}
+		if key == "pillar" && !b.octal {
+			keepReleases(valueNode)
 		}
 		v, err := b.build(valueNode)
 		if err != nil {

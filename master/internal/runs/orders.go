@@ -94,7 +94,7 @@ func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOr
 		return d.give(order, entry, nil)
 	}
 	d.awaitMinions(ctx)
-	s, err := d.survey(ctx, started.Preview.Cluster, started.Request, started.Release)
+	s, err := d.survey(ctx, started.Preview.Cluster, started.Request, started)
 	if err != nil {
 		return nil, err
 	}

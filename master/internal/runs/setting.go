@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -33,13 +34,37 @@ type setting struct {
 	secrets  []string
 }
 
-// newSetting renders the pillar of a node of the cluster that has no role. release,
-// if set, is the one that the run has frozen.
-func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, cluster string, request *proto.RunRequest, release *proto.Value) (*setting, error) {
-	// Pillar templates read facts such as os_family without asking whether they are there.
-	grains := value.NewDict()
-	if nodes := inCluster(d.Fleet.Census(), cluster).Nodes; len(nodes) > 0 {
-		grains = nodes[0].Grains.Clone()
+// standInGrains returns the grains of the first node that has reported any, and that the limit takes if one does.
+// Pillar templates read facts such as os_family without asking whether they are there.
+func standInGrains(nodes orchestrate.Fleet, limit string) *value.Dict {
+	var ids []string
+	if expr, err := nodes.Parse(limit); limit != "" && err == nil {
+		ids, _ = nodes.Match(expr) // a bad limit is refused when the run is prepared
+	}
+	for _, node := range nodes.Nodes {
+		ids = append(ids, node.ID)
+	}
+	for _, id := range ids {
+		if node, _ := nodes.Node(id); hasReported(node.Grains) {
+			return node.Grains
+		}
+	}
+	return nil
+}
+
+// hasReported reports whether there are more grains than the master assigns.
+func hasReported(grains *value.Dict) bool {
+	return slices.ContainsFunc(grains.Keys(), func(key any) bool { return key != "id" && key != "roles" && key != "cluster" })
+}
+
+// newSetting renders the pillar of a node of the cluster that has no role. started is nil
+// for a new run; any other keeps the release and the grains that it began with.
+func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, cluster string, request *proto.RunRequest, started *proto.RunStarted) (*setting, error) {
+	var grains *value.Dict
+	if started.GetStandIn() != nil {
+		grains = wire.DecodeDict(started.StandIn)
+	} else {
+		grains = standInGrains(fleetOf(d.Fleet.Census(), cluster, "", d.Content.PillarOf(ctx, snapshot)), request.GetLimit()).Clone()
 	}
 	grains.Update(value.NewDict("id", standInID, "roles", value.NewList(), "cluster", cluster))
 	rendered := d.Content.Render(ctx, snapshot, standInID, grains)
@@ -48,7 +73,7 @@ func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, clu
 	}
 	pillar := value.DeepCopy(rendered.Data)
 	value.Merge(pillar, wire.DecodeDict(request.GetPillar()), false)
-	if release != nil {
+	if release := started.GetRelease(); release != nil {
 		pillar.Set("release", wire.Decode(release))
 	}
 	return &setting{library: d.Content, snapshot: snapshot, grains: grains, pillar: pillar, secrets: slices.Concat(rendered.Secrets, request.GetSecrets())}, nil
@@ -63,7 +88,7 @@ func (d *Driver) settingOf(r *run) func() (*setting, error) {
 			if err != nil {
 				return nil, err
 			}
-			return d.newSetting(d.lifetime, snapshot, started.Preview.Cluster, started.Request, started.Release)
+			return d.newSetting(d.lifetime, snapshot, started.Preview.Cluster, started.Request, started)
 		})
 	}
 	return r.setting
@@ -106,17 +131,19 @@ type survey struct {
 	locks map[string]*run
 }
 
-func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunRequest, release *proto.Value) (*survey, error) {
+func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunRequest, started *proto.RunStarted) (*survey, error) {
 	snapshot, err := d.Content.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s, host := &survey{World: orchestrate.World{Snapshot: snapshot.ID, Tree: snapshot.States}}, ""
 	d.Store.View(func() { s.locks, s.Ledger, host = maps.Clone(d.locks), d.ledger.Clone(), d.Fleet.Host() })
-	if s.setting, err = d.newSetting(ctx, snapshot, cluster, request, release); err != nil {
+	if s.setting, err = d.newSetting(ctx, snapshot, cluster, request, started); err != nil {
 		return nil, err
 	}
-	s.Fleet, s.Pillar = fleetOf(d.Fleet.Census(), cluster, host, d.Content.PillarOf(ctx, snapshot)), s.setting.pillar
+	census, pillarOf := d.Fleet.Census(), d.Content.PillarOf(ctx, snapshot)
+	s.Fleet, s.Pillar = fleetOf(census, cluster, host, pillarOf), s.setting.pillar
+	s.EachPillar = eachPillar(census, pillarOf)
 	// Rebooting two masters at once could take the cluster's majority away.
 	d.Store.View(func() {
 		hosts := d.OtherHosts()
@@ -137,6 +164,33 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 		return s.setting.checkTop(ctx, node, overrides)
 	}
 	return s, nil
+}
+
+// eachPillar returns a world's EachPillar. It renders on every core, and into the cache that the nodes' jobs use.
+func eachPillar(census fleet.Census, pillarOf fleet.PillarOf) func([]orchestrate.Node, func(orchestrate.Node, *value.Dict, error) error) error {
+	return func(nodes []orchestrate.Node, visit func(orchestrate.Node, *value.Dict, error) error) error {
+		known := make(map[string]*fleet.Node, len(census.Nodes))
+		for _, node := range census.Nodes {
+			known[node.ID()] = node
+		}
+		faults := make([]error, len(nodes))
+		var working sync.WaitGroup
+		for first, workers := 0, runtime.GOMAXPROCS(0); first < workers; first++ {
+			working.Go(func() {
+				for i := first; i < len(nodes); i += workers {
+					// One that has yet to connect has no grains to render a pillar from, and takes no job.
+					if node := known[nodes[i].ID]; node != nil && hasReported(node.Grains) {
+						pillar, err := pillarOf(node)
+						if faults[i] = visit(nodes[i], pillar, err); faults[i] != nil {
+							return
+						}
+					}
+				}
+			})
+		}
+		working.Wait()
+		return cmp.Or(faults...)
+	}
 }
 
 func inCluster(census fleet.Census, cluster string) fleet.Census {

@@ -11,6 +11,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/secret"
+	"orch/internal/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"
@@ -45,6 +46,9 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 	started, locks, err := orchestrate.Prepare(s.World, request)
 	if err != nil {
 		return nil, nil, nil, s.setting.mask(err)
+	}
+	if started.StandIn, err = wire.Encode(s.setting.grains); err != nil {
+		return nil, nil, nil, err
 	}
 	for _, permit := range permits {
 		if err := permit(d.nodesAmong(limitedTo(started)), d.nodesAmong(reached)); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"orch/internal/migration"
 	"orch/internal/plan"
+	"orch/internal/saltyaml"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -29,6 +30,9 @@ func (w World) catalog() (*catalog, error) {
 	}
 	found, err := migration.Discover(w.Tree, w.Pillar)
 	for _, m := range found {
+		if m.Unasked {
+			continue
+		}
 		if m.Target != "" && !m.Skipped {
 			matched, fault := w.matching(m.Target)
 			if fault != nil {
@@ -58,11 +62,18 @@ func (c *catalog) owed(m *migration.Migration, node Node, release string) []stri
 
 // choose spares every node that is not due, and notes what the others are owed.
 func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
+	if err := checkNewRun(w.Pillar, started); err != nil {
+		return err
+	}
 	restart, err := checkUpdatePillar(w.Pillar)
 	if err != nil {
 		return err
 	}
 	if err := w.spareAllBut(started, selection.Expression); err != nil {
+		return err
+	}
+	skipped := func(node Node) bool { return started.Request.SkipUnreachable && !node.Connected }
+	if err := w.comparePillars(started, selection, skipped); err != nil {
 		return err
 	}
 	if selection.Due == "replace" {
@@ -159,8 +170,10 @@ func (w World) aim(started *proto.RunStarted) error {
 	}
 	var without []string
 	for i, node := range w.Nodes {
-		switch at := migration.Release(node.Grains); {
+		switch at, doubt := migration.Release(node.Grains), releases.CheckSpelling(node.Grains); {
 		case started.Nodes[i].Spared:
+		case doubt != nil:
+			return fmt.Errorf(`the grain "release" of %s %w; set it in quotes, as in: orchctl exec %[1]s grains.setval release "'NAME'"`, node.ID, doubt)
 		case at == "":
 			without = append(without, node.ID)
 		case releases.Index(at) < 0:
@@ -172,11 +185,19 @@ func (w World) aim(started *proto.RunStarted) error {
 	if len(without) == 0 {
 		return nil
 	}
-	remedy := fmt.Sprintf("say where each one is, as in: orchctl exec %s grains.setval release %s", without[0], releases[0])
+	remedy := fmt.Sprintf("say where each one is, as in: orchctl exec %s grains.setval release %s", without[0], asArgument(releases[0]))
 	if node, _ := w.Node(without[0]); node.Grains.Has("kubernetes_node") {
 		remedy = "check and record the one that they run, with: orchctl run adopt --pillar release=NAME"
 	}
 	return fmt.Errorf("no release is recorded for %s; leave them out with --limit, or %s", strings.Join(without[:min(len(without), 20)], ", "), remedy)
+}
+
+// asArgument returns a release as it is to be typed in a shell, so that it stays as it is spelt.
+func asArgument(release string) string {
+	if saltyaml.ParseArg(release) == release {
+		return release
+	}
+	return `"'` + release + `'"`
 }
 
 // freezeRelease gives a run the pillar's release.

@@ -124,16 +124,14 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 	if err := w.stillTheSame(frozen); err != nil {
 		return nil, nil, err
 	}
-	if len(started.Preview.Due) > 0 {
-		if _, err := checkUpdatePillar(w.Pillar); err != nil {
-			return nil, nil, err
-		}
-	}
 	resumed := &proto.RunResumed{Snapshot: w.Snapshot, Skip: order.Skip, Unreachable: w.silent(started.Nodes),
 		SkipUnreachable: order.SkipUnreachable || started.Request.SkipUnreachable}
 	resumed.Plan = w.Render(&machine.Render{SLS: started.Preview.Plan, Variables: frozen.Variables("", nil)})
 	steps, err := plan.Load(resumed.Plan, "")
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := w.recheckPillars(frozen, resumed); err != nil {
 		return nil, nil, err
 	}
 	walk := newWalk(w, frozen)
@@ -143,6 +141,24 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 	}
 	resumed.EventTags = walk.tags
 	return resumed, walk.locks(), nil
+}
+
+// recheckPillars holds the pillar as it now is to what a new run would ask of it. The release stays the run's.
+func (w World) recheckPillars(frozen *scope.Scope, resumed *proto.RunResumed) error {
+	steps, _ := plan.Load(frozen.Started.Plan, "") // it has been loaded before
+	selection, selects := steps[0].Spec.(*plan.Select)
+	if !selects || len(frozen.Started.Preview.Due) == 0 {
+		return nil
+	}
+	if err := checkResumedRun(w.Pillar, frozen.Started); err != nil {
+		return err
+	}
+	if _, err := checkUpdatePillar(w.Pillar); err != nil {
+		return err
+	}
+	return w.comparePillars(frozen.Started, selection, func(node Node) bool {
+		return frozen.Skips(node.ID) || resumed.SkipUnreachable && !node.Connected
+	})
 }
 
 // stillTheSame refuses to go on with a node that has been replaced, or has moved on, since the run began.

@@ -43,8 +43,11 @@ type World struct {
 	Tree     fs.FS
 	// Pillar is the run's, with its overrides.
 	Pillar *value.Dict
-	Ledger *migration.Ledger
-	Render func(*machine.Render) *proto.RenderedPlan
+	// EachPillar shows visit the pillar of each of nodes, which it must not change, or why that does not render.
+	// It may do so for several at once, and returns the error for the first of them that has one.
+	EachPillar func(nodes []Node, visit func(Node, *value.Dict, error) error) error
+	Ledger     *migration.Ledger
+	Render     func(*machine.Render) *proto.RenderedPlan
 	// CheckTop returns what is surely wrong with the top file for a node, with overrides laid over its pillar.
 	CheckTop func(node Node, overrides *value.Dict) error
 	// SurveyMachines sets the Replacement and the Warnings of a preview. The nodes of spared keep their machines.

@@ -25,7 +25,7 @@ configure:
     - sls: etcd.server,kubernetes.master,kubernetes.pool
 {%- endif %}
 
-{%- if due.behind and turn.role and update.get('hook') %}
+{%- if due.behind and update.get('hook') %}
 
 hook:
   salt.state:
