@@ -3,6 +3,8 @@ package master
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"net"
 	"os"
@@ -10,6 +12,7 @@ import (
 
 	"orch/internal/client"
 	"orch/internal/datadir"
+	"orch/master/internal/backup"
 )
 
 const (
@@ -40,6 +43,22 @@ func (d *daemon) writeAdminContext() error {
 		return err
 	}
 	return writeIfChanged(d.path(adminContext), wanted)
+}
+
+// dropRevokedAdmin deletes a restored admin.key that was replaced after the backup, so that the master makes another.
+func dropRevokedAdmin(path string, revoked *backup.Revoked) error {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	key, _, err := datadir.Key(path)
+	if err != nil {
+		return err
+	}
+	public, err := key.PublicKey()
+	if err != nil || !revoked.Has(public) {
+		return err
+	}
+	return os.Remove(path)
 }
 
 // keepAdminContext is for a cluster, where restarting the active master would only have it copy the old key from the next.

@@ -135,8 +135,9 @@ func listenForBackups(config Config, log *nats.Conn) func(context.Context) error
 }
 
 // Restore fills an empty data folder from a backup. The master that then starts
-// there may be a single one or part of a cluster.
-func Restore(dataDir, path string) error {
+// there may be a single one or part of a cluster. revocations are earlier data
+// folders, or their lists of what was revoked.
+func Restore(dataDir, path string, revocations []string) error {
 	archive, err := zip.OpenReader(path)
 	if errors.Is(err, zip.ErrFormat) {
 		return fmt.Errorf("%s is not a whole backup; give a file that `orch-master backup` wrote", path)
@@ -152,5 +153,18 @@ func Restore(dataDir, path string) error {
 		return err
 	}
 	defer unlock()
-	return backup.Extract(&archive.Reader, dataDir)
+	revoked, err := backup.GatherRevoked(dataDir, revocations)
+	if err != nil {
+		return err
+	} else if err := backup.Extract(&archive.Reader, dataDir, revoked); err != nil {
+		return err
+	}
+	return dropRevokedAdmin(filepath.Join(dataDir, adminKey), revoked)
+}
+
+// noteRevoked does not fail a revocation, which the log holds anyway.
+func (d *daemon) noteRevoked(name string) {
+	if err := d.revoked.Add(name); err != nil {
+		d.Log.Error().Err(err).Msg("a restore would not carry this revocation over; take a new backup")
+	}
 }

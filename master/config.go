@@ -38,6 +38,8 @@ type Config struct {
 	HostNode string
 	// ReachTimeout is how long a node may take to answer before it is unreachable. The default is 1.5 s.
 	ReachTimeout time.Duration
+	// LogArguments puts the arguments of jobs, and the refusals that may quote them, in Log.
+	LogArguments bool
 	Log          zerolog.Logger
 	// Ready, if set, is called once the master serves, or in a cluster stands by.
 	Ready func()

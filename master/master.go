@@ -26,6 +26,7 @@ import (
 	"orch/master/internal/store"
 	"orch/master/internal/triggers"
 	"orch/master/internal/web"
+	"orch/proto"
 )
 
 const (
@@ -36,10 +37,11 @@ const (
 // daemon is a master's parts, put together.
 type daemon struct {
 	api.Parts
-	config Config
-	ca     *pki.CA
-	clock  store.Clock
-	web    *web.Server // nil while HTTP is off
+	config  Config
+	ca      *pki.CA
+	clock   store.Clock
+	revoked *backup.Revoked
+	web     *web.Server // nil while HTTP is off
 	// One of these is set: member in a cluster, and otherwise the connection to the bus's own JetStream.
 	member    *member
 	jetStream *nats.Conn
@@ -136,9 +138,13 @@ func (d *daemon) load(lifetime context.Context) error {
 	d.Events = events.NewFeed(d.Store)
 	d.Keyring, d.Rotation, d.OnNewBundle = content.NewKeyring(d.Store, sealer), pki.NewRotation(d.ca, d.Store, sealer), d.writeAdminContext
 	trees.Keyring = d.Keyring
+	if d.revoked, err = backup.OpenRevoked(d.config.DataDir); err != nil {
+		return err
+	}
 	d.Fleet = fleet.New(fleet.Config{
 		Roles: d.config.Roles, Groups: d.config.NodeGroups, Harmless: d.config.HarmlessGrains, Fingerprint: d.ca.Fingerprint,
-		HostNode: d.config.HostNode, HostMachineID: machineID(), Log: d.Log,
+		HostNode: d.config.HostNode, HostMachineID: machineID(), Log: d.Log, Revoked: d.noteRevoked,
+		PillarWords: func(ctx context.Context, key *proto.Key) ([]string, bool) { return d.Content.PillarWords(ctx, key) },
 	}, d.Store, &d.clock, d.Events)
 	if d.Content, err = content.Open(trees, d.Fleet); err != nil {
 		return err
@@ -158,6 +164,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		OtherHosts: d.otherHosts,
 	})
 	d.Audit = audit.New(d.Store, d.Log)
+	d.Audit.TellArguments = d.config.LogArguments
 	d.Drift = drift.New(d.Store, d.Jobs)
 	d.Triggers = triggers.New(triggers.Config{Store: d.Store, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, States: d.config.States, Log: d.Log})
 	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Triggers); err != nil {
@@ -184,6 +191,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		d.Triggers.Report(ctx)
 		d.Store.Submit(d.Jobs.Recover)
 		d.Store.Submit(d.Runs.Recover)
+		d.Store.Submit(func(tx *store.Tx) { d.Fleet.RevokeAgain(tx, d.revoked.Has) })
 		service := d.openAPI(ctx)
 		if err := d.Bus.Serve(service); err != nil {
 			return err

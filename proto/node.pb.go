@@ -159,8 +159,10 @@ func (x *EnrolRequest) GetMachine() string {
 }
 
 type EnrolResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         KeyState               `protobuf:"varint,1,opt,name=state,proto3,enum=orch.v1.KeyState" json:"state,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State KeyState               `protobuf:"varint,1,opt,name=state,proto3,enum=orch.v1.KeyState" json:"state,omitempty"`
+	// An operator has deleted or rejected this key.
+	Revoked       bool `protobuf:"varint,2,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,13 @@ func (x *EnrolResponse) GetState() KeyState {
 		return x.State
 	}
 	return KeyState_KEY_STATE_WAITING
+}
+
+func (x *EnrolResponse) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
 }
 
 // Hello opens each connection.
@@ -1809,9 +1818,10 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12\x12\n" +
 	"\x04wait\x18\x05 \x01(\bR\x04wait\x12\x18\n" +
-	"\amachine\x18\x06 \x01(\tR\amachine\"8\n" +
+	"\amachine\x18\x06 \x01(\tR\amachine\"R\n" +
 	"\rEnrolResponse\x12'\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\"\xaa\x01\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\x12\x18\n" +
+	"\arevoked\x18\x02 \x01(\bR\arevoked\"\xaa\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06grains\x18\x02 \x01(\fR\x06grains\x12\x12\n" +

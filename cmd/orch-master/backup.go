@@ -13,9 +13,13 @@ import (
 	"orch/master"
 )
 
+const restored = `%s is restored to %s. Start the master there; its open runs will be paused.
+Keys may have been revoked since the backup. Every operator but admin and every join token is suspended
+until "orchctl operators confirm" or "orchctl token confirm". Look through "orchctl keys list" too.`
+
 // addBackupCommands gives them the daemon's settings, so that they find its data folder as it does.
 func addBackupCommands(daemon *cobra.Command, dataDir *string) {
-	add := func(name, short, done string, run func(ctx context.Context, file string) error) {
+	add := func(name, short, done string, run func(ctx context.Context, file string) error) *cobra.Command {
 		command := &cobra.Command{Use: name + " FILE", Short: short, RunE: func(command *cobra.Command, words []string) error {
 			if len(words) != 1 {
 				return fmt.Errorf("usage: %s", command.UseLine())
@@ -30,6 +34,7 @@ func addBackupCommands(daemon *cobra.Command, dataDir *string) {
 		command.Flags().AddFlag(daemon.Flags().Lookup("data-dir"))
 		command.Flags().AddFlag(daemon.Flags().Lookup(config.FileFlag))
 		daemon.AddCommand(command)
+		return command
 	}
 	daemon.CompletionOptions.DisableDefaultCmd = true
 	add("backup", "Write all that the running master keeps to a file", "%s holds %s, with every key: whoever can read it is root on every node.",
@@ -38,6 +43,8 @@ func addBackupCommands(daemon *cobra.Command, dataDir *string) {
 			defer stop()
 			return master.Backup(ctx, *dataDir, file)
 		})
-	add("restore", "Fill an empty data folder from a backup", "%s is restored to %s. Start the master there; its open runs will be paused.",
-		func(_ context.Context, file string) error { return master.Restore(*dataDir, file) })
+	var revoked []string
+	restore := add("restore", "Fill an empty data folder from a backup", restored,
+		func(_ context.Context, file string) error { return master.Restore(*dataDir, file, revoked) })
+	restore.Flags().StringArrayVar(&revoked, "revoked", nil, "an earlier data `folder`, or its file revoked, whose revocations are carried over; may be repeated")
 }

@@ -47,6 +47,7 @@ func main() {
 	flags.StringVar(&config.HTTPListen, "http-listen", "", "the `HOST:PORT` for the HTTP API, metrics and the web page (default: none)")
 	flags.StringVar(&config.HTTPCert, "http-cert", "", "the `file` with the certificate for HTTP, and its chain (default: a self-signed one)")
 	flags.StringVar(&config.HTTPKey, "http-key", "", "the `file` with the key of --http-cert")
+	flags.BoolVar(&config.LogArguments, "log-arguments", false, "put the arguments of jobs in the master's own log, and not only in orchctl audit")
 	addBackupCommands(command, &config.DataDir)
 	if err := command.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "orch-master:", err)

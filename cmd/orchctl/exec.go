@@ -15,13 +15,15 @@ import (
 
 // jobFlags are those of exec and apply.
 type jobFlags struct {
-	batch   string
-	timeout time.Duration
-	verbose bool
+	batch       string
+	maxFailures string
+	timeout     time.Duration
+	verbose     bool
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&f.batch, "batch", "", "how many nodes at a time: a `count` or a percentage (default: all)")
+	command.Flags().StringVar(&f.maxFailures, "max-failures", "", "how many nodes of a batch may fail before the rest are skipped: a `count` or a percentage (default: none)")
 	command.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long each node may take")
 	command.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "also list the states that had nothing to do")
 	return command
@@ -53,6 +55,7 @@ func (c *ctl) runJob(ctx context.Context, request *proto.JobRequest, flags jobFl
 		return errors.New("--timeout must be more than zero, such as 30s")
 	}
 	request.IdempotencyKey, request.Batch, request.TimeoutMs = rand.Text(), flags.batch, flags.timeout.Milliseconds()
+	request.MaxFailures = flags.maxFailures
 	var started proto.JobRef
 	if err := c.call(ctx, wire.JobsStart, request, &started); err != nil {
 		return err

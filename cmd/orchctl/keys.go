@@ -29,13 +29,17 @@ func newKeysCommand(c *ctl) *cobra.Command {
 			}
 			document := keyDocument(&key)
 			document.Set("state", done)
-			return c.result(document, "The key of %s is %s.", key.Id, done)
+			if key.RevokedToken == "" {
+				return c.result(document, "The key of %s is %s.", key.Id, done)
+			}
+			document.Set("revoked_token", key.RevokedToken)
+			return c.result(document, "The key of %s is %s. The token %s, which it joined with, is revoked.", key.Id, done, key.RevokedToken)
 		})
 	}
 	return group("keys", "Decide which nodes may connect", list, newKeysRotateCommand(c),
-		newAssignCommand(c, "accept ID", "Let a node in, with the roles and cluster that it claims unless flags say otherwise", wire.KeysAccept),
+		newAssignCommand(c, "accept ID", "Let a node in, with the roles and cluster that the flags name", wire.KeysAccept),
 		decide("reject ID", "Keep a key out", wire.KeysReject, "rejected"),
-		decide("delete ID", "Forget a node, and cut it off at once", wire.KeysDelete, "deleted"))
+		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with", wire.KeysDelete, "deleted"))
 }
 
 // newAssignCommand is `keys accept` or `nodes set`.

@@ -23,6 +23,9 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		if err := c.call(ctx, wire.NodesList, request, &nodes); err != nil {
 			return err
 		}
+		if len(nodes.Unknown) > 0 {
+			c.note("No node has the ID %s.", strings.Join(nodes.Unknown, ", "))
+		}
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"

@@ -29,7 +29,7 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 		for _, operator := range operators.Operators {
 			// Not a table, which would cut a long rule short.
 			if documents.Append(document.Operator(operator)); c.forPeople() {
-				c.say("%s: %s", operator.Name, display.Grant(operator))
+				c.say("%s: %s%s", operator.Name, display.Grant(operator), suspension(operator.Suspended))
 			}
 		}
 		if c.forPeople() {
@@ -37,11 +37,18 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 		}
 		return c.document(documents)
 	})
-	revoke := leaf("revoke NAME", "Cut an operator off at once; the jobs and runs that it started go on", 1, 1, func(ctx context.Context, words []string) error {
+	revoke := leaf("revoke NAME", "Cut an operator off at once, and revoke its join tokens; the jobs and runs that it started go on", 1, 1, func(ctx context.Context, words []string) error {
 		if err := c.call(ctx, wire.OperatorsRevoke, &proto.Name{Name: words[0]}, &proto.Operator{}); err != nil {
 			return err
 		}
 		return c.result(value.NewDict("name", words[0], "revoked", true), "The key of %s is revoked.", words[0])
+	})
+	confirm := leaf("confirm NAME", "Let an operator in again after a restore, with the rules that it had in the backup", 1, 1, func(ctx context.Context, words []string) error {
+		var operator proto.Operator
+		if err := c.call(ctx, wire.OperatorsConfirm, &proto.Name{Name: words[0]}, &operator); err != nil {
+			return err
+		}
+		return c.result(document.Operator(&operator), "%s: %s", operator.Name, display.Grant(&operator))
 	})
 	change := func(method wire.Method) func(context.Context, *proto.Operator) error {
 		return func(ctx context.Context, wanted *proto.Operator) error {
@@ -49,12 +56,19 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 			if err := c.call(ctx, method, wanted, &operator); err != nil {
 				return err
 			}
-			return c.result(document.Operator(&operator), "%s: %s", operator.Name, display.Grant(&operator))
+			return c.result(document.Operator(&operator), "%s: %s%s", operator.Name, display.Grant(&operator), suspension(operator.Suspended))
 		}
 	}
-	return group("operators", "Decide who may do what", newOperatorsAddCommand(c), list, revoke,
+	return group("operators", "Decide who may do what", newOperatorsAddCommand(c), list, revoke, confirm,
 		grantCommand("set NAME", "Replace an operator's rules", change(wire.OperatorsSet)),
 		grantCommand("allow NAME", "Give an operator one more rule", change(wire.OperatorsAllow)))
+}
+
+func suspension(suspended bool) string {
+	if suspended {
+		return " (suspended since a restore)"
+	}
+	return ""
 }
 
 // grantCommand is a command whose flags say what an operator may do.

@@ -45,14 +45,20 @@ func newTokenCommand(c *ctl) *cobra.Command {
 		}
 		return c.result(value.NewDict("ok", true), "Deleted the token.")
 	})
-	return group("token", "Make and revoke join tokens", create, list, remove)
+	confirm := leaf("confirm NAME", "Let a token admit nodes again after a restore", 1, 1, func(ctx context.Context, words []string) error {
+		if err := c.call(ctx, wire.TokenConfirm, &proto.Name{Name: words[0]}, &proto.Empty{}); err != nil {
+			return err
+		}
+		return c.result(value.NewDict("ok", true), "Confirmed the token.")
+	})
+	return group("token", "Make and revoke join tokens", create, list, remove, confirm)
 }
 
 func tokenDocument(token *proto.Token) *value.Dict {
 	return document.WithAny(value.NewDict(
 		"name", token.Hash[:wire.TokenNameLength], "roles", value.ListOf(token.Roles), "cluster", token.Cluster,
 		"uses", int(token.Uses), "expires", document.Stamp(token.ExpiresMs),
-	), "id", token.Node, "max_uses", int(token.MaxUses))
+	), "id", token.Node, "max_uses", int(token.MaxUses), "suspended", token.Suspended)
 }
 
 func tokenRow(token *proto.Token) []any {
@@ -60,5 +66,5 @@ func tokenRow(token *proto.Token) []any {
 	if token.MaxUses > 0 {
 		uses += fmt.Sprint("/", token.MaxUses)
 	}
-	return []any{token.Hash[:wire.TokenNameLength], token.Roles, token.Cluster, token.Node, uses, localTime(token.ExpiresMs)}
+	return []any{token.Hash[:wire.TokenNameLength], token.Roles, token.Cluster, token.Node, uses, localTime(token.ExpiresMs) + suspension(token.Suspended)}
 }

@@ -43,7 +43,7 @@ func matchExpression(env *function.Env, expression, id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return expr.Match(target.Node{ID: id, Grains: env.Grains, Pillar: func() *value.Dict { return env.Pillar }})
+	return env.Matches(expr, id)
 }
 
 func matchFunctions() []function.Func {

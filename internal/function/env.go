@@ -37,6 +37,10 @@ type Env struct {
 	Templates *jinja.Cache
 	// Groups holds the node groups that N@ names.
 	Groups target.Groups
+	// SelfNamed is as in [target.Node].
+	SelfNamed bool
+	// CheckExclusions refuses a target with an unknown name under `not`. It is nil where there is no master to ask.
+	CheckExclusions func(*target.Expr) error
 	// Test is set while states only predict.
 	Test      bool
 	Functions Table

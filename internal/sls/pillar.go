@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"orch/internal/function"
 	"orch/internal/source"
-	"orch/internal/target"
 	"orch/internal/value"
 )
 
@@ -53,37 +51,6 @@ func Pillar(ctx context.Context, env *function.Env, options PillarOptions) (*val
 		return nil, options.withoutLines(errors.Join(r.errs...))
 	}
 	return pillar, nil
-}
-
-// top returns the entries of the top file that match the node.
-func (o PillarOptions) top(ctx context.Context, env *function.Env) ([]TopEntry, error) {
-	allowed := append([]string{"id", "roles", "cluster"}, o.HarmlessGrains...)
-	if o.Restrict {
-		narrow := *env
-		narrow.Grains, narrow.Memo = value.NewDict(), &sync.Map{}
-		for _, key := range allowed {
-			if v, found := env.Grains.Get(key); found {
-				narrow.Grains.Set(key, v)
-			}
-		}
-		narrow.Grains.Set("id", env.ID)
-		env = &narrow
-	}
-	entries, err := ReadTop(ctx, env)
-	if err != nil && o.Restrict {
-		return nil, errors.Join(err, errors.New("the pillar's top file sees only id, roles, cluster and the grains in the master's harmless-grains setting"))
-	} else if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		for _, key := range entry.Target.GrainKeys() {
-			if o.Restrict && !slices.Contains(allowed, key) {
-				return nil, entry.Position.Errorf("the pillar's top file may not match the grain %q, because a node can set it to anything; "+
-					"match its ID or role, or add the grain to the master's harmless-grains setting", key)
-			}
-		}
-	}
-	return matching(entries, target.Node{ID: env.ID, Grains: env.Grains, Pillar: func() *value.Dict { return env.Pillar }})
 }
 
 // withoutLines removes from errors the text of the lines that must not be shown.

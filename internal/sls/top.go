@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"orch/internal/function"
 	"orch/internal/glob"
@@ -41,7 +42,7 @@ func Top(ctx context.Context, env *function.Env) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if entries, err = matching(entries, target.Node{ID: env.ID, Grains: env.Grains, Pillar: func() *value.Dict { return env.Pillar }}); err != nil {
+	if entries, err = matching(entries, env); err != nil {
 		return nil, err
 	}
 	t := newTree(ctx, env)
@@ -61,9 +62,14 @@ func Top(ctx context.Context, env *function.Env) ([]string, error) {
 	return names, errors.Join(errs...)
 }
 
-func matching(entries []TopEntry, node target.Node) (picked []TopEntry, _ error) {
+func matching(entries []TopEntry, env *function.Env) (picked []TopEntry, _ error) {
+	if env.CheckExclusions == nil && env.Node != nil {
+		alone := *env
+		alone.CheckExclusions = checkAgainst(entries)
+		env = &alone
+	}
 	for _, entry := range entries {
-		switch matched, err := entry.Target.Match(node); {
+		switch matched, err := env.Matches(entry.Target, env.ID); {
 		case err != nil:
 			return nil, entry.Position.Errorf("%w", err)
 		case matched && entry.environment != environment:
@@ -75,21 +81,49 @@ func matching(entries []TopEntry, node target.Node) (picked []TopEntry, _ error)
 	return picked, nil
 }
 
+// checkAgainst is for a node with no master, which knows only the names that the top file gives something to.
+func checkAgainst(entries []TopEntry) func(*target.Expr) error {
+	var known []string
+	for _, entry := range entries {
+		excluded, _ := entry.Target.Excluded()
+		known = append(known, entry.Target.Listed()...)
+		known = append(known, slices.DeleteFunc(entry.Target.Words(), func(word string) bool { return slices.Contains(excluded, word) })...)
+	}
+	return func(expr *target.Expr) error {
+		words, _ := expr.Excluded()
+		return target.CheckWords(words, known)
+	}
+}
+
 // ReadTop returns every entry of the top file, and of the files that it includes.
 func ReadTop(ctx context.Context, env *function.Env) ([]TopEntry, error) {
-	r := topReader{tree: newTree(ctx, env), done: map[string]bool{}}
-	if _, err := read(env.Files, topFile); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	r.read(file{path: topFile})
+	r := readTop(ctx, env)
 	return r.entries, errors.Join(r.errs...)
 }
 
+// TopWords returns the bare words of the top file's targets, and whether they are the same for every node.
+func TopWords(ctx context.Context, env *function.Env) (words []string, all bool) {
+	r := readTop(ctx, env)
+	for _, entry := range r.entries {
+		words = append(words, entry.Target.Words()...)
+	}
+	return words, len(r.errs) == 0 && !r.templated
+}
+
+func readTop(ctx context.Context, env *function.Env) *topReader {
+	r := &topReader{tree: newTree(ctx, env), done: map[string]bool{}}
+	if _, err := read(env.Files, topFile); !errors.Is(err, fs.ErrNotExist) {
+		r.read(file{path: topFile})
+	}
+	return r
+}
+
 type topReader struct {
-	tree    *tree
-	done    map[string]bool
-	entries []TopEntry
-	errs    []error
+	tree      *tree
+	done      map[string]bool
+	entries   []TopEntry
+	errs      []error
+	templated bool // some file of it has Jinja
 }
 
 func (r *topReader) fail(at location, format string, a ...any) {
@@ -101,6 +135,8 @@ func (r *topReader) read(f file) {
 		return
 	}
 	r.done[f.path] = true
+	text, _ := read(r.tree.env.Files, f.path) // mapping says why it cannot be read
+	r.templated = r.templated || strings.Contains(text, "{%") || strings.Contains(text, "{{")
 	body, rendered, err := r.tree.mapping(f, nil)
 	if err != nil {
 		r.errs = append(r.errs, err)

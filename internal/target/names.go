@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,19 @@ const maxName = 253
 
 // AlwaysRoles returns the words that are roles even when no node has them.
 func AlwaysRoles() []string { return []string{"master", "pool", "etcd"} }
+
+// ValidateNewID is [ValidateID] for one that no node has yet.
+func ValidateNewID(id string) error { return cmp.Or(ValidateID(id), ValidateNew("ID", id)) }
+
+// ValidateNew refuses a new ID, role or cluster that means something to a shell, YAML or Jinja, or may only look like another.
+func ValidateNew(what, name string) error {
+	for _, r := range name {
+		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r) {
+			return fmt.Errorf("the %s %.80q holds %+q; use only ASCII letters, digits, dots, dashes and underscores", what, name, r)
+		}
+	}
+	return validateName(what, name)
+}
 
 // ValidateID refuses an ID that a target could not name by itself.
 func ValidateID(id string) error {

@@ -40,13 +40,14 @@ func Parse(expression string, groups Groups) (*Expr, error) {
 }
 
 type parser struct {
-	text   string
-	token  token // the next one
-	depth  int
-	groups Groups
-	within []string // the groups being expanded
-	expr   *Expr
-	terms  *int
+	text    string
+	token   token // the next one
+	depth   int
+	negated bool // by an odd number of `not`
+	groups  Groups
+	within  []string // the groups being expanded
+	expr    *Expr
+	terms   *int
 }
 
 func (p *parser) errorf(at token, format string, a ...any) error {
@@ -142,7 +143,9 @@ func (p *parser) operand() (match predicate, err error) {
 		if err := p.advance(); err != nil {
 			return nil, err
 		}
+		p.negated = !p.negated
 		negated, err := p.operand()
+		p.negated = !p.negated
 		return func(n *trial) bool { return !negated(n) }, err
 	case "(":
 		if match, err = p.enclosed(first, ")"); err != nil {

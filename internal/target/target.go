@@ -15,6 +15,8 @@ import (
 // Node is what an expression is matched against.
 type Node struct {
 	ID string
+	// SelfNamed keeps a bare word from matching the ID, where a match would give the node something.
+	SelfNamed bool
 	// Grains holds the node's roles too, as the grain "roles".
 	Grains *value.Dict
 	// Pillar is called only when the answer depends on it. It may be nil.
@@ -47,9 +49,13 @@ type Expr struct {
 	words      []string
 	grainKeys  []string
 	usesPillar bool
+	listed     []string
+	// These are under `not`, where a term that matches nothing widens the target.
+	excludedWords, excludedIDs []string
+	excludesByFacts            bool
 }
 
-// Match reports whether the expression picks n. It fails when a regular expression runs past its limit.
+// Match reports whether the expression picks n. It fails where a term cannot tell.
 func (e *Expr) Match(n Node) (bool, error) {
 	t := trial{Node: n}
 	matched := t.goesOn() && e.match(&t)
@@ -65,6 +71,20 @@ func (e *Expr) String() string { return e.text }
 // Words returns the bare words, each of which is meant as a role or an ID.
 func (e *Expr) Words() []string { return sortedSet(e.words) }
 
+// Listed returns the IDs that the expression's own L@ terms ask for.
+func (e *Expr) Listed() []string { return sortedSet(e.listed) }
+
+// Excluded returns the bare words and the listed IDs that are under `not`.
+func (e *Expr) Excluded() (words, ids []string) {
+	return sortedSet(e.excludedWords), sortedSet(e.excludedIDs)
+}
+
+// ExcludesByFacts reports whether a term under `not` depends on the grains that a node reports.
+func (e *Expr) ExcludesByFacts() bool { return e.excludesByFacts }
+
+// IsAssigned reports whether a grain is one that the master sets.
+func IsAssigned(grain string) bool { return grain == "id" || grain == "roles" || grain == "cluster" }
+
 // GrainKeys returns the top-level grains that the expression reads, sorted. "*" stands for any.
 // Bare words are left out, though they read "roles".
 func (e *Expr) GrainKeys() []string { return sortedSet(e.grainKeys) }
@@ -74,14 +94,17 @@ func (e *Expr) UsesPillar() bool { return e.usesPillar }
 
 // CheckWords refuses a bare word that is neither in known, the roles and IDs, nor in
 // [AlwaysRoles]. Otherwise `pool and not mastr` would reach the masters.
-func (e *Expr) CheckWords(known []string) error {
-	for _, word := range e.words {
+func (e *Expr) CheckWords(known []string) error { return CheckWords(e.words, known) }
+
+// CheckWords is [Expr.CheckWords] for some of an expression's words.
+func CheckWords(words, known []string) error {
+	for _, word := range words {
 		if slices.Contains(AlwaysRoles(), word) || slices.Contains(known, word) {
 			continue
 		}
 		hint := suggest.Hint(word, slices.Concat(AlwaysRoles(), known))
 		if hint == "" {
-			hint = fmt.Sprintf("; for a name that may match nothing, write L@%s or G@roles:%[1]s", word)
+			hint = fmt.Sprintf("; for a name that may match nothing, write G@roles:%s or G@id:%[1]s", word)
 		}
 		return fmt.Errorf("%q is neither a role nor a node's ID%s", word, hint)
 	}

@@ -22,16 +22,19 @@ func (p *parser) term(t token) (predicate, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.expr.grainKeys = append(p.expr.grainKeys, path[0].key)
+		p.readsGrains(path[0].key)
 		return func(n *trial) bool { return path.below(n, n.Grains) }, nil
 	case 'I', 'J':
 		path, err := newPath(t.pattern, t.delimiter, t.kind == 'J')
 		p.expr.usesPillar = true
+		p.expr.excludesByFacts = p.expr.excludesByFacts || p.negated
 		return func(n *trial) bool { return n.Pillar != nil && path.below(n, n.Pillar()) }, err
 	case 'L':
 		ids := map[string]bool{}
 		for id := range strings.SplitSeq(t.pattern, ",") {
-			ids[strings.TrimSpace(id)] = true
+			id = strings.TrimSpace(id)
+			ids[id] = true
+			p.lists(id)
 		}
 		return func(n *trial) bool { return ids[n.ID] }, nil
 	case 'E':
@@ -39,12 +42,29 @@ func (p *parser) term(t token) (predicate, error) {
 		return func(n *trial) bool { return matches(n, n.ID) }, err
 	case 'S':
 		subnet, err := parseSubnet(t.pattern)
-		p.expr.grainKeys = append(p.expr.grainKeys, "ipv4", "ipv6")
+		p.readsGrains("ipv4", "ipv6")
 		return func(n *trial) bool { return inSubnet(n.Node, subnet) }, err
 	case 'N':
 		return p.group(t.pattern)
 	}
 	return nil, fmt.Errorf("%q is not a kind of match; the kinds are G@, P@, I@, J@, L@, E@, S@ and N@", t.text[:2])
+}
+
+func (p *parser) readsGrains(keys ...string) {
+	p.expr.grainKeys = append(p.expr.grainKeys, keys...)
+	if p.negated && !IsAssigned(keys[0]) {
+		p.expr.excludesByFacts = true
+	}
+}
+
+func (p *parser) lists(id string) {
+	switch {
+	case id == "":
+	case p.negated:
+		p.expr.excludedIDs = append(p.expr.excludedIDs, id)
+	case len(p.within) == 0:
+		p.expr.listed = append(p.expr.listed, id)
+	}
 }
 
 // word is a term without a prefix: a glob on the ID, or else a role or an ID.
@@ -60,8 +80,17 @@ func (p *parser) word(word string) (predicate, error) {
 		return func(n *trial) bool { return glob.Match(word, n.ID) }, nil
 	}
 	p.expr.words = append(p.expr.words, word)
+	if p.negated {
+		p.expr.excludedWords = append(p.expr.excludedWords, word)
+	}
 	role := any(word)
-	return func(n *trial) bool { return n.ID == word || slices.Contains(members(n.Grains.At("roles")), role) }, nil
+	return func(n *trial) bool {
+		if n.ID == word && n.SelfNamed {
+			n.undecided = fmt.Errorf("%q may be meant as a role, and the node chose that ID itself; "+
+				"if the node is meant, write L@%[1]s or run `orchctl keys accept %[1]s`", word)
+		}
+		return n.ID == word || slices.Contains(members(n.Grains.At("roles")), role)
+	}, nil
 }
 
 // members lets one value stand for a list of one.

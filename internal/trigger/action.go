@@ -56,17 +56,27 @@ func isPlan(function string) bool {
 	return slices.Contains([]string{"state.orchestrate", "state.orch"}, function)
 }
 
-func (c call) job(expression, batch string, timeout time.Duration, given settings) (Action, error) {
+// batching is how a job goes through its nodes. Either may be empty.
+type batching struct{ size, maxFailures string }
+
+func (c call) job(expression string, batch batching, timeout time.Duration, given settings) (Action, error) {
 	// Only the master knows the node groups.
 	if _, err := target.Parse(expression, nil); err != nil && !strings.Contains(expression, "N@") {
 		return Action{}, given.spotOf("tgt").errorf("%w", err)
 	}
-	if batch != "" {
-		if err := new(plan.Batch).UnmarshalArg(batch); err != nil {
+	if batch.size != "" {
+		if err := new(plan.Batch).UnmarshalArg(batch.size); err != nil {
 			return Action{}, given.spotOf("batch").errorf("batch: %w", err)
 		}
 	}
-	request := &proto.JobRequest{Target: expression, Batch: batch, TimeoutMs: timeout.Milliseconds()}
+	if batch.maxFailures != "" {
+		if err := new(plan.Amount).UnmarshalArg(batch.maxFailures); err != nil {
+			return Action{}, given.spotOf("max_failures").errorf("max_failures: %w", err)
+		} else if batch.size == "" {
+			return Action{}, given.spotOf("max_failures").errorf("max_failures needs batch, since otherwise every node starts at once")
+		}
+	}
+	request := &proto.JobRequest{Target: expression, Batch: batch.size, MaxFailures: batch.maxFailures, TimeoutMs: timeout.Milliseconds()}
 	var err error
 	if request.Call, err = wire.NewCall(c.function, c.positional, c.keywords.Dict); err != nil {
 		return Action{}, c.at.errorf("%w", err)
@@ -133,5 +143,5 @@ func (c call) key(method wire.Method) (Action, error) {
 	} else if err := target.ValidateID(a.ID); err != nil {
 		return Action{}, c.keywords.spotOf("match").errorf("match takes one ID: %w", err)
 	}
-	return Action{At: c.at.position(), KeyMethod: method, Key: &proto.Assignment{Id: a.ID, SetRoles: true, Roles: a.Roles, Cluster: a.Cluster}}, nil
+	return Action{At: c.at.position(), KeyMethod: method, Key: &proto.Assignment{Id: a.ID, Unattended: true, SetRoles: true, Roles: a.Roles, Cluster: a.Cluster}}, nil
 }

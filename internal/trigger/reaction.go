@@ -206,9 +206,10 @@ func (r *reaction) revealCall(c *call) {
 }
 
 type localArgs struct {
-	Tgt     any    `arg:"tgt"`
-	TgtType string `arg:"tgt_type|expr_form"`
-	Batch   string `arg:"batch"`
+	Tgt         any    `arg:"tgt"`
+	TgtType     string `arg:"tgt_type|expr_form"`
+	Batch       string `arg:"batch"`
+	MaxFailures string `arg:"max_failures"`
 	// These are Salt's, and have no effect.
 	Returner       any `arg:"ret"`
 	ReturnerConfig any `arg:"ret_config"`
@@ -233,5 +234,5 @@ func (r *reaction) job(c call, given settings) (Action, error) {
 		return Action{}, given.spotOf("tgt").errorf("%w", err)
 	}
 	r.revealCall(&c)
-	return c.job(expression, a.Batch, 0, given)
+	return c.job(expression, batching{a.Batch, a.MaxFailures}, 0, given)
 }

@@ -35,15 +35,16 @@ type Schedule struct {
 }
 
 type scheduleArgs struct {
-	Function string        `arg:"function,required"`
-	Args     []any         `arg:"args"`
-	Kwargs   *value.Dict   `arg:"kwargs"`
-	Tgt      any           `arg:"tgt"`
-	TgtType  string        `arg:"tgt_type"`
-	Batch    string        `arg:"batch"`
-	Timeout  time.Duration `arg:"timeout"`
-	Operator string        `arg:"operator"`
-	Enabled  bool          `arg:"enabled" default:"true"`
+	Function    string        `arg:"function,required"`
+	Args        []any         `arg:"args"`
+	Kwargs      *value.Dict   `arg:"kwargs"`
+	Tgt         any           `arg:"tgt"`
+	TgtType     string        `arg:"tgt_type"`
+	Batch       string        `arg:"batch"`
+	MaxFailures string        `arg:"max_failures"`
+	Timeout     time.Duration `arg:"timeout"`
+	Operator    string        `arg:"operator"`
+	Enabled     bool          `arg:"enabled" default:"true"`
 
 	Seconds  float64       `arg:"seconds"`
 	Minutes  float64       `arg:"minutes"`
@@ -107,7 +108,7 @@ func (a scheduleArgs) action(given settings, secrets []string) (Action, error) {
 	keywords.Update(a.Kwargs)
 	c := call{function: a.Function, positional: positional, keywords: newSettings(keywords, given.spotOf("kwargs")), secrets: secrets, at: given.spotOf("function")}
 	if isPlan(a.Function) {
-		for _, key := range []string{"tgt", "tgt_type", "batch", "timeout"} {
+		for _, key := range []string{"tgt", "tgt_type", "batch", "max_failures", "timeout"} {
 			if given.Has(key) {
 				return Action{}, given.spotOf(key).errorf("a plan takes no %s; to keep it to some nodes, write kwargs: {limit: TARGET}", key)
 			}
@@ -120,7 +121,7 @@ func (a scheduleArgs) action(given settings, secrets []string) (Action, error) {
 	if err != nil {
 		return Action{}, given.spotOf("tgt").errorf("%w", err)
 	}
-	return c.job(expression, a.Batch, a.Timeout, given)
+	return c.job(expression, batching{a.Batch, a.MaxFailures}, a.Timeout, given)
 }
 
 func (s *Schedule) setTiming(a scheduleArgs, given settings) (err error) {

@@ -61,7 +61,7 @@ func TestAKeyWithNoTokenWaitsToBeAccepted(t *testing.T) {
 	assert.Equal(t, map[string]string{"w1": "waiting"}, keyStates(f))
 	f.Ctl("exec", "*", "test.ping").Exits(2)
 
-	assert.Contains(t, f.Ctl("keys", "accept", "w1").Exits(0).Stdout, "Roles: pool")
+	assert.Contains(t, f.Ctl("keys", "accept", "w1", "--role", "pool").Exits(0).Stdout, "Roles: pool")
 	w1.AwaitOutput("connected to")
 	f.Ctl("exec", "pool", "test.ping").Exits(0)
 
@@ -77,7 +77,6 @@ func TestDeletingAKeyCutsOffThatNodeAlone(t *testing.T) {
 	exec := f.StartCtl("-o", "json", "exec", "*", "cmd.run", gated(f))
 	awaitLines(t, f, "started", 2)
 	f.Ctl("keys", "delete", "w1").Exits(0)
-	// Its token is still good, but not for the key that was deleted.
 	f.Minions["w1"].AwaitOutput("orchctl keys accept w1")
 	f.WriteFile("open", "")
 	assert.Equal(t, map[string]string{"w1": "timeout", "w2": "ok"}, exec.Wait().Exits(1).Job().Nodes.Statuses())

@@ -196,7 +196,7 @@ func TestADeadNodeInABatchFailsTheJobAndHoldsNobodyUp(t *testing.T) {
 	f := harness.New(t, "", "--reach-timeout", "3s")
 	f.Join("pool", "w1", "w2", "w3")
 	f.Minions["w2"].Kill()
-	job := f.JSON("exec", "*", "test.ping", "--batch", "34%").Exits(1).Job()
+	job := f.JSON("exec", "*", "test.ping", "--batch", "34%", "--max-failures", "1").Exits(1).Job()
 	assert.Equal(t, map[string]string{"w1": "ok", "w2": "unreachable", "w3": "ok"}, job.Nodes.Statuses())
 }
 

@@ -73,7 +73,7 @@ func (g Grant) covering(allows func(*proto.Rule) bool) func(*fleet.Node) bool {
 	return func(node *fleet.Node) bool {
 		return slices.ContainsFunc(targets, func(expr *target.Expr) bool {
 			matched, err := expr.Match(target.Node{ID: node.ID(), Grains: node.Grains})
-			return matched && err == nil
+			return matched && err == nil && !node.Guessed(expr)
 		})
 	}
 }

@@ -82,20 +82,21 @@ func New(parts Parts) *API {
 			wire.Enrol: to(a.enrol),
 		},
 		wire.Node: {
-			wire.Hello:     a.metered(to(a.hello)),
-			wire.Grains:    a.metered(to(a.grains)),
-			wire.Heartbeat: a.metered(to(a.heartbeat)),
-			wire.JobOffer:  to(a.jobOffer),
-			wire.JobStart:  to(a.jobStart),
-			wire.JobResult: to(a.jobResult),
-			wire.Context:   a.fenced(to(a.context)),
-			wire.File:      to(a.file),
-			wire.MineGet:   a.metered(a.fenced(a.timed(to(a.mineGet)))),
-			wire.MineSend:  a.metered(to(a.mineSend)),
-			wire.EventSend: a.metered(to(a.eventSend)),
-			wire.Sign:      a.metered(a.fenced(to(a.sign))),
-			wire.NewKey:    a.metered(to(a.newKey)),
-			wire.OwnCall:   a.metered(to(a.ownCall)),
+			wire.Hello:      a.metered(to(a.hello)),
+			wire.Grains:     a.metered(to(a.grains)),
+			wire.Heartbeat:  a.metered(to(a.heartbeat)),
+			wire.JobOffer:   to(a.jobOffer),
+			wire.JobStart:   to(a.jobStart),
+			wire.JobResult:  to(a.jobResult),
+			wire.Context:    a.fenced(to(a.context)),
+			wire.File:       to(a.file),
+			wire.MineGet:    a.metered(a.fenced(a.timed(to(a.mineGet)))),
+			wire.MineSend:   a.metered(to(a.mineSend)),
+			wire.EventSend:  a.metered(to(a.eventSend)),
+			wire.Exclusions: a.metered(a.fenced(a.timed(to(a.exclusions)))),
+			wire.Sign:       a.metered(a.fenced(to(a.sign))),
+			wire.NewKey:     a.metered(to(a.newKey)),
+			wire.OwnCall:    a.metered(to(a.ownCall)),
 		},
 	}
 	a.operators = a.operations()
@@ -164,8 +165,8 @@ func (a *API) Admit(peer wire.Peer, key string) bool {
 	// A minion that is not enrolled tries as a node first, so only operators are news.
 	if !admitted && peer.Kind == wire.Operator {
 		why := "the key is no operator's"
-		if former := a.Fleet.Operator(key); former.GetRevokedMs() != 0 {
-			why = "the key of " + former.Name + " is revoked"
+		if former := a.Fleet.Operator(key); former != nil && fleet.Barred(former) != nil {
+			why = fleet.Barred(former).Error()
 		}
 		a.auditOutsider(wire.Peer{Kind: wire.Stranger, Name: key}, "connect", why)
 	}

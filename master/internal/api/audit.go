@@ -52,6 +52,23 @@ func noteRequest(entry *proto.AuditEntry, request protobuf.Message) {
 	}
 }
 
+// withoutArguments returns what a request asks for, less the arguments that it has. It is "" for one that has none.
+func withoutArguments(request protobuf.Message) string {
+	switch request := request.(type) {
+	case *proto.JobRequest:
+		// Misplaced quotes make the arguments a part of the function's name.
+		function, rest, _ := strings.Cut(request.Call.GetFunction(), " ")
+		if rest != "" || jobs.Describe(request.Call) != "" {
+			return function + " on " + request.Target
+		}
+	case *proto.RunRequest:
+		if value.Truthy(wire.Decode(request.Pillar)) {
+			return words(request.Plan, "cluster", request.Cluster, "limit", request.Limit, "test", request.Test)
+		}
+	}
+	return ""
+}
+
 // words returns a subject, followed by those of the settings that are not empty.
 func words(subject string, settings ...any) string {
 	for name, v := range value.NewDict(settings...).All() {
@@ -88,5 +105,5 @@ func (a *API) auditOutsider(peer wire.Peer, call wire.Method, refusal string) {
 		entry.Nodes = []string{peer.Name}
 	}
 	a.Store.Submit(func(tx *store.Tx) { a.Audit.Record(tx, entry) })
-	a.Audit.Tell(entry)
+	a.Audit.Tell(entry, "")
 }

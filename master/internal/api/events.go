@@ -74,6 +74,8 @@ func (a *API) Act(ctx context.Context, actor triggers.Actor, method wire.Method,
 	at := slices.IndexFunc(list.Operators, func(operator *proto.Operator) bool { return operator.Name == actor.Operator })
 	if at < 0 {
 		return nil, fmt.Errorf("there is no operator %.80q; `orchctl operators list` shows them", actor.Operator)
+	} else if err := fleet.Barred(list.Operators[at]); err != nil {
+		return nil, err
 	}
 	return a.operate(ctx, list.Operators[at], method, body)
 }

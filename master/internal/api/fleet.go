@@ -5,12 +5,21 @@ import (
 	"fmt"
 	"sync"
 
+	"orch/internal/target"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )
+
+func (a *API) tokenCreate(_ context.Context, c *caller, request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
+	return a.Fleet.CreateToken(c.Name, request)
+}
+
+func (a *API) tokenConfirm(_ context.Context, _ *caller, token *proto.Name) (*proto.Empty, error) {
+	return empty(a.Fleet.ConfirmToken(token.Name))
+}
 
 func (a *API) tokenDelete(_ context.Context, _ *caller, token *proto.Name) (*proto.Empty, error) {
 	return empty(a.Fleet.DeleteToken(token.Name))
@@ -40,6 +49,9 @@ func (a *API) nodesList(ctx context.Context, c *caller, request *proto.NodesRequ
 		return nil, err
 	}
 	list := &proto.NodeList{}
+	if expr, err := target.Parse(request.Target, a.Fleet.Groups()); err == nil {
+		list.Unknown = a.unknownIDs(expr)
+	}
 	for _, node := range nodes {
 		grains := node.Grains
 		if !request.AllGrains {
@@ -55,6 +67,13 @@ func (a *API) nodesList(ctx context.Context, c *caller, request *proto.NodesRequ
 		list.Nodes = append(list.Nodes, &proto.NodeInfo{Key: node.Key, Connected: node.Connected(), Grains: encoded, Version: node.Version()})
 	}
 	return list, nil
+}
+
+func (a *API) unknownIDs(expr *target.Expr) []string {
+	if len(expr.Listed()) == 0 {
+		return nil
+	}
+	return a.Fleet.Census().Unknown(expr)
 }
 
 // lazyPin pins the trees the first time that it is called, so that a target and its job see the same pillar.

@@ -11,6 +11,7 @@ import (
 
 	"orch/internal/wire"
 	"orch/master/internal/access"
+	"orch/master/internal/fleet"
 	"orch/proto"
 )
 
@@ -41,8 +42,8 @@ func (a *API) Identify(token, name, address string) (access.Bearer, *proto.Opera
 	case err != nil:
 	case operator == nil:
 		err = errRevoked
-	case operator.RevokedMs != 0:
-		err = access.Unknown("the key of " + operator.Name + " is revoked")
+	case fleet.Barred(operator) != nil:
+		err = access.Unknown(fleet.Barred(operator).Error())
 	case name != "" && name != operator.Name:
 		err = access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", operator.Name, name))
 	}

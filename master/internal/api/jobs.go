@@ -1,14 +1,18 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"orch/internal/plan"
 	"orch/internal/sls"
+	"orch/internal/target"
 	"orch/master/internal/access"
+	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -42,12 +46,10 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 		Operator: c.Name, IdempotencyKey: request.IdempotencyKey, Nodes: idsOf(nodes),
 	}
 	c.entry.Nodes = spec.Nodes
-	if request.Batch != "" {
-		var window plan.Batch
-		if err := window.UnmarshalArg(request.Batch); err != nil {
-			return nil, fmt.Errorf("--batch: %w", err)
-		}
-		spec.Batch = window.Of(len(nodes))
+	if err := setBatch(&spec, request); err != nil {
+		return nil, err
+	} else if err := a.setAbsent(&spec, nodes); err != nil {
+		return nil, err
 	}
 	if jobs.NeedsSnapshot(request.Call.GetFunction()) {
 		snapshot, err := pin()
@@ -67,6 +69,48 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 		}
 		return err
 	})
+}
+
+func setBatch(spec *jobs.Spec, request *proto.JobRequest) error {
+	if request.Batch == "" && request.MaxFailures != "" {
+		return errors.New("--max-failures needs --batch, since otherwise every node starts at once")
+	} else if request.Batch == "" {
+		return nil
+	}
+	var window plan.Batch
+	var failures plan.Amount
+	if err := window.UnmarshalArg(request.Batch); err != nil {
+		return fmt.Errorf("--batch: %w", err)
+	} else if err := failures.UnmarshalArg(cmp.Or(request.MaxFailures, "0")); err != nil {
+		return fmt.Errorf("--max-failures: %w", err)
+	}
+	spec.Batch, spec.MaxFailures = window.Of(len(spec.Nodes)), failures.Of(len(spec.Nodes))
+	return nil
+}
+
+// setAbsent gives a status to what a target names or matches, and that cannot be given the job. To leave it out would read as success.
+func (a *API) setAbsent(spec *jobs.Spec, matched []*fleet.Node) error {
+	expr, err := target.Parse(spec.Target, a.Fleet.Groups())
+	if err != nil {
+		return err
+	}
+	spec.Absent = map[string]string{}
+	for _, node := range matched {
+		if node.Guessed(expr) {
+			spec.Absent[node.ID()] = "it has never reported its grains, so it is not known whether the target spares it"
+		}
+	}
+	for _, id := range a.unknownIDs(expr) {
+		if err := target.ValidateID(id); err != nil {
+			return fmt.Errorf("L@ takes IDs, and %w", err)
+		}
+		spec.Absent[id] = "no node has this ID"
+		// One that was deleted just now is there already.
+		if _, found := slices.BinarySearch(spec.Nodes[:len(matched)], id); !found {
+			spec.Nodes = append(spec.Nodes, id)
+		}
+	}
+	return nil
 }
 
 func (a *API) jobsList(_ context.Context, _ *caller, request *proto.JobListRequest) (*proto.JobList, error) {

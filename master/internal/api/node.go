@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"orch/internal/target"
 	"orch/internal/wire"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
@@ -46,7 +47,7 @@ func (a *API) hello(_ context.Context, call bus.Call, hello *proto.Hello) (*prot
 		node, err := a.Fleet.Hello(tx, call.Link, hello)
 		if err == nil {
 			a.Jobs.Hello(tx, node, hello.Jobs)
-			welcome.RotateKey = node.Key.Rotate
+			welcome.RotateKey, welcome.Enrolment = node.Key.Rotate, node.Key.Enrolment
 		}
 		return err
 	})
@@ -160,6 +161,15 @@ func (a *API) mineGet(_ context.Context, _ bus.Call, request *proto.MineRequest)
 	}
 	data, err := wire.Encode(found)
 	return &proto.MineResponse{Data: data}, err
+}
+
+// exclusions is for the top file and match.*, since only the master knows the other nodes and their roles.
+func (a *API) exclusions(_ context.Context, _ bus.Call, expression *proto.Name) (*proto.Empty, error) {
+	expr, err := target.Parse(expression.Name, a.Fleet.Groups())
+	if err != nil {
+		return nil, err
+	}
+	return empty(a.Fleet.CheckExclusions(expr))
 }
 
 func (a *API) mineSend(_ context.Context, call bus.Call, request *proto.MineRequest) (*proto.Empty, error) {

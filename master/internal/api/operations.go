@@ -16,15 +16,16 @@ import (
 // operations is everything that an operator may call. Each line names the rule that it is under.
 func (a *API) operations() map[wire.Method]operation {
 	return map[wire.Method]operation{
-		wire.TokenCreate: changes(admins, plain(a.Fleet.CreateToken)),
-		wire.TokenList:   reads(admins, listing(a.Fleet.Tokens)),
-		wire.TokenDelete: changes(admins, a.tokenDelete),
-		wire.KeysList:    reads(a.coveredKeys, listing(a.Fleet.Keys)),
-		wire.KeysAccept:  changes(admins, plain(a.Fleet.Accept)),
-		wire.KeysReject:  changes(admins, a.keysReject),
-		wire.KeysDelete:  changes(admins, a.keysDelete),
-		wire.NodesList:   reads(a.coveredNodes, a.nodesList),
-		wire.NodesSet:    changes(admins, plain(a.Fleet.Assign)),
+		wire.TokenCreate:  changes(admins, a.tokenCreate),
+		wire.TokenConfirm: changes(admins, a.tokenConfirm),
+		wire.TokenList:    reads(admins, listing(a.Fleet.Tokens)),
+		wire.TokenDelete:  changes(admins, a.tokenDelete),
+		wire.KeysList:     reads(a.coveredKeys, listing(a.Fleet.Keys)),
+		wire.KeysAccept:   changes(admins, anonymous(a.Fleet.Accept)),
+		wire.KeysReject:   changes(admins, a.keysReject),
+		wire.KeysDelete:   changes(admins, a.keysDelete),
+		wire.NodesList:    reads(a.coveredNodes, a.nodesList),
+		wire.NodesSet:     changes(admins, plain(a.Fleet.Assign)),
 
 		wire.JobsStart:  starts(a.allowedJob, a.jobsStart),
 		wire.JobsWait:   reads(a.ownReturns, anonymous(a.Jobs.Progress)),
@@ -46,14 +47,15 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.MigrationsList: reads(a.allowedMigrations, anonymous(a.Runs.Migrations)),
 		wire.AddonsPlan:     reads(a.allowedAddons, anonymous(a.addonsPlan)),
 
-		wire.OperatorsAdd:    changes(admins, plain(a.Fleet.AddOperator)),
-		wire.OperatorsSet:    changes(admins, a.operatorsSet),
-		wire.OperatorsAllow:  changes(admins, plain(a.Fleet.AddRules)),
-		wire.OperatorsRevoke: changes(admins, a.operatorsRevoke),
-		wire.OperatorsList:   reads(onlyItself, listing(a.Fleet.Operators)),
-		wire.AuditList:       reads(admins, plain(a.Audit.List)),
-		wire.MastersList:     reads(admins, anonymous(a.Masters)),
-		wire.HTTPToken:       changes(everyone, a.httpToken),
+		wire.OperatorsAdd:     changes(admins, plain(a.Fleet.AddOperator)),
+		wire.OperatorsSet:     changes(admins, a.operatorsSet),
+		wire.OperatorsAllow:   changes(admins, plain(a.Fleet.AddRules)),
+		wire.OperatorsRevoke:  changes(admins, a.operatorsRevoke),
+		wire.OperatorsConfirm: changes(admins, plain(a.Fleet.ConfirmOperator)),
+		wire.OperatorsList:    reads(onlyItself, listing(a.Fleet.Operators)),
+		wire.AuditList:        reads(admins, plain(a.Audit.List)),
+		wire.MastersList:      reads(admins, anonymous(a.Masters)),
+		wire.HTTPToken:        changes(everyone, a.httpToken),
 
 		wire.SecretRecipient: reads(everyone, listing(a.Keyring.Recipient)),
 		wire.SecretImportKey: changes(admins, plain(a.Keyring.Import)),
@@ -75,6 +77,8 @@ type caller struct {
 	access.Grant
 	store *store.Store
 	entry *proto.AuditEntry
+	// withoutArguments is entry's request for the master's own log, if it has arguments.
+	withoutArguments string
 	// record puts entry, as it stands, in the audit log.
 	record func(*store.Tx)
 	// nodes is set by a rule that has resolved the request's target, so that the handler acts on the nodes that were checked.
@@ -95,6 +99,7 @@ func reads[R any, Request message[R], Response protobuf.Message](allow rule[Requ
 			return nil, err
 		}
 		noteRequest(c.entry, request)
+		c.withoutArguments = withoutArguments(request)
 		if c.Admin {
 			return handle(ctx, c, request)
 		}
@@ -127,6 +132,8 @@ func (a *API) Operate(ctx context.Context, public string, method wire.Method, bo
 	operator := a.Fleet.Operator(public)
 	if operator == nil || operator.RevokedMs != 0 {
 		return nil, errRevoked
+	} else if err := fleet.Barred(operator); err != nil {
+		return nil, access.Unknown(err.Error())
 	}
 	return a.operate(ctx, operator, method, body)
 }
@@ -155,7 +162,7 @@ func (a *API) operate(ctx context.Context, operator *proto.Operator, method wire
 	if !protobuf.Equal(recorded, c.entry) {
 		a.Store.Submit(c.record)
 	}
-	a.Audit.Tell(c.entry)
+	a.Audit.Tell(c.entry, c.withoutArguments)
 	return response, err
 }
 

@@ -29,6 +29,9 @@ const (
 
 // Log is a store.Part.
 type Log struct {
+	// TellArguments has Tell leave nothing out.
+	TellArguments bool
+
 	store  *store.Store
 	logger zerolog.Logger
 	shares map[string]*share
@@ -58,9 +61,17 @@ func (l *Log) Record(tx *store.Tx, entry *proto.AuditEntry) {
 }
 
 // Tell writes an entry to the master's own log, which can be kept elsewhere and for longer.
-func (l *Log) Tell(entry *proto.AuditEntry) {
+// withoutArguments, if set, stands for a request that has some. A refusal of that may quote them.
+func (l *Log) Tell(entry *proto.AuditEntry, withoutArguments string) {
+	request, refusal := entry.Request, entry.Refusal
+	if withoutArguments != "" && !l.TellArguments {
+		request = fmt.Sprintf("%.*s", longestText, withoutArguments)
+		if refusal != "" {
+			refusal = "see `orchctl audit --refused`"
+		}
+	}
 	line := l.logger.Info().Str("operator", entry.Who).Str("call", entry.Call)
-	for _, field := range [][2]string{{"request", entry.Request}, {"started", entry.Started}, {"refused", entry.Refusal}} {
+	for _, field := range [][2]string{{"request", request}, {"started", entry.Started}, {"refused", refusal}} {
 		if field[1] != "" {
 			line.Str(field[0], field[1])
 		}

@@ -49,20 +49,23 @@ func Verify(archive *zip.Reader) error {
 }
 
 // Extract puts a verified archive into a data folder that is locked, and otherwise empty.
-func Extract(archive *zip.Reader, dir string) error {
+func Extract(archive *zip.Reader, dir string, revoked *Revoked) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != "lock" && entry.Name() != "lost+found" }) {
+	mayStay := []string{"lock", "lost+found", revokedFile}
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !slices.Contains(mayStay, entry.Name()) }) {
 		return fmt.Errorf("the data folder %s is not empty, and a restore overwrites nothing; move it aside, or give another --data-dir", dir)
 	}
 	if err := datadir.WriteFile(filepath.Join(dir, marker), nil); err != nil {
 		return err
 	} else if err := os.Mkdir(filepath.Join(dir, Snapshots), 0o700); err != nil {
 		return err
+	} else if err := revoked.save(); err != nil {
+		return err
 	}
-	names := []string{"lock", Snapshots}
+	names := []string{"lock", Snapshots, revokedFile}
 	var copies errgroup.Group
 	copies.SetLimit(parallelCopies)
 	for _, file := range archive.File {

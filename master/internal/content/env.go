@@ -20,7 +20,7 @@ func (l *Library) Env(files fs.FS, id string, grains, pillar *value.Dict) *funct
 	return &function.Env{
 		ID: id, Grains: value.DeepCopy(grains), Pillar: value.DeepCopy(pillar), Secrets: &secret.Set{},
 		Files: files, Groups: l.fleet.Groups(), Functions: l.functions, Templates: l.templates,
-		Log: l.config.Log, Memo: &sync.Map{}, Mine: &masterMine{fleet: l.fleet},
+		Log: l.config.Log, Memo: &sync.Map{}, Mine: &masterMine{fleet: l.fleet}, CheckExclusions: l.fleet.CheckExclusions,
 	}
 }
 
@@ -105,6 +105,8 @@ func (m *masterMine) Get(_ context.Context, expression, name string) (*value.Dic
 	m.used = true
 	expr, err := target.Parse(expression, m.fleet.Groups())
 	if err != nil {
+		return nil, err
+	} else if err := m.fleet.CheckExclusions(expr); err != nil {
 		return nil, err
 	}
 	nodes, err := m.fleet.Census().Match(expr, noPillar)

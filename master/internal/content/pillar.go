@@ -87,6 +87,7 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}}
 	env := l.Env(encrypted.Replace(snapshot.Pillar, values.standIn), id, grains, nil)
 	env.Mine, env.Secrets = mine, values.secrets
+	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	// The marks go to the node, and a template may have read the secrets of others on its way.
 	p.Secrets, p.usedMine = env.Secrets.Within(p.Data), mine.used

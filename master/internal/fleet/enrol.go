@@ -27,7 +27,7 @@ func (f *Fleet) Admit(peer wire.Peer, public string) (admitted bool) {
 		case wire.Stranger:
 			admitted = peer.Name == public
 		case wire.Operator:
-			admitted = peer.Name == public && f.operators[public] != nil && f.operators[public].RevokedMs == 0
+			admitted = peer.Name == public && f.operators[public] != nil && Barred(f.operators[public]) == nil
 		case wire.Node:
 			node := f.nodes[peer.Name]
 			admitted = node != nil && node.Key.PublicKey == public
@@ -46,8 +46,10 @@ func (f *Fleet) Enrol(ctx context.Context, public string, request *proto.EnrolRe
 	for {
 		var response proto.EnrolResponse
 		var decided chan struct{}
+		top := f.pillarTopFor(ctx, public, request)
 		err := f.store.Update(func(tx *store.Tx) (err error) {
-			response.State, err = f.enrol(tx, public, request)
+			response.State, err = f.enrol(tx, public, request, top)
+			response.Revoked = response.State == proto.KeyState_KEY_STATE_REJECTED || f.former[request.Id].GetPublicKey() == public
 			decided = f.decided
 			return err
 		})
@@ -62,34 +64,57 @@ func (f *Fleet) Enrol(ctx context.Context, public string, request *proto.EnrolRe
 	}
 }
 
-func (f *Fleet) enrol(tx *store.Tx, public string, request *proto.EnrolRequest) (proto.KeyState, error) {
+// pillarTopFor reads the top file only for a node that a token would let choose its ID.
+func (f *Fleet) pillarTopFor(ctx context.Context, public string, request *proto.EnrolRequest) pillarTop {
+	var token *proto.Token
+	f.store.View(func() {
+		if f.byPublic[public].GetState() == proto.KeyState_KEY_STATE_WAITING { // or is not known
+			token, _ = f.usableToken(public, request) // enrol says why there is none
+		}
+	})
+	if token == nil || token.Node != "" {
+		return pillarTop{}
+	}
+	return f.readPillarTop(ctx, &proto.Key{Id: request.Id, Roles: token.Roles, Cluster: token.Cluster})
+}
+
+// usableToken returns the token that admits a key, or nil if the key is to wait for an operator.
+func (f *Fleet) usableToken(public string, request *proto.EnrolRequest) (*proto.Token, error) {
+	token, former := f.tokens[tree.Sum([]byte(request.Token))], f.former[request.Id]
+	deletedAt, wasDeleted := f.deleted[public]
+	if former.GetPublicKey() == public {
+		deletedAt, wasDeleted = max(deletedAt, former.DeletedMs), true
+	}
+	// A minion keeps its token in its configuration, and must not undo `keys delete` with it.
+	if request.Token == "" || token.GetSuspended() || wasDeleted && token.GetCreatedMs() <= deletedAt {
+		return nil, nil
+	}
+	if err := checkToken(token, request.Id); err != nil {
+		return nil, err
+	} else if token.CreatedMs <= former.GetDeletedMs() {
+		return nil, fmt.Errorf("the node %s was deleted after this join token was made; %s", request.Id, newToken)
+	}
+	return token, nil
+}
+
+func (f *Fleet) enrol(tx *store.Tx, public string, request *proto.EnrolRequest, top pillarTop) (proto.KeyState, error) {
 	id := request.Id
 	if own := f.byPublic[public]; own != nil && own.Id != id {
 		return 0, fmt.Errorf("this node's key is known as %s; start it with that --id, or run `orchctl keys delete %s` first", own.Id, own.Id)
 	} else if own != nil && own.State != proto.KeyState_KEY_STATE_WAITING {
 		return own.State, nil
 	}
-	token := f.tokens[tree.Sum([]byte(request.Token))]
-	// A minion keeps its token in its configuration, and must not undo `keys delete` with it.
-	deletedAt, wasDeleted := f.deleted[public]
-	byToken := request.Token != "" && (!wasDeleted || token.GetCreatedMs() > deletedAt)
-	if byToken {
-		if err := checkToken(token, id); err != nil {
-			return 0, err
-		}
+	token, err := f.usableToken(public, request)
+	if err != nil {
+		return 0, err
 	}
 	// A token outranks a key that only waits, or anyone could block an ID by asking first.
 	holder := f.keys[id]
-	if holder != nil && holder.PublicKey != public && (!byToken || holder.State != proto.KeyState_KEY_STATE_WAITING) {
+	if holder != nil && holder.PublicKey != public && (token == nil || holder.State != proto.KeyState_KEY_STATE_WAITING) {
 		return 0, fmt.Errorf("the ID %s already belongs to another key; give this node its own --id, or if it replaces that one run `orchctl keys delete %s`", id, id)
 	}
-	if byToken {
-		if err := f.checkAssignment(id, token.Roles, token.Cluster); err != nil {
-			return 0, err
-		}
-		spend(tx, token)
-		f.accept(tx, &proto.Key{Id: id, PublicKey: public, Roles: token.Roles, Cluster: token.Cluster})
-		return proto.KeyState_KEY_STATE_ACCEPTED, nil
+	if token != nil {
+		return proto.KeyState_KEY_STATE_ACCEPTED, f.acceptByToken(tx, &proto.Key{Id: id, PublicKey: public}, token, top)
 	}
 	if holder == nil {
 		return proto.KeyState_KEY_STATE_WAITING, f.addWaiting(tx, public, request)
@@ -97,15 +122,31 @@ func (f *Fleet) enrol(tx *store.Tx, public string, request *proto.EnrolRequest) 
 	return proto.KeyState_KEY_STATE_WAITING, nil
 }
 
+func (f *Fleet) acceptByToken(tx *store.Tx, key *proto.Key, token *proto.Token, top pillarTop) error {
+	if err := cmp.Or(f.checkNewID(key.Id), f.checkAssignment(key.Id, token.Roles, token.Cluster)); err != nil {
+		return err
+	}
+	if token.Node == "" {
+		if err := f.checkChosenID(key.Id, top); err != nil {
+			return err
+		}
+		key.SelfNamed = top.mayName(key.Id)
+	}
+	key.Roles, key.Cluster, key.Token = token.Roles, token.Cluster, token.Hash
+	spend(tx, token)
+	f.accept(tx, key)
+	return nil
+}
+
 func (f *Fleet) addWaiting(tx *store.Tx, public string, request *proto.EnrolRequest) error {
 	if f.waiting >= MaxWaiting {
 		return wire.Unavailable("%d keys are waiting already; accept or delete some, or use a join token", MaxWaiting)
 	}
-	if err := f.checkID(request.Id); err != nil {
+	if err := f.checkNewID(request.Id); err != nil {
 		return err
 	}
 	// A claim that could never be granted is left out, so that a Salt node with odd grains can still ask.
-	invalid := func(name string) bool { return target.ValidateRole(name) != nil }
+	invalid := func(name string) bool { return target.ValidateNew("role", name) != nil }
 	roles := slices.DeleteFunc(unique(request.Roles[:min(len(request.Roles), maxClaims)]), invalid)
 	if invalid(request.Cluster) {
 		request.Cluster = ""

@@ -6,8 +6,10 @@
 package fleet
 
 import (
+	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,7 +31,11 @@ type Config struct {
 	HostNode      string
 	HostMachineID string
 	Fingerprint   func() string // of the CA, for join tokens
-	Log           zerolog.Logger
+	// PillarWords returns the bare words of the pillar's top file, and whether those are sure to be all.
+	PillarWords func(ctx context.Context, key *proto.Key) (words []string, all bool)
+	// Revoked is told of each enrolment and each operator's key that ends for good.
+	Revoked func(name string)
+	Log     zerolog.Logger
 }
 
 // Observer is told of changes to nodes, inside the transaction that makes them. Any field may be nil.
@@ -51,13 +57,15 @@ type Fleet struct {
 	keys      map[string]*proto.Key // by ID, in any state
 	byPublic  map[string]*proto.Key
 	waiting   int
-	deleted   map[string]int64 // when each public key was deleted, while a token from before then lives
-	decided   chan struct{}    // closed and replaced when a key is accepted or rejected
+	deleted   map[string]int64             // when each public key was deleted, while a token from before then lives
+	former    map[string]*proto.KeyDeleted // by ID: the nodes that were deleted, and have not come back
+	decided   chan struct{}                // closed and replaced when a key is accepted or rejected
 	tokens    map[string]*proto.Token
 	operators map[string]*proto.Operator   // by public key
 	nodes     map[string]*Node             // the accepted keys
 	ids       []string                     // of nodes, sorted; nil when it has to be made again
 	roleUsers map[string]int               // how many nodes have each role
+	foldedIDs map[string]string            // of nodes, by their lower case
 	mine      map[string]map[string][]byte // by node, then name
 	// lastGrains are those that came last, with which the next node's share what is the same.
 	lastGrains  *value.Dict
@@ -70,6 +78,7 @@ func New(config Config, st *store.Store, clock *store.Clock, feed *events.Feed) 
 		config: config, store: st, clock: clock, feed: feed, decided: make(chan struct{}),
 		keys: map[string]*proto.Key{}, byPublic: map[string]*proto.Key{}, deleted: map[string]int64{},
 		tokens: map[string]*proto.Token{}, operators: map[string]*proto.Operator{},
+		former: map[string]*proto.KeyDeleted{}, foldedIDs: map[string]string{},
 		nodes: map[string]*Node{}, roleUsers: map[string]int{}, mine: map[string]map[string][]byte{},
 	}
 }
@@ -91,8 +100,9 @@ func (f *Fleet) Apply(record *proto.Record, _ store.Ref) {
 	case *proto.Record_Key:
 		f.setKey(kind.Key.Id, kind.Key)
 	case *proto.Record_KeyDeleted:
-		f.setKey(kind.KeyDeleted.Id, nil)
-		f.deleted[kind.KeyDeleted.PublicKey] = kind.KeyDeleted.DeletedMs
+		f.applyDeletion(kind.KeyDeleted)
+	case *proto.Record_Suspension:
+		f.suspend()
 	case *proto.Record_NodeFacts:
 		f.edit(kind.NodeFacts.Id, func(node *Node) { f.setFacts(node, kind.NodeFacts) })
 	case *proto.Record_Token:
@@ -108,6 +118,14 @@ func (f *Fleet) Apply(record *proto.Record, _ store.Ref) {
 	}
 }
 
+func (f *Fleet) applyDeletion(deletion *proto.KeyDeleted) {
+	if deletion.Former || f.keys[deletion.Id].GetEnrolment() != "" {
+		f.former[deletion.Id] = &proto.KeyDeleted{Id: deletion.Id, PublicKey: deletion.PublicKey, DeletedMs: deletion.DeletedMs, Former: true}
+	}
+	f.setKey(deletion.Id, nil)
+	f.deleted[deletion.PublicKey] = max(f.deleted[deletion.PublicKey], deletion.DeletedMs)
+}
+
 // setKey replaces the key of an ID. A nil key removes it.
 func (f *Fleet) setKey(id string, key *proto.Key) {
 	if old := f.keys[id]; old != nil {
@@ -121,10 +139,15 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 	}
 	f.ids = nil
 	if key.GetState() != proto.KeyState_KEY_STATE_ACCEPTED {
+		if folded := strings.ToLower(id); f.foldedIDs[folded] == id {
+			delete(f.foldedIDs, folded)
+		}
 		delete(f.nodes, id)
 		delete(f.mine, id)
 		return
 	}
+	delete(f.former, id)
+	f.foldedIDs[strings.ToLower(id)] = id
 	if f.nodes[id] == nil {
 		f.nodes[id] = &Node{}
 	}
@@ -167,6 +190,9 @@ func (f *Fleet) Checkpoint(emit func(*proto.Record)) uint64 {
 	maps.DeleteFunc(f.deleted, func(_ string, when int64) bool { return when < oldestToken })
 	for public, when := range f.deleted {
 		emit(&proto.Record{Kind: &proto.Record_KeyDeleted{KeyDeleted: &proto.KeyDeleted{PublicKey: public, DeletedMs: when}}})
+	}
+	for _, deletion := range f.former {
+		emit(&proto.Record{Kind: &proto.Record_KeyDeleted{KeyDeleted: deletion}})
 	}
 	for _, operator := range f.operators {
 		emit(operatorRecord(operator))

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"orch/internal/suggest"
 	"orch/internal/target"
 	"orch/internal/value"
+	"orch/internal/wire"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -29,11 +31,27 @@ func (f *Fleet) Keys() (*proto.KeyList, error) {
 	return &list, err
 }
 
-// Accept lets a key in, with what it claims unless the assignment says otherwise.
-func (f *Fleet) Accept(assignment *proto.Assignment) (*proto.Key, error) {
+// Accept lets a key in, with what the assignment names. Unless that is unattended, it also vouches for the ID.
+func (f *Fleet) Accept(ctx context.Context, assignment *proto.Assignment) (*proto.Key, error) {
+	var top pillarTop
+	if assignment.Unattended {
+		top = f.readPillarTop(ctx, &proto.Key{Id: assignment.Id, Roles: assignment.Roles, Cluster: assignment.Cluster})
+	}
 	return f.withKey(assignment.Id, func(tx *store.Tx, key *proto.Key) error {
+		if assignment.Unattended {
+			if err := f.checkUnattended(key, top); err != nil {
+				return err
+			}
+		}
+		key.SelfNamed = assignment.Unattended && top.mayName(key.Id)
 		if key.State == proto.KeyState_KEY_STATE_ACCEPTED {
+			key.Clones = nil
 			return f.reassign(tx, key, assignment)
+		}
+		if key.Enrolment == "" {
+			if err := cmp.Or(f.checkNewID(key.Id), checkClaims(key, assignment)); err != nil {
+				return err
+			}
 		}
 		if err := f.assign(key, assignment); err != nil {
 			return err
@@ -41,6 +59,46 @@ func (f *Fleet) Accept(assignment *proto.Assignment) (*proto.Key, error) {
 		f.accept(tx, key)
 		return nil
 	})
+}
+
+// checkUnattended keeps a reaction from undoing what an operator has decided.
+func (f *Fleet) checkUnattended(key *proto.Key, top pillarTop) error {
+	if key.State != proto.KeyState_KEY_STATE_WAITING {
+		return fmt.Errorf("the key of %s is %s already", key.Id, key.State.Word())
+	} else if f.former[key.Id].GetPublicKey() == key.PublicKey {
+		return fmt.Errorf("this key of %s was deleted, so only an operator can accept it again", key.Id)
+	}
+	return f.checkChosenID(key.Id, top)
+}
+
+// checkClaims refuses an assignment that is silent about something that the node claims.
+func checkClaims(key *proto.Key, assignment *proto.Assignment) error {
+	var granting, denying string
+	if len(key.Roles) > 0 && !assignment.SetRoles {
+		granting, denying = " --role "+shellWord(strings.Join(key.Roles, ",")), " --role ''"
+	}
+	if key.Cluster != DefaultCluster && assignment.Cluster == "" {
+		granting, denying = granting+" --cluster "+shellWord(key.Cluster), denying+" --cluster "+DefaultCluster
+	}
+	if granting == "" {
+		return nil
+	}
+	command := "orchctl keys accept " + key.Id
+	if assignment.SetRoles {
+		command += " --role " + shellWord(strings.Join(assignment.Roles, ","))
+	}
+	if assignment.Cluster != "" {
+		command += " --cluster " + shellWord(assignment.Cluster)
+	}
+	return fmt.Errorf("%s claims roles or a cluster that no flag names; to grant them run `%s`, or else `%s`", key.Id, command+granting, command+denying)
+}
+
+// shellWord quotes names that an earlier release let a node claim. None holds a quote.
+func shellWord(names string) string {
+	if target.ValidateNew("name", strings.ReplaceAll(names, ",", "")) != nil {
+		return "'" + names + "'"
+	}
+	return names
 }
 
 // Assign changes an accepted node's roles or cluster.
@@ -58,7 +116,8 @@ func (f *Fleet) Reject(id string) (*proto.Key, error) {
 	return f.withKey(id, func(tx *store.Tx, key *proto.Key) error {
 		defer f.removing(tx, id)()
 		key.State = proto.KeyState_KEY_STATE_REJECTED
-		f.recordKey(tx, "reject", key)
+		f.recordKey(tx, "reject", protobuf.CloneOf(key))
+		key.RevokedToken = f.endEnrolment(tx, key)
 		return nil
 	})
 }
@@ -66,7 +125,7 @@ func (f *Fleet) Reject(id string) (*proto.Key, error) {
 // Delete forgets a key and its node. The caller cuts the node off.
 func (f *Fleet) Delete(id string) (*proto.Key, error) {
 	return f.withKey(id, func(tx *store.Tx, key *proto.Key) error {
-		f.forget(tx, key)
+		key.RevokedToken = f.forget(tx, key)
 		return nil
 	})
 }
@@ -82,12 +141,34 @@ func (f *Fleet) DeleteEnrolled(id, enrolment string) (deleted bool, err error) {
 	return deleted, err
 }
 
-func (f *Fleet) forget(tx *store.Tx, key *proto.Key) {
+// forget returns the name of the token that it revoked, if any.
+func (f *Fleet) forget(tx *store.Tx, key *proto.Key) string {
 	defer f.removing(tx, key.Id)()
+	// The clock may have been set back since a token was made.
+	when := time.Now().UnixMilli()
+	for _, token := range f.tokens {
+		when = max(when, token.CreatedMs)
+	}
 	tx.Record(&proto.Record{Kind: &proto.Record_KeyDeleted{KeyDeleted: &proto.KeyDeleted{
-		Id: key.Id, PublicKey: key.PublicKey, DeletedMs: time.Now().UnixMilli(),
+		Id: key.Id, PublicKey: key.PublicKey, DeletedMs: when,
 	}}})
 	f.announce(tx, "delete", key.Id)
+	return f.endEnrolment(tx, key)
+}
+
+// endEnrolment revokes the token that a node joined with, or it could come back under another ID. It returns the token's name.
+func (f *Fleet) endEnrolment(tx *store.Tx, key *proto.Key) string {
+	if key.Enrolment != "" {
+		f.config.Revoked(key.Enrolment)
+	}
+	token := f.tokens[key.Token]
+	if token == nil || expired(token) || usedUp(token) {
+		return ""
+	}
+	name := token.Hash[:wire.TokenNameLength]
+	f.config.Log.Info().Str("node", key.Id).Str("token", name).Msg("the token that it joined with is revoked")
+	revokeToken(tx, token)
+	return name
 }
 
 // withKey runs change on a copy of an ID's key, and returns the copy.
@@ -116,9 +197,14 @@ func (f *Fleet) removing(tx *store.Tx, id string) func() {
 
 func (f *Fleet) accept(tx *store.Tx, key *proto.Key) {
 	key.State, key.Enrolment, key.EnrolledMs = proto.KeyState_KEY_STATE_ACCEPTED, rand.Text(), time.Now().UnixMilli()
+	key.Clones = nil
 	f.recordKey(tx, "accept", key)
 	// It is about to connect, and is given as long as one that has just left.
 	f.edit(key.Id, func(node *Node) { node.LeftAt = f.clock.Now() })
+	f.wakeWaiting()
+}
+
+func (f *Fleet) wakeWaiting() {
 	close(f.decided)
 	f.decided = make(chan struct{})
 }
@@ -137,7 +223,7 @@ func (f *Fleet) assign(key *proto.Key, assignment *proto.Assignment) error {
 		key.Roles = unique(assignment.Roles)
 	}
 	key.Cluster = cmp.Or(assignment.Cluster, key.Cluster)
-	return f.checkAssignment(key.Id, key.Roles, key.Cluster)
+	return cmp.Or(f.checkNewNames(key.Roles, key.Cluster), f.checkAssignment(key.Id, key.Roles, key.Cluster))
 }
 
 func (f *Fleet) recordKey(tx *store.Tx, act string, key *proto.Key) {
@@ -152,59 +238,4 @@ func (f *Fleet) announce(tx *store.Tx, act, id string) {
 	if act == "pend" {
 		f.feed.Publish(tx, "salt/auth", value.NewDict("act", act, "id", id, "result", true))
 	}
-}
-
-// checkAssignment keeps IDs and roles apart, since a bare word in a target is one or the other. id may be empty.
-func (f *Fleet) checkAssignment(id string, roles []string, cluster string) error {
-	for _, role := range roles {
-		if err := target.ValidateRole(role); err != nil {
-			return err
-		} else if role == id || f.nodes[role] != nil {
-			return fmt.Errorf("%q is a node's ID, so it cannot be a role; choose another name for one of them", role)
-		}
-	}
-	if err := target.ValidateRole(cluster); err != nil {
-		return fmt.Errorf("a cluster is named like a role: %w", err)
-	}
-	return cmp.Or(f.checkClusterCase(id, cluster), f.checkID(id))
-}
-
-// checkClusterCase refuses a new cluster that G@cluster, which ignores case, could not tell from another.
-func (f *Fleet) checkClusterCase(id, cluster string) (err error) {
-	for _, node := range f.nodes {
-		if node.Key.Cluster == cluster {
-			return nil
-		} else if node.ID() != id && strings.EqualFold(node.Key.Cluster, cluster) {
-			err = fmt.Errorf("the cluster %q differs only in case from %q, so their nodes would find each other; use that spelling, or another name", cluster, node.Key.Cluster)
-		}
-	}
-	return err
-}
-
-func (f *Fleet) checkID(id string) error {
-	if slices.Contains(f.roles(), id) {
-		return fmt.Errorf("%q is a role, so it cannot be a node's ID; choose another with --id", id)
-	}
-	return nil
-}
-
-// roles returns every role that is known, some more than once.
-func (f *Fleet) roles() []string {
-	roles := slices.AppendSeq(slices.Concat(target.AlwaysRoles(), f.config.Roles), maps.Keys(f.roleUsers))
-	for _, token := range f.tokens {
-		if !expired(token) {
-			roles = append(roles, token.Roles...)
-		}
-	}
-	return roles
-}
-
-func unique(names []string) []string {
-	var kept []string
-	for _, name := range names {
-		if !slices.Contains(kept, name) {
-			kept = append(kept, name)
-		}
-	}
-	return kept
 }

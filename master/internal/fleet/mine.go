@@ -85,6 +85,8 @@ func (f *Fleet) MineGetAsNode(expression, name string) (*value.Dict, error) {
 		return nil, err
 	} else if err := f.checkHarmless(expr); err != nil {
 		return nil, fmt.Errorf("a mine target %w", err)
+	} else if err := f.CheckExclusions(expr); err != nil {
+		return nil, err
 	}
 	nodes, err := f.Census().MatchUntrusted(expr)
 	if err != nil {

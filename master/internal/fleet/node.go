@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"orch/internal/target"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/master/internal/bus"
@@ -36,6 +37,9 @@ func (n *Node) ID() string { return n.Key.Id }
 
 // Connected reports whether the minion is there to take a job.
 func (n *Node) Connected() bool { return n.Link.Alive() }
+
+// Guessed reports whether a target may match the node only because it has never reported its grains.
+func (n *Node) Guessed(expr *target.Expr) bool { return n.facts == nil && expr.ExcludesByFacts() }
 
 // Version returns which orch the minion last said it is.
 func (n *Node) Version() string { return n.facts.GetVersion() }
@@ -72,6 +76,10 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 		return nil, ErrNotAccepted
 	} else if hello.Session == "" || len(hello.Session) > 64 || len(hello.Version) > 64 {
 		return nil, errors.New("the hello is malformed")
+	}
+	if hello.EndedEnrolment != "" && hello.EndedEnrolment == before.Key.Enrolment {
+		f.deleteAgain(tx, before.Key)
+		return nil, ErrNotAccepted
 	}
 	started := hello.Session != before.facts.GetSession()
 	if _, err := f.recordFacts(tx, before, hello.Grains, hello.Version, hello.Session); err != nil {

@@ -41,6 +41,9 @@ func operatorRecord(operator *proto.Operator) *proto.Record {
 func (f *Fleet) SetAdmin(public string) error {
 	return f.store.Update(func(tx *store.Tx) error {
 		if f.operators[public].GetName() != admin {
+			if old, err := f.operatorNamed(admin); err == nil {
+				f.config.Revoked(old.PublicKey)
+			}
 			tx.Record(operatorRecord(&proto.Operator{Name: admin, PublicKey: public}))
 		}
 		return nil
@@ -53,7 +56,18 @@ func (f *Fleet) Operator(public string) (operator *proto.Operator) {
 	return operator
 }
 
-// Operators lists those whose keys work, by name.
+// Barred says why an operator's key does not work, or returns nil.
+func Barred(operator *proto.Operator) error {
+	switch {
+	case operator.RevokedMs != 0:
+		return fmt.Errorf("the key of %s is revoked", operator.Name)
+	case operator.Suspended:
+		return fmt.Errorf("the key of %s is suspended since the master was restored; admin can run `orchctl operators confirm %[1]s`", operator.Name)
+	}
+	return nil
+}
+
+// Operators lists those who are not revoked, by name.
 func (f *Fleet) Operators() (*proto.OperatorList, error) {
 	var list proto.OperatorList
 	err := f.store.Update(func(*store.Tx) error {
@@ -138,9 +152,14 @@ func (f *Fleet) AddRules(wanted *proto.Operator) (*proto.Operator, error) {
 // RevokeOperator keeps an operator's key out for good. The caller cuts it off.
 func (f *Fleet) RevokeOperator(name string) (*proto.Operator, error) {
 	return f.changeOperator(name, func(operator *proto.Operator) error {
-		operator.Admin, operator.Rules, operator.RevokedMs = false, nil, time.Now().UnixMilli()
+		f.revoke(operator)
 		return nil
 	})
+}
+
+func (f *Fleet) revoke(operator *proto.Operator) {
+	operator.Admin, operator.Rules, operator.RevokedMs = false, nil, time.Now().UnixMilli()
+	f.config.Revoked(operator.PublicKey)
 }
 
 // changeOperator records a changed copy of an operator, and returns it.
@@ -157,10 +176,17 @@ func (f *Fleet) changeOperator(name string, change func(*proto.Operator) error) 
 		if err := change(changed); err != nil {
 			return err
 		}
-		tx.Record(operatorRecord(changed))
+		f.recordOperator(tx, changed)
 		return nil
 	})
 	return changed, err
+}
+
+func (f *Fleet) recordOperator(tx *store.Tx, operator *proto.Operator) {
+	tx.Record(operatorRecord(operator))
+	if !operator.Admin {
+		f.revokeTokensOf(tx, operator.Name)
+	}
 }
 
 func checkRuleCount(operator *proto.Operator) error {

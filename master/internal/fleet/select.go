@@ -1,21 +1,24 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"orch/internal/suggest"
 	"orch/internal/target"
 	"orch/internal/value"
 )
 
 // Census is the fleet at one moment. It is used without the lock.
 type Census struct {
-	Nodes    []*Node // sorted by ID
-	Roles    []string
-	groups   target.Groups
-	deadline time.Time
+	Nodes           []*Node // sorted by ID
+	Roles           []string
+	groups          target.Groups
+	checkExclusions func(*target.Expr) error
+	deadline        time.Time
 }
 
 // PillarOf renders a node's pillar.
@@ -23,13 +26,18 @@ type PillarOf func(*Node) (*value.Dict, error)
 
 // Census returns the fleet as it is now.
 func (f *Fleet) Census() (census Census) {
-	f.store.View(func() { census = Census{Nodes: f.Nodes(), Roles: f.roles(), groups: f.config.Groups} })
+	f.store.View(func() {
+		census = Census{Nodes: f.Nodes(), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions}
+	})
 	return census
 }
 
-// Parse reads a target, and refuses a bare word that is neither a role nor an ID.
+// Parse reads a target, and refuses a bare word that is neither a role nor an ID, and an unknown ID under `not`.
 func (c Census) Parse(expression string) (*target.Expr, error) {
 	expr, err := target.Parse(expression, c.groups)
+	if err == nil && c.checkExclusions != nil {
+		err = c.checkExclusions(expr)
+	}
 	if err != nil || len(expr.Words()) == 0 {
 		return expr, err
 	}
@@ -38,6 +46,41 @@ func (c Census) Parse(expression string) (*target.Expr, error) {
 		known = append(known, node.ID())
 	}
 	return expr, expr.CheckWords(known)
+}
+
+// CheckExclusions refuses a name under `not` that is no role, and that no node has or had.
+func (f *Fleet) CheckExclusions(expr *target.Expr) error {
+	words, ids := expr.Excluded()
+	if len(words)+len(ids) == 0 {
+		return nil
+	}
+	var roles []string
+	var nodes []*Node
+	f.store.View(func() {
+		isID := func(name string) bool { return f.nodes[name] != nil || f.former[name] != nil }
+		roles = f.roles()
+		words = slices.DeleteFunc(words, func(word string) bool { return isID(word) || slices.Contains(roles, word) })
+		if ids = slices.DeleteFunc(ids, isID); len(words)+len(ids) > 0 {
+			nodes = f.Nodes()
+		}
+	})
+	var known []string
+	for _, node := range nodes {
+		known = append(known, node.ID())
+	}
+	if len(ids) > 0 {
+		hint := cmp.Or(suggest.Hint(ids[0], known), "; for an ID that may match nothing, write G@id:NAME")
+		return fmt.Errorf("no node has the ID %.80q, so `not` would spare none%s", ids[0], hint)
+	}
+	return target.CheckWords(words, append(roles, known...))
+}
+
+// Unknown returns the IDs that a target lists, and that no node has.
+func (c Census) Unknown(expr *target.Expr) []string {
+	return slices.DeleteFunc(expr.Listed(), func(id string) bool {
+		_, found := slices.BinarySearchFunc(c.Nodes, id, func(node *Node, id string) int { return cmp.Compare(node.ID(), id) })
+		return found
+	})
 }
 
 // Select returns the nodes that a target matches. pillarOf is called only if the target needs it.
@@ -91,7 +134,7 @@ func (f *Fleet) checkHarmless(expr *target.Expr) error {
 		return errors.New("cannot match on pillar; use a role or an ID")
 	}
 	for _, grain := range expr.GrainKeys() {
-		if !slices.Contains(f.config.Harmless, grain) && grain != "id" && grain != "roles" && grain != "cluster" {
+		if !slices.Contains(f.config.Harmless, grain) && !target.IsAssigned(grain) {
 			return fmt.Errorf("cannot match on the grain %q; use a role, or add it to the master's harmless-grains", grain)
 		}
 	}

@@ -31,26 +31,33 @@ func forgettable(token *proto.Token) bool {
 	return time.Since(time.UnixMilli(token.ExpiresMs)) > expiredKept
 }
 
-// CreateToken stores a join token, of which only the hash is kept.
-func (f *Fleet) CreateToken(request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
+func usedUp(token *proto.Token) bool { return token.MaxUses > 0 && token.Uses >= token.MaxUses }
+
+// CreateToken stores a join token, of which only the hash is kept. operator is empty for a plan's.
+func (f *Fleet) CreateToken(operator string, request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
 	if len(request.Secret) < shortestSecret || strings.Contains(request.Secret, ".") {
 		return nil, errors.New("the token's secret is too short, or holds a dot")
 	} else if request.TtlMs <= 0 {
 		return nil, errors.New("a token's --ttl must be more than zero, such as 24h")
 	}
 	if request.Node != "" {
-		if err := target.ValidateID(request.Node); err != nil {
+		if err := target.ValidateNewID(request.Node); err != nil {
 			return nil, err
 		}
 	}
 	now := time.Now().UnixMilli()
 	token := &proto.Token{
 		Hash: tree.Sum([]byte(request.Secret)), Roles: unique(request.Roles), Cluster: cmp.Or(request.Cluster, DefaultCluster),
-		Node: request.Node, MaxUses: request.MaxUses, CreatedMs: now, ExpiresMs: now + request.TtlMs,
+		Node: request.Node, MaxUses: request.MaxUses, CreatedMs: now, ExpiresMs: now + request.TtlMs, Operator: operator,
 	}
 	err := f.store.Update(func(tx *store.Tx) error {
-		if err := f.checkAssignment(token.Node, token.Roles, token.Cluster); err != nil || f.tokens[token.Hash] != nil {
+		err := cmp.Or(f.checkNewNames(token.Roles, token.Cluster), f.checkAssignment(token.Node, token.Roles, token.Cluster))
+		if err != nil || f.tokens[token.Hash] != nil {
 			return err
+		}
+		// It is newer than every deletion, whatever the clock says.
+		for _, deletion := range f.former {
+			token.CreatedMs = max(token.CreatedMs, deletion.DeletedMs+1)
 		}
 		tx.Record(&proto.Record{Kind: &proto.Record_Token{Token: token}})
 		return nil
@@ -70,18 +77,33 @@ func (f *Fleet) Tokens() (*proto.TokenList, error) {
 }
 
 // DeleteToken revokes a token, given whole or by the start of its hash.
-func (f *Fleet) DeleteToken(name string) error {
+func (f *Fleet) DeleteToken(name string) error { return f.withToken(name, revokeToken) }
+
+func revokeToken(tx *store.Tx, token *proto.Token) {
+	tx.Record(&proto.Record{Kind: &proto.Record_TokenDeleted{TokenDeleted: token.Hash}})
+}
+
+// revokeTokensOf keeps a former administrator from enrolling a node, and so reading pillar.
+func (f *Fleet) revokeTokensOf(tx *store.Tx, operator string) {
+	for _, token := range f.tokens {
+		if token.Operator == operator {
+			revokeToken(tx, token)
+		}
+	}
+}
+
+func (f *Fleet) withToken(name string, change func(*store.Tx, *proto.Token)) error {
 	if whole, err := wire.ParseToken(name); err == nil {
 		name = tree.Sum([]byte(whole.Secret))
 	}
 	return f.store.Update(func(tx *store.Tx) error {
-		for hash := range f.tokens {
+		for hash, token := range f.tokens {
 			if len(name) >= wire.TokenNameLength && strings.HasPrefix(hash, name) {
-				tx.Record(&proto.Record{Kind: &proto.Record_TokenDeleted{TokenDeleted: hash}})
+				change(tx, token)
 				return nil
 			}
 		}
-		return fmt.Errorf("there is no token %q; `orchctl token list` shows their names", name)
+		return fmt.Errorf("there is no token %.16q; `orchctl token list` shows their names", name)
 	})
 }
 
@@ -89,10 +111,10 @@ func (f *Fleet) DeleteToken(name string) error {
 func checkToken(token *proto.Token, id string) error {
 	switch {
 	case token == nil:
-		return errors.New("the master does not know this join token; check that it was copied whole, or " + newToken)
+		return errors.New("the master does not know this join token, or it was revoked; check that it was copied whole, or " + newToken)
 	case expired(token):
 		return fmt.Errorf("the join token expired at %s; %s", time.UnixMilli(token.ExpiresMs).UTC().Format(time.RFC3339), newToken)
-	case token.MaxUses > 0 && token.Uses >= token.MaxUses:
+	case usedUp(token):
 		return fmt.Errorf("the join token is used up (it was good for %d); %s", token.MaxUses, newToken)
 	case token.Node != "" && token.Node != id:
 		return fmt.Errorf("the join token is for the node %s, not %s; give that --id, or %s", token.Node, id, newToken)

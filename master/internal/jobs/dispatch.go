@@ -21,6 +21,10 @@ func (b *Board) advance(tx *store.Tx, j *job) {
 		if t.status.Final() {
 			continue
 		}
+		if j.stopped() && t.status == proto.NodeStatus_NODE_STATUS_PENDING {
+			b.conclude(tx, t, &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_SKIPPED, Comment: "the batch stopped at a failure"})()
+			continue
+		}
 		t.since, t.heardAt = now, now
 		j.active[t] = true
 		if b.offered[t.node] == nil {
@@ -29,6 +33,11 @@ func (b *Board) advance(tx *store.Tx, j *job) {
 		b.offered[t.node][t] = true
 		b.order(tx, t)
 	}
+}
+
+// stopped reports whether a batch has had too many failures to go on. Of one from a backup, it is not known who was spared.
+func (j *job) stopped() bool {
+	return j.spec.StopAfter > 0 && j.failures >= int(j.spec.StopAfter) && !j.restored
 }
 
 // order tells a node, if it is there, to take a job or to drop a killed one.
@@ -76,12 +85,19 @@ func (b *Board) callOf(j *job) (*proto.Call, error) {
 
 // settle gives a task its final status, and the next node its turn.
 func (b *Board) settle(tx *store.Tx, t *task, outcome *proto.Outcome) {
-	j := t.job
-	event := b.feed.Record(tx, b.recordOf(t, outcome), j.spec.Function)
-	b.advance(tx, j)
-	b.feed.Tell(tx, event)
-	for _, observer := range b.observers {
-		observer(tx, j.spec, outcome)
+	tell := b.conclude(tx, t, outcome)
+	b.advance(tx, t.job)
+	tell()
+}
+
+// conclude records a task's final status, and returns what tells of it.
+func (b *Board) conclude(tx *store.Tx, t *task, outcome *proto.Outcome) (tell func()) {
+	event := b.feed.Record(tx, b.recordOf(t, outcome), t.job.spec.Function)
+	return func() {
+		b.feed.Tell(tx, event)
+		for _, observer := range b.observers {
+			observer(tx, t.job.spec, outcome)
+		}
 	}
 }
 

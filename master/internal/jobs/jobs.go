@@ -40,10 +40,11 @@ type Board struct {
 }
 
 type job struct {
-	spec   *proto.Job
-	killed bool
-	tasks  map[string]*task
-	ended  []*task // in the order that they did
+	spec     *proto.Job
+	killed   bool
+	tasks    map[string]*task
+	ended    []*task // in the order that they did
+	failures int     // how many of those neither succeeded nor were skipped
 
 	// The rest is not stored, and starts afresh with the master.
 	call       *proto.Call // nil until needed, and once the job is over
@@ -153,6 +154,9 @@ func (b *Board) end(t *task, status proto.NodeStatus, at store.Ref) {
 	j := t.job
 	t.status, t.outcome, t.session = status, at, ""
 	j.ended = append(j.ended, t)
+	if status != proto.NodeStatus_NODE_STATUS_OK && status != proto.NodeStatus_NODE_STATUS_SKIPPED {
+		j.failures++
+	}
 	delete(j.active, t)
 	if delete(b.offered[t.node], t); len(b.offered[t.node]) == 0 {
 		delete(b.offered, t.node)

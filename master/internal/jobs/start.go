@@ -33,6 +33,10 @@ type Spec struct {
 	ID    string
 	Call  *proto.Call
 	Nodes []string // in the order that a batch takes them
+	// Absent says why some of Nodes are not to be given the job. They are unreachable at once.
+	Absent map[string]string
+	// MaxFailures is how many other nodes of a batch may fail before the rest are skipped.
+	MaxFailures int
 	// Target is only shown.
 	Target            string
 	Batch             int
@@ -82,15 +86,25 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		TimeoutMs: cmp.Or(spec.Timeout, DefaultTimeout).Milliseconds(), PatienceMs: cmp.Or(spec.Patience, DefaultPatience).Milliseconds(),
 		Operator: spec.Operator, IdempotencyKey: spec.IdempotencyKey, Run: spec.Run, Sealed: spec.Sealed,
 	}
+	if spec.Batch > 0 && spec.Batch < len(spec.Nodes) {
+		stored.StopAfter = uint32(len(spec.Absent) + spec.MaxFailures + 1)
+	}
 	if !spec.Sealed {
 		stored.Arguments = Describe(spec.Call)
 		stored.Highstate, stored.Test = isHighstate(spec.Call)
 	}
 	event := b.feed.Record(tx, &proto.Record{Kind: &proto.Record_Job{Job: stored}}, "")
 	b.jobs[id].call = spec.Call
+	var absences []func()
+	for node, why := range spec.Absent {
+		absences = append(absences, b.conclude(tx, b.task(id, node), &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_UNREACHABLE, Comment: why}))
+	}
 	b.advance(tx, b.jobs[id])
 	b.ForgetOld(tx)
 	b.feed.Tell(tx, event)
+	for _, tell := range absences {
+		tell()
+	}
 	return id, nil
 }
 

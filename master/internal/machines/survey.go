@@ -254,7 +254,7 @@ func (s survey) checkSlot(slot *proto.Slot, ofRole int) error {
 	const inPlace = "update it in place: orchctl run update --pillar update:strategy=upgrade --limit "
 	_, enrolled := s.nodes[slot.Name]
 	isOwn := slices.ContainsFunc(s.machines, func(m machine) bool { return m.name == slot.Name && m.place == placeOf(slot) })
-	switch err := target.ValidateID(slot.Name); {
+	switch err := target.ValidateNewID(slot.Name); {
 	case err != nil:
 		return fmt.Errorf("the pillar update:replace:name: %w", err)
 	case !isOwn && (enrolled || s.isListed(slot.Name)):

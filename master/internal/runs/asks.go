@@ -117,7 +117,7 @@ func (d *Driver) resolve(tx *store.Tx, r *run, id string, ask *orchestrate.Resol
 	for _, node := range census.Nodes {
 		known = append(append(known, node.ID()), node.Key.Roles...)
 	}
-	if expr, err := target.Parse(ask.Target, d.Fleet.Groups()); err == nil && !expr.UsesPillar() && expr.CheckWords(known) == nil {
+	if expr, err := target.Parse(ask.Target, d.Fleet.Groups()); err == nil && !expr.UsesPillar() && expr.CheckWords(known) == nil && excludesOnly(expr, known) {
 		nodes := fleetOf(census, cluster, "", nil)
 		nodes.Parse = func(string) (*target.Expr, error) { return expr, nil }
 		answer(tx, nodes.Resolve(ask))
@@ -132,6 +132,12 @@ func (d *Driver) resolve(tx *store.Tx, r *run, id string, ask *orchestrate.Resol
 		}
 		return func(tx *store.Tx) { answer(tx, resolved) }
 	})
+}
+
+// excludesOnly reports whether the IDs that a target lists under `not` are all known.
+func excludesOnly(expr *target.Expr, known []string) bool {
+	_, ids := expr.Excluded()
+	return target.CheckWords(ids, known) == nil
 }
 
 // act calls a runner, which only reads.

@@ -55,5 +55,5 @@ func (f wholeFleet) Call(ctx context.Context, minion, function string, keywords 
 }
 
 func (f wholeFleet) CreateToken(request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
-	return f.own.driver.Fleet.CreateToken(request)
+	return f.own.driver.Fleet.CreateToken("", request)
 }

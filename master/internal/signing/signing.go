@@ -125,7 +125,7 @@ func (s *Signer) grant(nodes []*fleet.Node, id string, request *proto.SignReques
 		return nil, fmt.Errorf("the master has no signing policy %.60q%s", request.Policy,
 			cmp.Or(suggest.Hint(fmt.Sprintf("%.60s", request.Policy), slices.Sorted(maps.Keys(policies))), "; add it to "+cmp.Or(s.config.PolicyFile, "its signing-policies")))
 	}
-	if matches, err := p.nodes.Match(target.Node{ID: id, Grains: nodes[at].Grains}); err != nil {
+	if matches, err := p.nodes.Match(target.Node{ID: id, SelfNamed: nodes[at].Key.GetSelfNamed(), Grains: nodes[at].Grains}); err != nil {
 		return nil, err
 	} else if !matches {
 		return nil, fmt.Errorf("the signing policy %s is not for %s", request.Policy, id)

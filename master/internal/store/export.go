@@ -48,10 +48,15 @@ func Export(ctx context.Context, conn *nats.Conn, to io.Writer, replicas int) (e
 			return err
 		}
 	}
+	_, err = protodelim.MarshalTo(to, restoredMark())
+	return err
+}
+
+func restoredMark() *proto.Frame {
 	var mark commit
 	mark.add(&proto.Record{Kind: &proto.Record_Restored{Restored: true}})
-	_, err = protodelim.MarshalTo(to, mark.frame(0))
-	return err
+	mark.add(&proto.Record{Kind: &proto.Record_Suspension{Suspension: true}})
+	return mark.frame(0)
 }
 
 // Import makes the log from the export at path, if there is one, and then deletes that.
@@ -103,7 +108,11 @@ func importFrames(ctx context.Context, conn *nats.Conn, from *bufio.Reader, repl
 		} else if sequence <= l.last {
 			continue
 		}
-		if err := l.append(ctx, sequence, &frame); err != nil {
+		next := &frame
+		if sequence == export.Last {
+			next = restoredMark() // that of an earlier release suspends nothing
+		}
+		if err := l.append(ctx, sequence, next); err != nil {
 			return err
 		}
 	}

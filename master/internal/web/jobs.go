@@ -28,13 +28,14 @@ func listJobs(r *request, given jobsParams) (any, error) {
 }
 
 type startJobParams struct {
-	Target   expression    `arg:"target,required"`
-	Function string        `arg:"function,required"`
-	Args     []any         `arg:"args"`
-	Kwargs   *value.Dict   `arg:"kwargs" default:"{}"`
-	Secrets  []string      `arg:"secrets"`
-	Batch    string        `arg:"batch"`
-	Timeout  time.Duration `arg:"timeout" default:"1h"`
+	Target      expression    `arg:"target,required"`
+	Function    string        `arg:"function,required"`
+	Args        []any         `arg:"args"`
+	Kwargs      *value.Dict   `arg:"kwargs" default:"{}"`
+	Secrets     []string      `arg:"secrets"`
+	Batch       string        `arg:"batch"`
+	MaxFailures string        `arg:"max_failures"`
+	Timeout     time.Duration `arg:"timeout" default:"1h"`
 }
 
 func startJob(r *request, given startJobParams) (any, error) {
@@ -47,7 +48,7 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 	if given.Timeout < time.Millisecond {
 		return "", errors.New(`the timeout must be more than zero, such as "30s"`)
 	}
-	question := &proto.JobRequest{Target: string(given.Target), Batch: given.Batch, TimeoutMs: given.Timeout.Milliseconds()}
+	question := &proto.JobRequest{Target: string(given.Target), Batch: given.Batch, MaxFailures: given.MaxFailures, TimeoutMs: given.Timeout.Milliseconds()}
 	if question.Call, err = wire.NewCall(given.Function, given.Args, given.Kwargs); err != nil {
 		return "", err
 	}

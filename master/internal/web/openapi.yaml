@@ -51,6 +51,7 @@ paths:
                 kwargs: {type: object}
                 secrets: {$ref: "#/components/schemas/Secrets"}
                 batch: {type: [integer, string], description: "How many nodes at a time, or a percentage."}
+                max_failures: {type: [integer, string], description: "How many nodes of a batch may fail before the rest are skipped, or a percentage. The default is none."}
                 timeout: {type: [number, string], default: 1h, description: "For each node: seconds, or a duration."}
       responses:
         "202": {$ref: "#/components/responses/JobID"}

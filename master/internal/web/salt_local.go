@@ -3,9 +3,6 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"orch/internal/document"
@@ -17,29 +14,32 @@ import (
 )
 
 type localParams struct {
-	Target     any           `arg:"tgt,required"`
-	Type       string        `arg:"tgt_type|expr_form" default:"glob"`
-	Function   string        `arg:"fun,required"`
-	Arg        []any         `arg:"arg"`
-	Kwarg      *value.Dict   `arg:"kwarg" default:"{}"`
-	Batch      string        `arg:"batch"`
-	Timeout    time.Duration `arg:"timeout"`
-	FullReturn bool          `arg:"full_return"`
+	Target      any           `arg:"tgt,required"`
+	Type        string        `arg:"tgt_type|expr_form" default:"glob"`
+	Function    string        `arg:"fun,required"`
+	Arg         []any         `arg:"arg"`
+	Kwarg       *value.Dict   `arg:"kwarg" default:"{}"`
+	Batch       string        `arg:"batch"`
+	MaxFailures string        `arg:"max_failures"`
+	Timeout     time.Duration `arg:"timeout"`
+	FullReturn  bool          `arg:"full_return"`
 }
 
 func readLocal(client string, command *value.Dict) (action, error) {
 	// Clients send these unset. To pass over one that is set would run the job on more nodes, or sooner, than was asked.
-	for _, key := range []string{"batch_wait", "failhard", "subset", "sub", "ret", "jid", "raw"} {
+	for _, key := range []string{"batch_wait", "subset", "sub", "ret", "jid", "raw"} {
 		if v, _ := command.Delete(key); value.Truthy(v) && v != "0" {
 			return nil, fmt.Errorf("orch has no %s; leave it out", key)
 		}
 	}
+	// A batch stops at a failure whatever this says, as clients send it as false unasked.
+	command.Delete("failhard")
 	given, err := bind[localParams](nil, command)
 	if err != nil {
 		return nil, err
 	}
 	// Salt's timeout is for a node to answer at all, and it then waits for as long as the job runs.
-	job := startJobParams{Function: given.Function, Batch: given.Batch, Timeout: max(given.Timeout, jobs.DefaultTimeout)}
+	job := startJobParams{Function: given.Function, Batch: given.Batch, MaxFailures: given.MaxFailures, Timeout: max(given.Timeout, jobs.DefaultTimeout)}
 	if client == "local_batch" {
 		job.Batch = cmp.Or(job.Batch, "10%")
 	}
@@ -62,24 +62,6 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	}, nil
 }
 
-// absent returns the names in a list of nodes that are not among found. To leave them out would read as success.
-func (p localParams) absent(found []string) []string {
-	items, isList := value.Items(p.Target)
-	if !isList && p.Type == "list" {
-		items = value.ListOf(strings.Split(value.Str(p.Target), ",")).Items
-	} else if p.Type == "compound" {
-		return nil
-	}
-	names := map[string]bool{}
-	for _, item := range items {
-		names[strings.TrimSpace(value.Str(item))] = true
-	}
-	for _, node := range append(found, "") {
-		delete(names, node)
-	}
-	return slices.Sorted(maps.Keys(names))
-}
-
 func (r *request) localEntries(client, id string, given localParams) (entries []any, _ error) {
 	entry := func(returned any, retcode int) any {
 		if given.FullReturn {
@@ -89,8 +71,7 @@ func (r *request) localEntries(client, id string, given localParams) (entries []
 	}
 	if client == "local_async" {
 		progress, err := ask[proto.JobProgress](r, wire.JobsWait, &proto.JobWaitRequest{Job: id})
-		nodes := progress.Job.GetNodes()
-		return []any{value.NewDict("jid", id, "minions", value.ListOf(append(nodes, given.absent(nodes)...)))}, err
+		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
 	}
 	var order []string
 	_, nodes, err := r.outcomes(&proto.JobWaitRequest{Job: id, Wait: true}, func(outcome *proto.Outcome) (any, bool) {
@@ -99,9 +80,6 @@ func (r *request) localEntries(client, id string, given localParams) (entries []
 		returned, code, _ := saltReturn(outcome)
 		return entry(returned, code), true
 	})
-	for _, name := range given.absent(order) {
-		order, nodes[name] = append(order, name), entry(false, 1)
-	}
 	if client == "local" {
 		return []any{value.FromMap(nodes)}, err
 	}

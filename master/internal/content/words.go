@@ -1,0 +1,19 @@
+package content
+
+import (
+	"context"
+
+	"orch/internal/sls"
+	"orch/internal/value"
+	"orch/proto"
+)
+
+// PillarWords returns the bare words of the pillar's top file for a node that is about to join, and whether those are sure to be all.
+func (l *Library) PillarWords(ctx context.Context, key *proto.Key) (words []string, all bool) {
+	snapshot, err := l.Pin(ctx)
+	if err != nil {
+		return nil, false
+	}
+	grains := value.NewDict("id", key.Id, "roles", value.ListOf(key.Roles), "cluster", key.Cluster)
+	return sls.TopWords(ctx, l.Env(snapshot.Pillar, key.Id, grains, nil))
+}

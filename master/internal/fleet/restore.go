@@ -1,0 +1,67 @@
+package fleet
+
+import (
+	protobuf "google.golang.org/protobuf/proto"
+
+	"orch/master/internal/store"
+	"orch/proto"
+)
+
+// A backup cannot know what was revoked after it was taken.
+
+// suspend stops every token, and every operator but admin.
+func (f *Fleet) suspend() {
+	for public, operator := range f.operators {
+		if operator.Name != admin && operator.RevokedMs == 0 {
+			f.operators[public] = protobuf.CloneOf(operator)
+			f.operators[public].Suspended = true
+		}
+	}
+	for hash, token := range f.tokens {
+		f.tokens[hash] = protobuf.CloneOf(token)
+		f.tokens[hash].Suspended = true
+	}
+}
+
+// ConfirmOperator lets a suspended operator in again.
+func (f *Fleet) ConfirmOperator(name *proto.Name) (*proto.Operator, error) {
+	return f.changeOperator(name.Name, func(operator *proto.Operator) error {
+		operator.Suspended = false
+		return nil
+	})
+}
+
+// ConfirmToken lets a suspended token admit nodes again, also those that wait with it.
+func (f *Fleet) ConfirmToken(name string) error {
+	return f.withToken(name, func(tx *store.Tx, token *proto.Token) {
+		confirmed := protobuf.CloneOf(token)
+		confirmed.Suspended = false
+		tx.Record(&proto.Record{Kind: &proto.Record_Token{Token: confirmed}})
+		f.wakeWaiting()
+	})
+}
+
+// RevokeAgain ends the enrolments and operators that Config.Revoked has been told of, and that a backup has brought back.
+func (f *Fleet) RevokeAgain(tx *store.Tx, revoked func(name string) bool) {
+	for _, node := range f.Nodes() {
+		if revoked(node.Key.Enrolment) {
+			f.deleteAgain(tx, node.Key)
+		}
+	}
+	for _, operator := range f.activeOperators() {
+		switch {
+		case operator.Name == admin:
+		case revoked(operator.PublicKey):
+			operator = protobuf.CloneOf(operator)
+			f.revoke(operator)
+			f.recordOperator(tx, operator)
+		case operator.Suspended:
+			f.config.Log.Warn().Msg(Barred(operator).Error())
+		}
+	}
+}
+
+func (f *Fleet) deleteAgain(tx *store.Tx, key *proto.Key) {
+	f.config.Log.Warn().Str("node", key.Id).Msg("its key was deleted or rejected after the backup, and is deleted again")
+	f.forget(tx, key)
+}
