@@ -87,9 +87,16 @@ func TestANodeCannotChooseItsPillar(t *testing.T) {
 		assert.NoError(t, err, top)
 	}
 
-	got, err = render("  '*': [{{ 'a' if salt['grains.get']('site') else '' }}]", restricted)
+	for _, test := range []string{"salt['grains.get']('site')", "grains.get('site') != 'oslo'", "'site' in grains", "salt['match.grain']('site:oslo')"} {
+		_, err = render("  '*': [{{ 'a' if "+test+" else '' }}]", restricted)
+		assert.ErrorContains(t, err, `may not read the grain "site"`, test)
+	}
+	got, err = render("  '*': [{{ 'a' if grains.get('os') == 'Debian' else '' }}]", restricted)
 	require.NoError(t, err)
-	assert.Equal(t, "{}", got)
+	assert.Equal(t, "{'site': 'oslo'}", got)
+
+	_, err = render("  'not I@site:oslo': [a]", restricted)
+	assert.ErrorContains(t, err, "cannot match on pillar")
 }
 
 func TestPillarErrorsKeepSecretLinesBack(t *testing.T) {

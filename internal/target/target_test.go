@@ -97,7 +97,7 @@ func TestWhatAnExpressionReads(t *testing.T) {
 	assert.Equal(t, []string{"master", "mastr", "pool", "web"}, expr.Words())
 	assert.False(t, expr.UsesPillar())
 	assert.ErrorContains(t, expr.CheckWords([]string{"web"}), `did you mean "master"`)
-	assert.ErrorContains(t, expr.CheckWords([]string{"mastr"}), "L@web")
+	assert.ErrorContains(t, expr.CheckWords([]string{"mastr"}), "G@id:web")
 	assert.NoError(t, expr.CheckWords([]string{"mastr", "web"}))
 
 	expr, err = target.Parse("not J@a:b", nil)

@@ -59,8 +59,8 @@ func compromised(t *testing.T, claimedGrains *value.Dict) (*harness.Fleet, *impo
 anyone may read this
 -- pillar/top.sls --
 base:
-  'w1 or master': [private]
-  evil: [own]
+  'L@w1 or master': [private]
+  L@evil: [own]
 -- pillar/private.sls --
 key: for-w1-only
 -- pillar/own.sls --
