@@ -4,7 +4,6 @@ package drain
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -94,19 +93,4 @@ func IsOurCordon(node *corev1.Node) bool {
 			fields := entry.FieldsV1.GetRawString()
 			return strings.Contains(fields, `"f:unschedulable"`) && !strings.Contains(fields, `"f:`+CordonMark+`"`)
 		})
-}
-
-// DeleteNode is the step kube.delete_node.
-func DeleteNode(ctx context.Context, env *step.Env, _ *plan.KubeDeleteNode) (step.Result, error) {
-	node, err := env.Kube.Node(ctx, env.Node)
-	if errors.Is(err, kube.ErrNoNode) {
-		return step.Result{Comment: kube.ErrNoNode.Error()}, nil
-	} else if err != nil {
-		return step.Result{}, err
-	}
-	err = env.Kube.Typed.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
-	if err != nil && !apierrors.IsNotFound(err) {
-		return step.Result{}, err
-	}
-	return step.Changed("deleted the Node %s", node.Name), nil
 }

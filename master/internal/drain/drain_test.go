@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,11 +16,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	kubetesting "k8s.io/client-go/testing"
 
 	"orch/internal/plan"
 	"orch/internal/value"
 	"orch/master/internal/kube"
+	"orch/master/internal/kube/check"
 )
 
 func TestADrainLeavesDaemonSetsWithTheirVolumes(t *testing.T) {
@@ -219,4 +222,28 @@ func TestAMinionActsOnlyOnANodeOfItsOwn(t *testing.T) {
 		require.ErrorIs(t, c.drain(plan.KubeDrain{}), kube.ErrNoNode)
 		require.NoError(t, c.drain(plan.KubeDrain{Target: plan.Target{Optional: true}}))
 	})
+}
+
+func TestANodeThatDiedInMidRenameLosesBothItsNodes(t *testing.T) {
+	node := func(name, from, uid string) *corev1.Node {
+		marks := map[string]string{check.RenamedFrom: from, check.RenamedFromUID: uid}
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: marks}}
+	}
+	for _, test := range []struct{ claimed, deleted string }{
+		{"old", "new old"},
+		{"new", "old new"},
+		{"liar", "liar"},
+	} {
+		c := newCluster(t, node("old", "", ""), node("new", "old", "old"), node("stale", "old", "earlier"), node("liar", "n2", ""))
+		c.minions[0].Grains.Set("kubernetes_node", test.claimed)
+		_, err := DeleteNode(t.Context(), c.env, nil)
+		require.NoError(t, err)
+		var deleted []string
+		for _, action := range c.Actions() {
+			if action.GetVerb() == "delete" {
+				deleted = append(deleted, action.(kubetesting.DeleteAction).GetName())
+			}
+		}
+		assert.Equal(t, strings.Fields(test.deleted), deleted)
+	}
 }

@@ -31,7 +31,7 @@ import (
 // Annotations of the twin, which name the old Node.
 const (
 	oldNameMark = check.RenamedFrom
-	oldUIDMark  = "orch/renamed-from-uid"
+	oldUIDMark  = check.RenamedFromUID
 )
 
 // move is the rename of one Node.

@@ -17,8 +17,11 @@ const (
 	maxNames = 10
 )
 
-// RenamedFrom is the annotation in which a Node has its old name, until its rename is over.
-const RenamedFrom = "orch/renamed-from"
+// The annotations in which a Node has the name and the UID of its old self, until its rename is over.
+const (
+	RenamedFrom    = "orch/renamed-from"
+	RenamedFromUID = "orch/renamed-from-uid"
+)
 
 // Role is what a minion is to the cluster.
 type Role string
