@@ -11,6 +11,10 @@ type KubeCheck struct {
 	Force bool `arg:"force"`
 	// Adopt is a release that the nodes must be at already.
 	Adopt string `arg:"adopt"`
+	// IfDraining passes a run that drains no node, whatever state the cluster is in.
+	IfDraining bool `arg:"if_draining"`
+	// Leaving is set where the drained nodes go for good, which may be what fixes the cluster.
+	Leaving bool `arg:"leaving"`
 }
 
 func (c *KubeCheck) check() error {

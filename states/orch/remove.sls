@@ -30,6 +30,12 @@
 
 {%- if cluster %}
 
+check:
+  kube.check:
+    - leaving: true
+    - if_draining: true
+    - force: {{ remove.force_drain | json }}
+
 quorum:
   etcd.quorum:
     - without: {{ leaving | json }}

@@ -27,12 +27,22 @@ const (
 
 // Check is the step.
 func Check(ctx context.Context, env *step.Env, args *plan.KubeCheck) (step.Result, error) {
+	if isNeedless(env, args) {
+		return step.Result{Comment: "no node is to be drained"}, nil
+	}
 	_, _, err := judge(ctx, env, args)
 	return step.Result{}, err
 }
 
+func isNeedless(env *step.Env, args *plan.KubeCheck) bool {
+	return args.IfDraining && !slices.ContainsFunc(env.Run.Preview.Disruptions, func(d *proto.Disruption) bool { return d.Action == "drain" })
+}
+
 // Preview does the check for a run that has not started, and adds to its preview what the cluster shows.
 func Preview(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
+	if isNeedless(env, args) {
+		return nil
+	}
 	cluster, change, err := judge(ctx, env, args)
 	if err != nil {
 		return err
@@ -70,7 +80,7 @@ func judge(ctx context.Context, env *step.Env, args *plan.KubeCheck) (*check.Clu
 	if err != nil {
 		return nil, change, err
 	}
-	if args.Adopt == "" {
+	if args.Adopt == "" && !args.Leaving {
 		cluster.Etcd = probeEtcd(ctx, env)
 	}
 	if err := list(ctx, env, cluster); err != nil {
@@ -120,5 +130,5 @@ func intended(env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change
 		minion.Upgraded = slices.ContainsFunc(preview.Due, func(due *proto.DueNode) bool { return due.Node == minion.ID && due.Behind }) ||
 			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == check.ControlPlane
 	}
-	return cluster, check.Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force}, nil
+	return cluster, check.Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force, Leaving: args.Leaving}, nil
 }

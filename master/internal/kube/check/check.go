@@ -14,6 +14,8 @@ type Change struct {
 	Version string
 	// Force is set if drains override disruption budgets.
 	Force bool
+	// Leaving is set if they go for good. They may then be dead, half gone or too many.
+	Leaving bool
 }
 
 // Allows returns every reason to refuse a change, each with its remedy, or nil.
@@ -23,6 +25,10 @@ func (c *Cluster) Allows(change Change) error {
 	// A replacement that was cut short may have deleted the Node already.
 	kept := func(m member) bool { return taken(m) && !m.Replaced }
 	faults := []error{missingNodes(members, kept), wrongRoles(members, taken), c.surplusMasters(members), c.AllowsVersion(change.Version), c.Etcd}
+	if change.Leaving {
+		// One that is taken for a worker would leave its member in etcd.
+		faults = []error{wrongRoles(members, func(m member) bool { return taken(m) && m.Role != ControlPlane })}
+	}
 	if !change.Force {
 		faults = append(faults, c.hopelessEvictions(members))
 	}

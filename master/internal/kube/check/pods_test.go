@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -99,4 +100,19 @@ func TestPreviewNamesPodsThatNothingBringsBack(t *testing.T) {
 		lines = append(lines, pod.Pod+" on "+pod.Node)
 	}
 	assert.Equal(t, []string{"shop/bare on w1"}, lines)
+}
+
+func TestANodeMayLeaveAClusterThatIsUnfit(t *testing.T) {
+	c, leaving := healthy("m1 m2 m3 w1 w2"), Change{Leaving: true}
+	c.Masters, c.Etcd = 2, errors.New("m3 is dead")
+	c.dropNode("w2")
+	assertRefusals(t, c.Allows(leaving))
+
+	c.minion("m2").Role = Worker
+	c.addPod("w1", "ReplicaSet")
+	c.Budgets = []policyv1.PodDisruptionBudget{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}, MaxUnavailable: new(intstr.FromInt32(0))},
+	}}
+	assertRefusals(t, c.Allows(leaving), "m2 is a control-plane node, and lacks the role master", "can never allow an eviction")
 }
