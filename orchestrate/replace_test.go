@@ -69,9 +69,11 @@ update: {strategy: replace}`)).(*value.Dict)
 
 	effects := strings.Join(s.effects, "\n")
 	assert.Equal(t, []string{
-		"cluster: kube.check", "cluster: etcd.snapshot", "x: machine.create", "cluster: kube.set_version", "x: machine.inherit", "x: kube.wait", "cluster: etcd.healthy", "x: machine.end",
+		"cluster: kube.check", "cluster: etcd.snapshot",
+		"cluster: etcd.snapshot", "x: machine.create", "cluster: kube.set_version", "x: machine.inherit", "x: kube.wait", "cluster: etcd.healthy", "x: machine.end",
 
-		"cluster: etcd.healthy", "cluster: etcd.quorum", "cluster: etcd.snapshot", "m1: machine.begin", "m1: kube.drain", "m1: etcd.stop", "m1: etcd.remove_member",
+		"cluster: etcd.healthy", "cluster: etcd.quorum", "cluster: etcd.snapshot", "m1: etcd.hand_over",
+		"m1: machine.begin", "m1: kube.drain", "m1: etcd.stop", "m1: etcd.remove_member",
 		"m1: kube.delete_node", "m1: orch.delete_key", "m1: machine.delete", "m1: machine.create",
 		"cluster: kube.set_version", "m1: machine.inherit", "m1: kube.wait", "cluster: etcd.healthy", "m1: machine.end",
 		"cluster: etcd.snapshot", "cluster: kube.rbac", "cluster: kube.wait_proxy",

@@ -45,6 +45,15 @@ func (s *EtcdSnapshot) check() error {
 // Conduct implements [Operation].
 func (*EtcdSnapshot) Conduct() Conduct { return Conduct{Timeout: etcdCopyTimeout} }
 
+// EtcdHandOver copies the snapshots of a node that is about to go to another control-plane node.
+type EtcdHandOver struct {
+	OnMaster
+	Target
+}
+
+// Conduct implements [Operation].
+func (*EtcdHandOver) Conduct() Conduct { return Conduct{Timeout: 4 * etcdCopyTimeout} }
+
 // EtcdRemoveMember removes a node's member from etcd.
 type EtcdRemoveMember struct {
 	OnMaster

@@ -50,6 +50,7 @@ var kinds = sync.OnceValue(func() map[string]binder {
 		"etcd.healthy":       kind[EtcdHealthy](),
 		"etcd.quorum":        kind[EtcdQuorum](),
 		"etcd.snapshot":      kind[EtcdSnapshot](),
+		"etcd.hand_over":     kind[EtcdHandOver](),
 		"etcd.remove_member": kind[EtcdRemoveMember](),
 		"etcd.restore":       kind[EtcdRestore](),
 		"orch.delete_key":    kind[DeleteKey](),

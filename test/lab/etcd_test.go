@@ -183,7 +183,7 @@ turn:
 		assert.Equal(t, "Kubernetes v"+newVersion, node.Sh(t, "/proc/$(systemctl show --value -p MainPID kubelet)/exe --version"))
 		node.Sh(t, "grep 'max_concurrent_downloads.*7' /etc/containerd/config.toml")
 		node.Sh(t, "ps -o args= -C etcd | grep InitialCorruptCheck=true; grep 'image: .*/etcd:3.6' /etc/kubernetes/manifests/etcd.yaml")
-		assert.Equal(t, "1", node.Sh(t, "ls /var/backups/orch-etcd | wc -l"))
+		assert.Regexp(t, `^etcd-\S+Z\.before-update-to-v2\.db\netcd-\S+Z\.db$`, node.Sh(t, "LC_ALL=C ls /var/backups/orch-etcd"))
 	}
 	assert.NotEqual(t, oldClient, c.Node("m1").Sh(t, client))
 	assert.Equal(t, c.Node("e1").Sh(t, client), c.Node("m1").Sh(t, client))

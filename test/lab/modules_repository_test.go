@@ -79,7 +79,7 @@ func provesRPMRepository(n standalone, family, lenient string) {
 	assert.Equal(n.t, "e", n.sh(validity))
 
 	n.sh("cp /srv/key /srv/expired\n" + renewKey)
-	n.converges(sls, validity, "-")
+	n.converges(sls, validity, "u")
 	n.sh("cp /srv/expired /srv/key")
 	assert.Empty(n.t, n.succeeds(sls).changed(), "an older copy takes nothing back")
 

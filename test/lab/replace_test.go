@@ -164,8 +164,9 @@ func TestLifecycleReplace(t *testing.T) {
 	assert.Empty(t, kubectl("-n kube-system get configmap orch-replace -o jsonpath={.data}"))
 	kubectl("wait --for jsonpath={.status.availableReplicas}=2 deployment/web --timeout 30s")
 	assert.Equal(t, "2", c.hosts["master-0"].Sh(t, "grep -c '^ *server ' /etc/haproxy/kubernetes.cfg"))
-	// One from the turn of m2, and one from each of the three runs.
-	assert.Equal(t, "4", c.hosts["master-0"].Sh(t, "ls /var/backups/orch-etcd | wc -l"))
+	// The three runs saved eight, and the first of them was on a machine that has gone.
+	assert.Equal(t, "5", c.hosts["master-0"].Sh(t, "ls /var/backups/orch-etcd/*Z.db | wc -l"))
+	c.hosts["master-0"].Sh(t, assets+"etcdutl snapshot status /var/backups/orch-etcd/*.before-update-to-v2.db")
 	assert.Equal(t, "master-0\nmaster-1\norch\npool-0", c.Master.Sh(t, "orchctl keys list | awk 'NR > 1 {print $1}'"))
 
 	t.Log("no token was shown or stored")

@@ -126,44 +126,6 @@ func Healthy(ctx context.Context, env *step.Env, _ *plan.EtcdHealthy) (step.Resu
 	})
 }
 
-// Snapshot is the step etcd.snapshot.
-func Snapshot(ctx context.Context, env *step.Env, args *plan.EtcdSnapshot) (result step.Result, _ error) {
-	keywords := value.NewDict("keep", args.Keep)
-	if args.Directory != "" {
-		keywords.Set("directory", args.Directory)
-	}
-	dedicated, controlPlane := hosts(env)
-	var takers []orchestrate.Node
-	for _, node := range dedicated {
-		if slices.Contains(env.Skipped, node.ID) || slices.Contains(args.Without, node.ID) {
-			continue
-		}
-		// A host whose etcd is no static pod is reached through an API server's settings.
-		if own, err := localMember(ctx, env, node); err != nil {
-			return result, err
-		} else if own != nil {
-			takers = append(takers, node)
-		}
-	}
-	for _, node := range controlPlane {
-		// One that has yet to join has no API server.
-		if len(takers) == 0 && node.Connected && value.Truthy(node.Grains.At("kubernetes_api")) && !slices.Contains(args.Without, node.ID) {
-			takers = append(takers, node)
-		}
-	}
-	if len(takers) == 0 {
-		return result, errors.New("no etcd host or control-plane node of a running cluster is connected, so no snapshot can be taken")
-	}
-	for _, node := range takers {
-		path, err := env.Minions.Call(ctx, node.ID, "etcd.snapshot", keywords)
-		if err != nil {
-			return result, err
-		}
-		result.Changes = append(result.Changes, fmt.Sprintf("saved %s on %s", value.Str(path), node.ID))
-	}
-	return result, nil
-}
-
 // Restore is the step etcd.restore.
 func Restore(ctx context.Context, env *step.Env, args *plan.EtcdRestore) (step.Result, error) {
 	first, err := env.Kube.Minion(args.From)

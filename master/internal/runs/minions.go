@@ -26,6 +26,8 @@ type minions struct {
 	run, operator, snapshot string
 	// secrets are marked in each call.
 	secrets []string
+	// transient is set where a job is forgotten once it has ended.
+	transient bool
 }
 
 func (m minions) Nodes() []orchestrate.Node {
@@ -39,6 +41,11 @@ func (m minions) Call(ctx context.Context, minion, function string, keywords *va
 }
 
 func (m minions) CallSealed(ctx context.Context, minion, function string, keywords *value.Dict) (any, error) {
+	return m.call(ctx, minion, function, keywords, true)
+}
+
+func (m minions) Carry(ctx context.Context, minion, function string, keywords *value.Dict) (any, error) {
+	m.snapshot, m.secrets, m.transient = "", nil, true
 	return m.call(ctx, minion, function, keywords, true)
 }
 
@@ -92,6 +99,9 @@ func (m minions) await(ctx context.Context, spec jobs.Spec) (*proto.Outcome, err
 	}
 	select {
 	case outcome := <-ended:
+		if m.transient {
+			d.Store.Submit(func(tx *store.Tx) { d.Jobs.Forget(tx, spec.ID) })
+		}
 		return outcome, nil
 	case <-ctx.Done():
 		if d.lifetime.Err() == nil {

@@ -19,6 +19,7 @@ func stepFuncs() map[string]step.Func {
 		"etcd.healthy":       step.Of(etcd.Healthy),
 		"etcd.quorum":        step.Of(etcd.Quorum),
 		"etcd.snapshot":      step.Of(etcd.Snapshot),
+		"etcd.hand_over":     step.Of(etcd.HandOver),
 		"etcd.remove_member": step.Of(etcd.RemoveMember),
 		"etcd.restore":       step.Of(etcd.Restore),
 		"orch.delete_key":    step.Of(deleteKey),

@@ -25,6 +25,8 @@ type Minions interface {
 	kube.Minions
 	// CallSealed is Call for a function whose arguments or return are secret.
 	CallSealed(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
+	// Carry is CallSealed for data in bulk. The function sees no pillar, so nothing is masked, and the job is not kept.
+	Carry(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
 }
 
 // Fleet is the nodes of every cluster, for the steps that reach past their own.

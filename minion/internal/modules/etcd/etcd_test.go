@@ -193,6 +193,19 @@ func TestOnlyAVerifiedSnapshotReplacesOlderOnes(t *testing.T) {
 	info, err := os.Stat(value.Str(path))
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o600, info.Mode())
+
+	const kept = "etcd-20990101T000000.000Z.before-update-to-v2.db"
+	listed := func() any {
+		paths, err := snapshots(t.Context(), nil, shelf{dir})
+		require.NoError(t, err)
+		return paths
+	}
+	write(t, filepath.Join(dir, kept), "")
+	assert.Equal(t, value.NewList(path, filepath.Join(dir, before[1])), listed(), "a snapshot with two names is listed once")
+	require.NoError(t, os.Remove(filepath.Join(dir, before[1])))
+	next, err := take(stream(page, page, sum[:]))
+	require.NoError(t, err)
+	assert.Equal(t, value.NewList(path, next, filepath.Join(dir, kept)), listed(), "the kept one is not counted, and stays")
 }
 
 func TestDataOfAMemberThatWasNotStoppedStays(t *testing.T) {

@@ -17,23 +17,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"orch/internal/function"
+	"orch/internal/quorum"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
 )
 
-const (
-	// snapshotName is a time layout. Only files with such a name are ever pruned.
-	snapshotName = "etcd-20060102T150405.000Z.db"
-	// draftName is a snapshot that has not been verified yet.
-	draftName = ".unverified"
-)
+// draftName is a snapshot that has not been verified yet.
+const draftName = ".unverified"
 
 // shelf is where a node keeps its snapshots.
 type shelf struct {
 	Directory string `arg:"directory" default:"/var/backups/orch-etcd" doc:"The folder of snapshots."`
 }
 
-// names returns the snapshots, oldest first.
+// names returns the snapshots, oldest first, with the second names of those that are kept from before an update.
 func (s shelf) names() (names []string, _ error) {
 	if !filepath.IsAbs(s.Directory) {
 		return nil, fmt.Errorf("the folder of snapshots must be an absolute path, not %q", s.Directory)
@@ -43,7 +40,7 @@ func (s shelf) names() (names []string, _ error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if _, err := time.Parse(snapshotName, entry.Name()); err == nil {
+		if quorum.FirstName(entry.Name()) != "" {
 			names = append(names, entry.Name())
 		}
 	}
@@ -52,10 +49,13 @@ func (s shelf) names() (names []string, _ error) {
 
 func snapshots(_ context.Context, _ *function.Env, s shelf) (any, error) {
 	names, err := s.names()
-	for i, name := range names {
-		names[i] = filepath.Join(s.Directory, name)
+	var paths []string
+	for _, name := range names {
+		if !quorum.IsKept(name) || !slices.Contains(names, quorum.FirstName(name)) {
+			paths = append(paths, filepath.Join(s.Directory, name))
+		}
 	}
-	return value.ListOf(names), err
+	return value.ListOf(paths), err
 }
 
 type snapshotArgs struct {
@@ -78,7 +78,7 @@ func snapshot(ctx context.Context, env *function.Env, args snapshotArgs) (any, e
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(args.Directory, time.Now().UTC().Format(snapshotName))
+	path := filepath.Join(args.Directory, time.Now().UTC().Format(quorum.SnapshotName))
 	for _, endpoint := range g.endpoints {
 		if err = g.save(ctx, endpoint, path); err == nil {
 			break
@@ -88,7 +88,7 @@ func snapshot(ctx context.Context, env *function.Env, args snapshotArgs) (any, e
 		return nil, fmt.Errorf("no snapshot was saved, and none deleted: %w", err)
 	}
 	// The new one stays, even if the clock has gone back.
-	older = slices.DeleteFunc(older, func(name string) bool { return name == filepath.Base(path) })
+	older = slices.DeleteFunc(older, func(name string) bool { return name == filepath.Base(path) || quorum.IsKept(name) })
 	for _, name := range older[:max(len(older)+1-args.Keep, 0)] {
 		if err := os.Remove(filepath.Join(args.Directory, name)); err != nil {
 			return nil, err

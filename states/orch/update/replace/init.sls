@@ -21,6 +21,10 @@ check-hosts:
     - tgt: {{ members }}
     - sls: kubernetes.replace.host
 
+snapshot-before:
+  etcd.snapshot:
+    - keep: {{ steps.update.get('snapshots') | json }}
+
 # kube-proxy and CoreDNS move with the control plane.
 images:
   salt.state:

@@ -16,11 +16,17 @@ quorum:
 
 {%- if slot.role == 'master' %}
 
-# Each turn has its own, since an earlier one may go with this machine.
+# Each turn has its own, from just before etcd loses a member.
 snapshot:
   etcd.snapshot:
     - keep: {{ update.get('snapshots') | json }}
     - without: {{ [node] | json }}
+{%- endif %}
+
+{%- if slot.old_is_node and slot.role == 'master' %}
+
+snapshots:
+  etcd.hand_over: []
 {%- endif %}
 
 {%- if slot.old_is_node %}
