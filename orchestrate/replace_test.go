@@ -16,8 +16,8 @@ import (
 	"orch/proto"
 )
 
-// TestReplace plays the shipped plan with a master that dies after every record. m1 gets its name back, and x is missing.
-func TestReplace(t *testing.T) {
+// replacing has the shipped states, a migration, and no node yet.
+func replacing() *scenario {
 	s := &scenario{simulator: newSimulator()}
 	s.crashes, s.tree = func(int) bool { return true }, must(snapshot("../states"))
 	s.pillar = must(saltyaml.Load(`
@@ -25,30 +25,44 @@ release: v2
 releases: {v0: {}, v1: {kubernetes: 1.33.4}, v2: {kubernetes: 1.34.3}}
 kubernetes: {pod_network: none, repository: {url: 'file:/repository', signed: false}}
 update: {strategy: replace}`)).(*value.Dict)
-	s.tree["migrations/v0-v2/init.sls"] = &fstest.MapFile{}
-	enrol := func(id, role string) {
-		require.NoError(t, s.enrol([]string{id, role, "release=v0", "kubernetes_joined=true", "kubernetes_node=" + id}))
+	for _, hook := range []string{"pre-orchestration", "pre-reboot", "init", "post-control-plane", "post-orchestration"} {
+		s.tree["migrations/v0-v2/"+hook+".sls"] = &fstest.MapFile{}
 	}
-	enrol("m1", "master")
-	enrol("m2", "master")
-	enrol("w1", "pool")
+	s.tree["migrations/v0-v2/orch/post-start-services.sls"] = &fstest.MapFile{Data: []byte("label: {salt.function: [name: test.echo, arg: [labelled]]}")}
+	return s
+}
+
+func (s *scenario) replacingWorld(slots ...*proto.Slot) orchestrate.World {
 	world := s.world()
 	world.Render = func(ask *orchestrate.Render) *proto.RenderedPlan {
 		defer func(nodes []*orchestrate.Node) { s.nodes = nodes }(slices.Clone(s.nodes)) // it would enrol the node
 		return s.render(ask)
 	}
 	world.SurveyMachines = func(preview *proto.RunPreview, _ []string) error {
-		preview.Replacement = &proto.Replacement{Slots: []*proto.Slot{
-			{Role: "master", Name: "x", Roles: []string{"master"}},
-			{Role: "master", Old: "m1", OldIsNode: true, Name: "m1", Roles: []string{"master"}},
-			{Role: "pool", Old: "w1", OldIsNode: true, Name: "w2", Roles: []string{"pool"}},
-		}}
+		preview.Replacement = &proto.Replacement{Slots: slots}
 		return nil
 	}
+	return world
+}
+
+// TestReplace plays the shipped plan with a master that dies after every record. m1 gets its name back, and x is missing.
+func TestReplace(t *testing.T) {
+	s := replacing()
+	enrol := func(id, role string) {
+		require.NoError(t, s.enrol([]string{id, role, "release=v0", "kubernetes_joined=true", "kubernetes_node=" + id}))
+	}
+	enrol("m1", "master")
+	enrol("m2", "master")
+	enrol("w1", "pool")
+	world := s.replacingWorld(
+		&proto.Slot{Role: "master", Name: "x", Roles: []string{"master"}},
+		&proto.Slot{Role: "master", Old: "m1", OldIsNode: true, Name: "m1", Roles: []string{"master"}, Origin: "v0"},
+		&proto.Slot{Role: "pool", Old: "w1", OldIsNode: true, Name: "w2", Roles: []string{"pool"}, Origin: "v0"},
+	)
 	started, _, err := orchestrate.Prepare(world, &proto.RunRequest{Plan: "update"})
 	require.NoError(t, err)
 	assert.Empty(t, started.Preview.Unreachable, "a machine that is yet to be created is not silent")
-	assert.Equal(t, []string{"the migration v0-v2 does not run on machines that are replaced, nor on their successors"}, started.Preview.Warnings)
+	assert.Equal(t, []string{"v0-v2"}, started.Preview.Migrations)
 
 	enrol("x", "master")
 	s.rules, s.run, started.Run = []rule{{"w1", "machine.create", "failed", ""}}, &orchestrate.Run{}, "RUN"
@@ -82,4 +96,38 @@ update: {strategy: replace}`)).(*value.Dict)
 		"w1: machine.create", "w2: machine.inherit", "w2: kube.wait", "w2: machine.end", "cluster: kube.addons",
 	}, regexp.MustCompile(`(?m)^\w+: (machine|kube|etcd|orch)\.\w+`).FindAllString(effects, -1))
 	assert.Regexp(t, `w2: state.apply kubernetes.pool pillar=.*'joins_at': 'v2'.*'orch/joining'`, effects)
+
+	var hooks []string
+	for _, found := range regexp.MustCompile(`(?m)^(\w+): (?:state.apply migrations/v0-v2/|test.echo |machine.)([\w-]+)`).FindAllStringSubmatch(effects, -1) {
+		if !slices.Contains([]string{"begin", "inherit", "end"}, found[2]) {
+			hooks = append(hooks, found[1]+" "+found[2])
+		}
+	}
+	assert.Equal(t, []string{
+		"m1 pre-orchestration", "w1 pre-orchestration", "x create",
+		"m1 pre-reboot", "m1 delete", "m1 create", "m1 init", "m1 labelled", "w1 post-control-plane",
+		"w1 pre-reboot", "w1 delete", "w1 create", "w1 create", "w2 init", "w2 labelled",
+		"m1 post-orchestration", "w2 post-orchestration",
+	}, hooks)
+	assert.Regexp(t, `w2: state.apply migrations/v0-v2/init .*\(as v2\)`, effects)
+	assert.NotRegexp(t, `state.apply kubernetes.*\(as v2\)`, effects, "a new machine must store its release, and not take it for stored")
+}
+
+func TestALaterReplacementRunsTheHooksThatAreLeft(t *testing.T) {
+	s := replacing()
+	require.NoError(t, s.enrol([]string{"m1", "master", "release=v2", "kubernetes_joined=true", "kubernetes_node=m1"}))
+	world := s.replacingWorld(&proto.Slot{Role: "pool", Name: "w2", Roles: []string{"pool"}, Origin: "v0"})
+	s.ledger.Record(&proto.LedgerEntry{Migration: "v0-v2", Hook: "post-orchestration", Node: "m1", Enrolment: world.Nodes[0].Enrolment})
+	pending := func(test bool) (hooks []string) {
+		started, _, err := orchestrate.Prepare(world, &proto.RunRequest{Plan: "update", Test: test})
+		require.NoError(t, err)
+		for _, node := range started.Nodes {
+			for _, owed := range node.Owed {
+				hooks = append(hooks, node.Id+" "+owed.Hook)
+			}
+		}
+		return hooks
+	}
+	assert.ElementsMatch(t, []string{"m1 post-orchestration", "w2 init", "w2 orch/post-start-services", "w2 post-orchestration"}, pending(false))
+	assert.Equal(t, []string{"m1 post-orchestration"}, pending(true))
 }

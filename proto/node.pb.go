@@ -819,8 +819,10 @@ type Result struct {
 	// OK, FAILED or INTERRUPTED.
 	Status NodeStatus `protobuf:"varint,2,opt,name=status,proto3,enum=orch.v1.NodeStatus" json:"status,omitempty"`
 	// An encoded Value.
-	Return        []byte `protobuf:"bytes,3,opt,name=return,proto3" json:"return,omitempty"`
-	DurationMs    int64  `protobuf:"varint,4,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	Return     []byte `protobuf:"bytes,3,opt,name=return,proto3" json:"return,omitempty"`
+	DurationMs int64  `protobuf:"varint,4,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	// Set while the job's last action, such as a reboot, may yet fail. It stands if the minion goes away first.
+	Provisional   bool `protobuf:"varint,5,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -881,6 +883,13 @@ func (x *Result) GetDurationMs() int64 {
 		return x.DurationMs
 	}
 	return 0
+}
+
+func (x *Result) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // ContextRequest asks for what a job needs from its snapshot.
@@ -1859,13 +1868,14 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\"*\n" +
 	"\rStartResponse\x12\x19\n" +
-	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\x80\x01\n" +
+	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xa2\x01\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
 	"\x06return\x18\x03 \x01(\fR\x06return\x12\x1f\n" +
 	"\vduration_ms\x18\x04 \x01(\x03R\n" +
-	"durationMs\"\x8d\x01\n" +
+	"durationMs\x12 \n" +
+	"\vprovisional\x18\x05 \x01(\bR\vprovisional\"\x8d\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +

@@ -89,7 +89,9 @@ type Slot struct {
 	// The new machine's name, which is also its node's ID. It may be the same as old.
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The roles that the new node is given.
-	Roles         []string `protobuf:"bytes,6,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,6,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The release of the old machine, also if that has gone. It is empty if there never was one.
+	Origin        string `protobuf:"bytes,7,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +168,13 @@ func (x *Slot) GetRoles() []string {
 	return nil
 }
 
+func (x *Slot) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 var File_proto_replace_proto protoreflect.FileDescriptor
 
 const file_proto_replace_proto_rawDesc = "" +
@@ -173,14 +182,15 @@ const file_proto_replace_proto_rawDesc = "" +
 	"\x13proto/replace.proto\x12\aorch.v1\"L\n" +
 	"\vReplacement\x12#\n" +
 	"\x05slots\x18\x01 \x03(\v2\r.orch.v1.SlotR\x05slots\x12\x18\n" +
-	"\atallies\x18\x02 \x03(\tR\atallies\"\x8c\x01\n" +
+	"\atallies\x18\x02 \x03(\tR\atallies\"\xa4\x01\n" +
 	"\x04Slot\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x10\n" +
 	"\x03old\x18\x03 \x01(\tR\x03old\x12\x1e\n" +
 	"\vold_is_node\x18\x04 \x01(\bR\toldIsNode\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12\x14\n" +
-	"\x05roles\x18\x06 \x03(\tR\x05rolesB\fZ\n" +
+	"\x05roles\x18\x06 \x03(\tR\x05roles\x12\x16\n" +
+	"\x06origin\x18\a \x01(\tR\x06originB\fZ\n" +
 	"orch/protob\x06proto3"
 
 var (

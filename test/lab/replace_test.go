@@ -124,6 +124,9 @@ func TestLifecycleReplace(t *testing.T) {
 	c.kubectl(t, "taint --overwrite node w1 tier=gold:PreferNoSchedule")
 	c.kubectl(t, "create configmap kept --from-literal text=precious")
 	c.setPillar(t, replacePillar)
+	for _, hook := range []string{"pre-reboot", "init", "post-orchestration"} {
+		c.State(t, "migrations/v1-v2/"+hook+".sls", "note:\n  cmd.run:\n    - name: echo {{ grains.nodename }} "+hook+" {{ salt['pillar.get']('update:from') }} >>/lab/share/hooks\n")
+	}
 
 	t.Log("nothing changes in a test, if there are too many, or if a drain could never end")
 	assert.Contains(t, c.Master.Run(t, "orchctl", "run", "update", "--test"), "control-plane nodes: 0 of 2 done, 2 left")
@@ -152,6 +155,9 @@ func TestLifecycleReplace(t *testing.T) {
 		"delete master-0 master 0 v1", "create master-0 master 0 v2", "delete m2 master 1 v1", "create master-1 master 1 v2",
 		"delete w1 pool 0 v1", "create pool-0 pool 0 v2", "create pool-0 pool 0 v2",
 	}, c.asked)
+
+	assert.Equal(t, "m1 pre-reboot v1\nn2 init v1\nm2 pre-reboot v1\nn4 init v1\nw1 pre-reboot v1\nn7 init v1", c.Master.Sh(t, "grep -v post- /lab/share/hooks"))
+	assert.Equal(t, "n2 n4 n7", c.Master.Sh(t, "grep post- /lab/share/hooks | cut -d' ' -f1 | sort | xargs"))
 
 	kubectl := func(args string) string {
 		return c.hosts["master-0"].Await(t, 3*time.Minute, "kubectl --kubeconfig /etc/kubernetes/admin.conf "+args)

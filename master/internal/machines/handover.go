@@ -29,6 +29,7 @@ const (
 // handover is what a new node takes over from the old one.
 type handover struct {
 	Old      string            `json:"old,omitempty"`
+	Release  string            `json:"release,omitempty"`
 	Roles    []string          `json:"roles"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []corev1.Taint    `json:"taints,omitempty"`
@@ -67,7 +68,7 @@ func amendHandover(ctx context.Context, env *step.Env, slot *proto.Slot, amend f
 	if err != nil {
 		return err
 	}
-	h.Roles = slot.Roles
+	h.Roles, h.Release = slot.Roles, slot.Origin
 	amend(&h)
 	return kube.WriteRecord(ctx, env.Kube, handovers, placeOf(slot).String(), &h)
 }

@@ -179,7 +179,8 @@ const maxMasters = 15
 // slot returns the work of creating a machine in a place.
 func (s survey) slot(at place) *proto.Slot {
 	name := strings.NewReplacer("{cluster}", s.cluster, "{role}", at.role, "{index}", strconv.Itoa(at.index), "{release}", s.release).Replace(s.Name)
-	slot := &proto.Slot{Role: at.role, Index: uint32(at.index), Name: name, Roles: s.begun[at.String()].Roles}
+	handed := s.begun[at.String()]
+	slot := &proto.Slot{Role: at.role, Index: uint32(at.index), Name: name, Roles: handed.Roles, Origin: handed.Release}
 	if len(slot.Roles) == 0 {
 		slot.Roles = []string{at.role}
 	}
@@ -213,7 +214,7 @@ func (s survey) judge(m machine) (*proto.Slot, error) {
 	case !enrolled && handed.Old != m.name:
 		return nil, fmt.Errorf("the command list reports %s, which is not a node, so it cannot be drained; enrol it, or delete its machine yourself", m.name)
 	}
-	slot.Old, slot.OldIsNode = m.name, enrolled
+	slot.Old, slot.OldIsNode, slot.Origin = m.name, enrolled, m.release
 	return slot, s.checkLeap(m)
 }
 

@@ -53,6 +53,7 @@ func (d *Driver) commit(tx *store.Tx, f fact) {
 	if !taken {
 		return
 	}
+	d.nameEnrolments(output.Ledger, r)
 	record := f.record
 	if record == nil {
 		record = &proto.RunRecord{}

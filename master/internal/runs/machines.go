@@ -30,6 +30,16 @@ func (d *Driver) machineSurvey(ctx context.Context, s *setting, request *proto.R
 	}
 }
 
+// nameEnrolments enters the hooks of a replacement under the machines that they ran on, which the run's start could not know.
+func (d *Driver) nameEnrolments(entries []*proto.LedgerEntry, r *run) {
+	for _, entry := range entries {
+		node := d.Fleet.Node(entry.Node)
+		if node != nil && r.machine.Started().Preview.Replacement.SlotOf(entry.Node) != nil {
+			entry.Enrolment = node.Key.Enrolment
+		}
+	}
+}
+
 // wholeFleet is a step.Fleet.
 type wholeFleet struct {
 	own           minions

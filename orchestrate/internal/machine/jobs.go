@@ -110,11 +110,9 @@ func (s *step) sendStates(c call, pillar *value.Dict, nodes []string, each func(
 	m := s.machine
 	var origins []string
 	groups := map[string][]string{}
+	_, isHook := s.Spec.(*plan.Migrations)
 	for _, node := range nodes {
-		origin := ""
-		if m.scope.Started.Release != nil {
-			origin = m.scope.Due(node).GetRelease()
-		}
+		origin := m.scope.Origin(node, isHook)
 		if groups[origin] == nil {
 			origins = append(origins, origin)
 		}
@@ -124,7 +122,7 @@ func (s *step) sendStates(c call, pillar *value.Dict, nodes []string, each func(
 		c := c
 		c.keywords = c.keywords.Clone()
 		var laid *value.Dict
-		c.grains, laid = m.scope.Overlay(groups[origin][0])
+		c.grains, laid = m.scope.Overlay(origin)
 		s.layPillar(laid, pillar)
 		if laid.Len() > 0 {
 			c.keywords.Set("pillar", laid)

@@ -32,6 +32,12 @@ func (s *step) selected() {
 }
 
 func (s *step) migrate(spec *plan.Migrations) {
+	if m := s.machine; spec.Hook == "post-reboot" && m.scope.Started.Preview.Replacement != nil {
+		// The machine is new since the run began, and a later run must find what is pending on it.
+		for _, debt := range m.scope.Debts(s.frame.node) {
+			m.record(debt, proto.HookStatus_HOOK_STATUS_PENDING)
+		}
+	}
 	hooks := s.machine.scope.Hooks(spec.Hook, s.frame.node)
 	var nodes []string
 	for _, place := range s.order {

@@ -169,6 +169,7 @@ func (w World) stillTheSame(frozen *scope.Scope) error {
 		release := migration.Release(node.Grains)
 		switch {
 		case !found || frozen.Skips(due.Node):
+		case preview.Replacement != nil: // its nodes are meant to be enrolled anew
 		case node.Enrolment != frozen.Node(due.Node).Enrolment:
 			return fmt.Errorf("%s has been enrolled anew since the run began; resume with --skip %[1]s, or start a new run", due.Node)
 		case preview.Release != "" && release != due.Release && release != preview.Release:

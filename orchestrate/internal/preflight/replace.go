@@ -34,21 +34,7 @@ func (w World) chooseMachines(started *proto.RunStarted) error {
 		slot := replacement.SlotOf(node.Id)
 		node.Spared, node.OutsideLimit = slot.Node() != node.Id, node.OutsideLimit && slot == nil
 	}
-	w.warnOfMigrations(started.Preview)
-	return nil
-}
-
-// warnOfMigrations names the migrations that an update in place would have run on the old machines.
-func (w World) warnOfMigrations(preview *proto.RunPreview) {
-	c, _ := w.catalog() // none of them runs, so a faulty one stops nothing
-	for _, m := range c.migrations {
-		if slices.ContainsFunc(preview.Replacement.GetSlots(), func(slot *proto.Slot) bool {
-			node, found := w.Node(slot.Old)
-			return found && len(c.owed(m, node, preview.Release)) > 0
-		}) {
-			preview.Warnings = append(preview.Warnings, "the migration "+m.Name+" does not run on machines that are replaced, nor on their successors")
-		}
-	}
+	return w.shareHooks(started, spared)
 }
 
 // planned returns a stand-in for each machine of a replacement that is not a node now. It is not silent, since nothing is asked of it.

@@ -209,7 +209,7 @@ func (w *walk) needHighstate(step *plan.Step, spec *plan.State, nodes []string) 
 		if !found || w.scope.Skips(id) {
 			continue
 		}
-		grains, pillar := w.scope.Overlay(id)
+		grains, pillar := w.scope.Overlay(w.scope.Origin(id, false))
 		value.Merge(pillar, value.DeepCopy(spec.Pillar), false)
 		node.Grains = node.Grains.Clone()
 		node.Grains.Update(grains)

@@ -161,7 +161,7 @@ func (s *Scope) Hooks(point, node string) []Hook {
 				continue
 			}
 			for _, due := range candidates {
-				if s.owed[Debt{due.Node, name, hook.Name}] && !s.skipped[due.Node] {
+				if s.owed[Debt{due.Node, name, hook.Name}] && !s.skipped[due.Node] && !s.skipped[s.slotOf(due.Node).Node()] {
 					hook.Nodes = append(hook.Nodes, due.Node)
 				}
 			}
@@ -173,11 +173,34 @@ func (s *Scope) Hooks(point, node string) []Hook {
 	return hooks
 }
 
+func (s *Scope) slotOf(node string) *proto.Slot { return s.Started.Preview.Replacement.SlotOf(node) }
+
+// Debts returns the hooks that are still to run on a node.
+func (s *Scope) Debts(node string) (debts []Debt) {
+	for _, owed := range s.nodes[node].GetOwed() {
+		if debt := (Debt{node, owed.Migration, owed.Hook}); s.owed[debt] {
+			debts = append(debts, debt)
+		}
+	}
+	return debts
+}
+
 // Settle notes that a hook has run.
 func (s *Scope) Settle(debt Debt) { delete(s.owed, debt) }
 
-// Overlay returns what a node's state jobs lay over its grains, or nil, and over its pillar.
-func (s *Scope) Overlay(node string) (grains, pillar *value.Dict) {
+// Origin returns the release that a node's states see it leave, or "". Of a machine that is replaced only its hooks
+// are told, since to any other state the old one stays as it is, and the new one was never anywhere else.
+func (s *Scope) Origin(node string, forHook bool) string {
+	if s.Started.Release == nil {
+		return ""
+	} else if slot := s.slotOf(node); slot != nil && forHook {
+		return slot.Origin
+	}
+	return s.due[node].GetRelease()
+}
+
+// Overlay returns what the state jobs of nodes from an origin lay over their grains, or nil, and over their pillar.
+func (s *Scope) Overlay(origin string) (grains, pillar *value.Dict) {
 	started := s.Started
 	if pillar = value.NewDict(); len(started.Preview.Due) > 0 {
 		pillar = wire.DecodeDict(started.Request.Pillar)
@@ -187,7 +210,7 @@ func (s *Scope) Overlay(node string) (grains, pillar *value.Dict) {
 		pillar = wire.DecodeDict(started.Request.Pillar)
 		value.Merge(pillar, value.NewDict("release", release, "update", value.NewDict("joins_at", value.Str(release))), false)
 	}
-	if origin := s.due[node].GetRelease(); started.Release != nil && origin != "" {
+	if origin != "" {
 		release := wire.Decode(started.Release)
 		grains = value.NewDict("release", release)
 		value.Merge(pillar, value.NewDict("release", release, "update", value.NewDict("from", origin, "to", value.Str(release))), false)

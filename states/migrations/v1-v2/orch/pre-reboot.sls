@@ -2,7 +2,8 @@
 {%- from 'migrations/v1-v2/map.jinja' import parts, old_names with context %}
 {%- set roles = grains.get('roles', []) %}
 
-{%- if parts.rename_nodes and ('master' in roles or 'pool' in roles) %}
+{#- A machine that is replaced has a slot, and its successor joins under its hostname. #}
+{%- if parts.rename_nodes and slot is not defined and ('master' in roles or 'pool' in roles) %}
 rename:
   kube.rename_node:
     - matching: {{ old_names | json }}

@@ -32,6 +32,9 @@ images:
     - sls: kubernetes.upgrade.images
     - limit: false
 
+pre-orchestration:
+  orch.migrations: []
+
 {{ steps.masters('orch.update.replace.machine') }}
 
 snapshot:
@@ -53,6 +56,9 @@ kube-proxy:
   kube.wait_proxy:
     - timeout: {{ steps.update.get('ready_timeout') | json }}
 
+post-control-plane:
+  orch.migrations: []
+
 workers:
   orch.rolling:
     - tgt: pool and not master
@@ -71,3 +77,6 @@ workers-done:
 addons:
   kube.addons:
     - timeout: {{ steps.update.get('addons_timeout') | json }}
+
+post-orchestration:
+  orch.migrations: []

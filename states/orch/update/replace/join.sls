@@ -33,12 +33,21 @@ join:
     - pillar: {kubernetes_join: {invited: true}, kubernetes: {taints: [{key: orch/joining, effect: NoSchedule}]}}
 {%- endif %}
 
+post-reboot:
+  orch.migrations: []
+
+init:
+  orch.migrations: []
+
 inherit:
   machine.inherit: []
 
 highstate:
   salt.state:
     - highstate: true
+
+post-start-services:
+  orch.migrations: []
 
 ready:
   kube.wait:

@@ -34,7 +34,7 @@ snapshots:
 begin:
   machine.begin: []
 
-{{ leave.cluster(node, slot.role, true, [node], update) }}
+{{ leave.cluster(node, slot.role, true, [node], update, hooks=true) }}
 {{ leave.haproxy([node]) if slot.role == 'master' else '' }}
 
 key:
