@@ -91,7 +91,7 @@ func (m *fuzzed) dial(t testing.TB, who int, kind wire.Kind) *wire.Conn {
 		peer.Name = "w1"
 	}
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := wire.Dial(context.Background(), m.address, peer, m.keys[who], m.trust)
+		conn, err := wire.Dial(context.Background(), m.address, wire.LongestDial, peer, m.keys[who], m.trust)
 		if err == nil {
 			return conn
 		}

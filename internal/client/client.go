@@ -64,15 +64,17 @@ func (c *Client) Close() {
 // Unreachable, or that of ctx.
 func (c *Client) Call(ctx context.Context, method wire.Method, request, response protobuf.Message) error {
 	var lostAt time.Time
+	var progress wire.Progress
 	for {
-		err := c.try(ctx, method, request, response)
+		before := progress.Bytes()
+		err := c.try(ctx, &progress, method, request, response)
 		if err == nil || wire.IsRefusal(err) {
 			return err
 		} else if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		c.Close()
-		if lostAt.IsZero() {
+		if lostAt.IsZero() || progress.Bytes() > before {
 			if lostAt = time.Now(); c.patience() > 0 && c.OnLost != nil {
 				c.OnLost()
 			}
@@ -101,9 +103,9 @@ func (c *Client) patience() time.Duration {
 	return 0
 }
 
-func (c *Client) try(ctx context.Context, method wire.Method, request, response protobuf.Message) (err error) {
+func (c *Client) try(ctx context.Context, progress *wire.Progress, method wire.Method, request, response protobuf.Message) (err error) {
 	if c.conn == nil {
-		c.conn, err = c.dial()
+		c.conn, err = c.dial(ctx)
 	}
 	if !errors.Is(err, wire.ErrUnknownKey) {
 		c.turnedAway = 0
@@ -115,18 +117,21 @@ func (c *Client) try(ctx context.Context, method wire.Method, request, response 
 		return err
 	}
 	c.reached = true
-	return c.conn.Call(ctx, method, request, response)
+	return c.conn.Resume(ctx, progress, method, request, response)
 }
 
 // dial tries every master at once, so that one that hangs costs nothing. Only the active one listens.
-func (c *Client) dial() (*wire.Conn, error) {
+func (c *Client) dial(ctx context.Context) (*wire.Conn, error) {
+	// In a cluster, another may become active while one is silent, and the call comes round again.
+	patience := wire.DeadAfter
+	if c.Clustered() {
+		patience = wire.DialTimeout
+	}
 	connected, failed, decided := make(chan *wire.Conn), make(chan error, len(c.masters)), make(chan struct{})
 	defer close(decided)
 	for _, address := range c.masters {
 		go func() {
-			ctx, cancel := context.WithTimeout(context.Background(), wire.DialTimeout)
-			defer cancel()
-			conn, err := wire.Dial(ctx, address, c.peer, c.key, c.trust)
+			conn, err := wire.Dial(ctx, address, patience, c.peer, c.key, c.trust)
 			if err != nil {
 				failed <- err
 				return

@@ -15,6 +15,7 @@ type unit struct {
 }
 
 func (c *compiler) load(names []string) {
+	c.tree.expect(value.ListOf(names).Items, nil)
 	for _, name := range names {
 		c.include(name, nil, location{})
 	}
@@ -90,7 +91,9 @@ func (c *compiler) list(keyword string, v any, at location) []any {
 }
 
 func (c *compiler) readIncludes(u *unit, v any, at location) {
-	for i, item := range c.list("include", v, at) {
+	items := c.list("include", v, at)
+	c.tree.expect(items, &u.file)
+	for i, item := range items {
 		at := at.child(i)
 		if m, ok := sole(item); ok {
 			if item = m.value; m.key != environment {

@@ -2,9 +2,11 @@ package wire
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,51 +14,81 @@ import (
 )
 
 const (
-	// DialTimeout is long enough for a master to let a peer in, unless a large fleet is at its door.
+	// DialTimeout is long enough for a master to begin to answer, unless a large fleet is at its door or the link stalls.
 	DialTimeout = 5 * time.Second
-	// LongestDial is long enough then too.
+	// LongestDial is long enough then too, and for the whole handshake.
 	LongestDial = 40 * time.Second
 )
 
 // ErrSilent means that a master is frozen, or very busy.
 var ErrSilent = errors.New("it took the connection, but did not answer in time")
 
-// Dial connects to the master at address, which is HOST or HOST:PORT. ctx says how long that master may take.
-func Dial(ctx context.Context, address string, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
-	socket, err := (&net.Dialer{Timeout: DialTimeout}).DialContext(ctx, "tcp", withPort(address))
-	if err != nil {
-		return nil, err
-	}
-	stillOpen := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	conn, err := introduce(socket, peer, key, trust)
-	if !stillOpen() {
-		return nil, ErrSilent
-	} else if err != nil {
-		_ = socket.Close() // NATS may have.
+// Dial connects to the master at address, which is HOST or HOST:PORT. patience is how long that master
+// may take to send its first byte. One that has begun to answer gets [LongestDial].
+func Dial(ctx context.Context, address string, patience time.Duration, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
+	conn, err := dial(ctx, address, patience, peer, key, trust)
+	// NATS pings a peer whose introduction has stalled, and its own client takes that for an error.
+	if err != nil && strings.Contains(err.Error(), "got 'PING") {
+		return dial(ctx, address, patience, peer, key, trust)
 	}
 	return conn, err
 }
 
-func introduce(socket net.Conn, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
+func dial(ctx context.Context, address string, patience time.Duration, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
+	raw, err := (&net.Dialer{Timeout: min(patience, DeadAfter)}).DialContext(ctx, "tcp", withPort(address))
+	if err != nil {
+		return nil, err
+	}
+	watched := &socket{Conn: raw}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(patience, func() {
+		if !watched.heard.Load() {
+			cancel()
+		}
+	})
+	defer silence.Stop()
+	stillOpen := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	conn, err := introduce(watched, peer, key, trust)
+	if !stillOpen() {
+		return nil, ErrSilent
+	} else if err != nil {
+		_ = raw.Close() // NATS may have.
+	}
+	return conn, err
+}
+
+func introduce(watched *socket, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
 	public, err := key.PublicKey()
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{peer: peer, closed: make(chan struct{})}
+	// An operator's connections share an inbox.
+	conn := &Conn{peer: peer, socket: watched, inbox: peer.Inbox() + "." + rand.Text()[:8] + ".", awaited: map[string]func([]byte){}}
+	var end context.CancelCauseFunc
+	conn.ctx, end = context.WithCancelCause(context.Background())
+	began := time.Now()
 	conn.bus, err = nats.Connect("tls://"+ServerName,
-		nats.SetCustomDialer(dialled{socket}), nats.Secure(trust), nats.TLSHandshakeFirst(),
+		nats.SetCustomDialer(dialled{watched}), nats.Secure(trust), nats.TLSHandshakeFirst(),
 		nats.Name(peer.String()), nats.Nkey(public, key.Sign),
-		nats.CustomInboxPrefix(peer.Inbox()),
 		nats.NoReconnect(), nats.SkipHostLookup(), nats.Timeout(LongestDial),
-		nats.PingInterval(PingInterval), nats.MaxPingsOutstanding(PingsMissed),
-		nats.FlusherTimeout(PingInterval*(PingsMissed+1)),
-		nats.ClosedHandler(func(*nats.Conn) { close(conn.closed) }),
+		nats.PingInterval(0), nats.FlusherTimeout(LongestDial),
+		nats.ClosedHandler(func(*nats.Conn) { end(nats.ErrConnectionClosed) }),
 		// Its default prints to stderr. Whatever it would report also fails a call.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	)
+	if err == nil {
+		_, err = conn.bus.Subscribe(conn.inbox+"*", conn.answered)
+	}
 	if err != nil {
+		end(err)
 		return nil, err
 	}
+	watched.mu.Lock()
+	conn.pacer = newPacer(watched.quickest)
+	watched.mu.Unlock()
+	const handshakeTrips = 3
+	startWatch(conn, time.Since(began)/handshakeTrips)
 	return conn, nil
 }
 

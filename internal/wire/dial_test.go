@@ -29,7 +29,7 @@ func TestADialOfASilentMasterEndsWithItsContext(t *testing.T) {
 		}
 		closed <- err
 	}()
-	_, err = Dial(ctx, listener.Addr().String(), Peer{Kind: Node, Name: "a"}, key, &tls.Config{ServerName: ServerName})
+	_, err = Dial(ctx, listener.Addr().String(), LongestDial, Peer{Kind: Node, Name: "a"}, key, &tls.Config{ServerName: ServerName})
 	require.ErrorIs(t, err, ErrSilent)
 	assert.NoError(t, <-closed)
 }

@@ -36,6 +36,8 @@ type Minion struct {
 	Args []string
 	// Program, if set, is the path of another orch-minion than the one under test.
 	Program string
+	// Address, if set, is where it looks for the master.
+	Address string
 
 	fleet *Fleet
 }
@@ -162,7 +164,7 @@ func (m *Minion) Launch() {
 	require.NoError(f.t, os.MkdirAll(conf, 0o755))
 	reboot := fmt.Sprintf(`echo %s >> '%s'; cd '%s'; (grep -sv -e ^boot_id: -e ^reboot_required: grains; `+
 		`echo boot_id: boot-$(cat /proc/sys/kernel/random/uuid); echo reboot_required: false) > new; mv new grains`, m.ID, f.Path("reboots"), conf)
-	m.Process = Start(f.t, cmp.Or(m.Program, "orch-minion"), slices.Concat([]string{"--id", m.ID, "--master", f.Address,
+	m.Process = Start(f.t, cmp.Or(m.Program, "orch-minion"), slices.Concat([]string{"--id", m.ID, "--master", cmp.Or(m.Address, f.Address),
 		"--data-dir", f.Path("nodes/" + m.ID + "/data"), "--config-dir", conf, "--reboot-command", reboot}, m.Args)...)
 }
 

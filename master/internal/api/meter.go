@@ -11,6 +11,7 @@ import (
 
 	"orch/internal/wire"
 	"orch/master/internal/bus"
+	"orch/master/internal/spool"
 )
 
 // What one node may send of its own accord, in bytes.
@@ -47,7 +48,11 @@ func (a *API) metered(unpaced route) route {
 		if len(call.Body) > meterBurst {
 			return nil, fmt.Errorf("a call of %s may take %d MiB at most", call.Method, meterBurst>>20)
 		}
-		if err := a.meterOf(call).WaitN(ctx, max(len(call.Body), smallestCharge)); err != nil {
+		meter, charge := a.meterOf(call), max(len(call.Body), smallestCharge)
+		if meter.Tokens() < float64(charge) {
+			spool.Release(ctx)
+		}
+		if err := meter.WaitN(ctx, charge); err != nil {
 			return nil, err
 		}
 		return unpaced.handle(ctx, call)

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"orch/internal/wire"
+	"orch/master/internal/spool"
 )
 
 // Peers are in an account without JetStream, so no permission has to keep them from the log.
@@ -33,6 +34,8 @@ type Config struct {
 	Listen string // HOST:PORT
 	// StoreDir is for JetStream. It is empty in a cluster, where a Replica holds the log.
 	StoreDir string
+	// SpoolDir is where large messages wait. The default is the system's folder for temporary files.
+	SpoolDir string
 	TLS      *tls.Config
 	Log      zerolog.Logger
 }
@@ -49,6 +52,9 @@ type Service interface {
 
 // Bus carries calls from peers, and orders to nodes.
 type Bus struct {
+	// Spool bounds the memory that large messages take.
+	Spool *spool.Spool
+
 	server   *server.Server
 	settings *server.Options
 	failed   <-chan error
@@ -63,6 +69,9 @@ type Bus struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 
+	greetings greetings
+	uploads   sync.Map // a *transfers by peer
+
 	mu        sync.RWMutex
 	links     map[wire.Peer]*Link
 	byClient  map[uint64]*Link
@@ -73,7 +82,7 @@ type Bus struct {
 // Start starts the server, with its port closed.
 func Start(config Config) (*Bus, error) {
 	b := &Bus{
-		log: config.Log, password: rand.Text(), serving: make(chan struct{}), lanes: map[wire.Lane]*nats.Conn{},
+		Spool: spool.New(config.SpoolDir), log: config.Log, password: rand.Text(), serving: make(chan struct{}), lanes: map[wire.Lane]*nats.Conn{},
 		links: map[wire.Peer]*Link{}, byClient: map[uint64]*Link{}, barred: map[wire.Peer]time.Time{},
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
@@ -122,7 +131,7 @@ func (b *Bus) options(config Config) (*server.Options, error) {
 	}
 	options := &server.Options{
 		ServerName: wire.ServerName, Host: host, Port: port, NoSigs: true, DontListen: true,
-		TLSConfig: withTurnstile(config.TLS), TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
+		TLSConfig: withTurnstile(config.TLS, b.greetings.begin), TLSHandshakeFirst: true, TLSTimeout: handshakeTimeout.Seconds(),
 		CustomClientAuthentication: doorman{b}, AlwaysEnableNonce: true, AuthTimeout: handshakeTimeout.Seconds(),
 		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
 		SystemAccount:       systemAccount,
@@ -192,4 +201,7 @@ func (b *Bus) Close() {
 	}
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
+	for peer := range b.uploads.Range {
+		b.dropUploads(peer)
+	}
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -11,6 +12,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/wire"
+	"orch/master/internal/spool"
 	"orch/proto"
 )
 
@@ -61,32 +63,74 @@ func (l *Link) answer(message *nats.Msg) (*proto.Packet, error) {
 	if packet.Protocol != wire.Protocol {
 		return nil, fmt.Errorf("this master speaks protocol %d, not %d; upgrade the master first", wire.Protocol, packet.Protocol)
 	}
-	body := packet.Body
+	call := Call{Link: l, Method: method, Body: packet.Body, OneWay: message.Reply == ""}
+	if packet.Transfer != "" || method == wire.File {
+		l.notePart()
+	}
 	switch {
-	case packet.Transfer != "" && l.Peer.Kind == wire.Stranger:
+	case l.Peer.Kind == wire.Stranger && packet.Transfer != "":
 		return nil, errors.New("the request is too large")
+	case l.Peer.Kind == wire.Stranger:
+		packet.Limit = 0 // It cannot ask for the rest.
 	case method == wire.More:
-		return l.transfers.part(packet.Transfer, packet.Offset)
+		return l.answers.part(&packet)
+	case method == wire.Alive && l.Peer.Kind == wire.Node:
+		l.hearSign(packet.Body)
+		return &proto.Packet{}, nil
 	case packet.Transfer != "":
-		var err error
-		if body, err = l.transfers.gather(&packet); body == nil {
-			return &proto.Packet{}, err
+		return l.answerPart(call, &packet)
+	}
+	return l.answerWhole(call, &packet, nil)
+}
+
+// answerPart takes a part of a large request, and answers the request once it is whole.
+func (l *Link) answerPart(call Call, part *proto.Packet) (*proto.Packet, error) {
+	if !l.Alive() {
+		return nil, errTransferLost()
+	}
+	uploads := l.bus.uploadsOf(l.Peer)
+	receipt, whole, err := uploads.gather(part)
+	if whole == nil {
+		return receipt, err
+	}
+	answer, err := l.answerWhole(call, part, whole.body)
+	if errors.Is(err, wire.ErrUnavailable) || !l.Alive() {
+		uploads.putBack(whole)
+	} else {
+		whole.body.Close()
+	}
+	return answer, err
+}
+
+// answerWhole has the service handle a call, whose body is spooled unless that is nil.
+func (l *Link) answerWhole(call Call, request *proto.Packet, spooled *spool.Body) (_ *proto.Packet, err error) {
+	ctx, release := l.bus.Spool.Scope(l.ctx)
+	defer release()
+	if spooled != nil {
+		if err = spool.Reserve(ctx, spooled.Size); err != nil {
+			return nil, err
+		} else if call.Body, err = spooled.Get(0, spooled.Size); err != nil {
+			return nil, err
 		}
 	}
-	response, err := l.handle(Call{Link: l, Method: method, Body: body, OneWay: message.Reply == ""})
+	response, err := l.handle(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	return l.transfers.offer(response), nil
+	answer, err := l.answers.offer(request, response)
+	if !l.Alive() {
+		l.answers.dropAll()
+	}
+	return answer, err
 }
 
 // handle keeps one bad request from ending the master for everyone.
-func (l *Link) handle(call Call) (response []byte, err error) {
+func (l *Link) handle(ctx context.Context, call Call) (response []byte, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			l.bus.log.Error().Stringer("peer", l.Peer).Msgf("%s panicked: %v\n%s", call.Method, fault, debug.Stack())
 			err = errors.New("the master failed on this request; its log has the details")
 		}
 	}()
-	return l.bus.service.Handle(l.ctx, call)
+	return l.bus.service.Handle(ctx, call)
 }

@@ -30,6 +30,7 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 	if subtle.ConstantTimeCompare([]byte(options.Password), []byte(d.password)) == 1 {
 		return d.register(client, options.Username, &server.User{})
 	}
+	handshake, greeted := d.greetings.end(client.RemoteAddress()), time.Now()
 	select {
 	case <-d.serving:
 	case <-d.ctx.Done():
@@ -43,6 +44,7 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 	if !holdsKey(options.Nkey, client.GetNonce(), options.Sig) || !d.join(peer, options.Nkey, client.GetID(), originOf(client.RemoteAddress())) {
 		return false
 	}
+	d.measure(client.GetID(), handshake, greeted)
 	user := &server.User{Permissions: &server.Permissions{
 		Publish:   &server.SubjectPermission{Allow: []string{peer.Up(">")}},
 		Subscribe: &server.SubjectPermission{Allow: []string{peer.Down(">")}},
@@ -140,6 +142,7 @@ func (b *Bus) CutOff(peer wire.Peer) {
 	if link := b.links[peer]; link != nil {
 		b.end(link)
 	}
+	b.dropUploads(peer)
 }
 
 func (b *Bus) bar(link *Link, why string) {

@@ -3,6 +3,7 @@ package bus
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"net"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -12,6 +13,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/wire"
+	"orch/master/internal/spool"
 	"orch/proto"
 )
 
@@ -26,7 +28,8 @@ func FuzzPackets(f *testing.F) {
 	f.Add("bulk.file", part(0), part(1<<63))
 	f.Add("bulk.more", part(0), part(1))
 	f.Fuzz(func(t *testing.T, subject string, first, second []byte) {
-		link := newLink(&Bus{ctx: t.Context(), service: &openDoor{}}, wire.Peer{Kind: wire.Node, Name: "w1"})
+		link := newLink(&Bus{Spool: spool.New(""), ctx: t.Context(), service: &openDoor{}}, wire.Peer{Kind: wire.Node, Name: "w1"})
+		defer link.bus.dropUploads(link.Peer)
 		for _, message := range []*nats.Msg{{Subject: link.Peer.Up("bulk.file"), Data: first}, {Subject: link.Peer.Up(subject), Data: second}} {
 			if answer, err := link.answer(message); err == nil {
 				require.LessOrEqual(t, len(answer.Body), wire.PartSize)
@@ -42,6 +45,7 @@ type knocking struct {
 }
 
 func (k knocking) GetOpts() *server.ClientOpts { return &k.options }
+func (knocking) RemoteAddress() net.Addr       { return nil }
 func (knocking) GetNonce() []byte              { return []byte("this connection's") }
 
 // FuzzDoor knocks with no signature of the connection's nonce, and sends any event of NATS.

@@ -21,15 +21,18 @@ type allowance struct {
 	messages  int // waiting; one more and the peer is cut off
 	bytes     int
 	perSecond rate.Limit
+	// What may be under way in parts, in each direction.
+	transfers     int
+	transferBytes int64
 }
 
 func allowanceOf(kind wire.Kind) allowance {
 	switch kind {
 	case wire.Node:
-		return allowance{workers: 1, messages: 1024, bytes: 24 << 20, perSecond: 5000}
+		return allowance{workers: 1, messages: 1024, bytes: 24 << 20, perSecond: 5000, transfers: 64, transferBytes: 2 * wire.MaxBody}
 	case wire.Operator:
 		// Each orchctl that waits for something holds a worker.
-		return allowance{workers: 1024, messages: 4096, bytes: 256 << 20, perSecond: rate.Inf}
+		return allowance{workers: 1024, messages: 4096, bytes: 256 << 20, perSecond: rate.Inf, transfers: 1024, transferBytes: 64 * wire.MaxBody}
 	}
 	return allowance{workers: 1, messages: 4, bytes: 64 << 10, perSecond: 2}
 }
@@ -39,6 +42,7 @@ type Link struct {
 	Peer wire.Peer
 	// Origin is where its first connection came from.
 	Origin netip.Prefix
+	reach
 
 	bus       *Bus
 	ctx       context.Context
@@ -46,7 +50,7 @@ type Link struct {
 	clients   map[uint64]bool // guarded by bus.mu
 	allowance allowance
 	pace      *rate.Limiter
-	transfers transfers
+	answers   transfers
 	sentBytes atomic.Int64
 
 	mu            sync.Mutex
@@ -62,7 +66,9 @@ type queue struct {
 func newLink(bus *Bus, peer wire.Peer) *Link {
 	link := &Link{Peer: peer, bus: bus, clients: map[uint64]bool{}, allowance: allowanceOf(peer.Kind)}
 	link.pace = rate.NewLimiter(link.allowance.perSecond, link.allowance.messages)
+	link.answers.spool, link.answers.allowance = bus.Spool, link.allowance
 	link.ctx, link.cancel = context.WithCancel(bus.ctx)
+	context.AfterFunc(link.ctx, link.answers.dropAll)
 	return link
 }
 

@@ -15,19 +15,26 @@ const turnstileWait = 8 * time.Second
 // It waits for no peer, so a slow one holds up nobody.
 type turnstile chan struct{}
 
-func withTurnstile(config *tls.Config) *tls.Config {
+// withTurnstile has passed called for each handshake that goes on.
+func withTurnstile(config *tls.Config, passed func(*tls.ClientHelloInfo)) *tls.Config {
 	config = config.Clone()
-	config.GetConfigForClient = make(turnstile, 1).pass
+	gate := make(turnstile, 1)
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (unchanged *tls.Config, err error) {
+		if err = gate.pass(); err == nil {
+			passed(hello)
+		}
+		return unchanged, err
+	}
 	return config
 }
 
-func (t turnstile) pass(*tls.ClientHelloInfo) (unchanged *tls.Config, err error) {
+func (t turnstile) pass() error {
 	select {
 	case t <- struct{}{}:
 		runtime.Gosched()
 		<-t
-		return unchanged, nil
+		return nil
 	case <-time.After(turnstileWait):
-		return nil, errors.New("the master is busy")
+		return errors.New("the master is busy")
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"orch/internal/wire"
+	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -19,6 +21,10 @@ const (
 	arrivalGap, longestReturn = 3 * time.Second, 5 * time.Minute
 	// An offer may be lost, and is sent again: soon, unless its answer may be behind those that still pour in.
 	resendAfter, resendAnyway = time.Second, 10 * time.Second
+	// A link that is far, or in the middle of a transfer, may stand still for this long.
+	stall = 8 * time.Second
+	// A minion that sends bytes for this long, but no answer, is stuck.
+	longestAnswer = 2 * time.Minute
 	// A job with many nodes is checked less often.
 	checkPerTask = 100 * time.Microsecond
 )
@@ -35,12 +41,33 @@ func (b *Board) Tick() {
 			for t := range j.active {
 				if reason := b.overdue(t, now); reason != "" {
 					b.giveUp(tx, t, reason)
-				} else if !t.answered && (now-max(t.sentAt, j.lastAnswer) >= resendAfter || now-t.sentAt >= resendAnyway) {
+				} else if !t.answered && b.mayBeLost(t, now) {
 					b.order(tx, t)
 				}
 			}
 		}
 	})
+}
+
+// mayBeLost reports whether an offer should be sent again. A narrow link must not fill up with copies of it.
+func (b *Board) mayBeLost(t *task, now time.Duration) bool {
+	waited := now - max(t.sentAt, t.job.lastAnswer)
+	if now-t.sentAt >= resendAnyway {
+		return true
+	} else if waited < resendAfter {
+		return false
+	}
+	node := b.fleet.Node(t.node)
+	return node.Connected() && waited >= resendAfter+2*node.Link.RoundTrip() && node.Link.Silence() >= resendAfter/2
+}
+
+// leeway is how much longer a node may take to answer than one that is near and idle.
+func (b *Board) leeway(node *fleet.Node) time.Duration {
+	roundTrip := node.Link.RoundTrip()
+	if roundTrip >= wire.Far || len(b.offered[node.ID()]) > 1 && node.Link.Transferring() {
+		return 2*roundTrip + stall
+	}
+	return 2 * roundTrip
 }
 
 // overdue says why the master should stop waiting for a task, or returns "".
@@ -63,8 +90,14 @@ func (b *Board) overdue(t *task, now time.Duration) string {
 			patience = max(patience, runPatience)
 		}
 		// While other nodes' answers still pour in, this one's may be behind them.
-		if now-max(t.heardAt, j.lastAnswer) >= patience {
-			return fmt.Sprintf("no answer within %s", patience)
+		waited := now - max(t.heardAt, j.lastAnswer)
+		if waited < patience {
+			break
+		}
+		// It may also be behind bytes that still move, on the node's own link.
+		limit := patience + b.leeway(node)
+		if waited >= limit && (node.Link.Silence() >= limit || waited >= limit+longestAnswer) {
+			return fmt.Sprintf("no answer within %s", max(patience, limit.Truncate(time.Second/2)))
 		}
 	case node.Session == "" && (now < b.clock.Grace() || j.recovered && now < recoveryGrace):
 	case node.Session == "" && now < min(b.fleet.LastArrival()+arrivalGap, longestReturn):

@@ -9,6 +9,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/wire"
+	"orch/master/internal/spool"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -18,6 +19,15 @@ const pageBytes = 4 << 20
 
 // stored is where a node's outcome lies.
 type stored struct{ outcome, late store.Ref }
+
+// reserve waits until there is room in memory to read outcomes.
+func reserve(ctx context.Context, page ...stored) error {
+	var size uint64
+	for _, at := range page {
+		size += at.outcome.Length + at.late.Length
+	}
+	return spool.Reserve(ctx, int64(size))
+}
 
 // Progress returns a page of a job's outcomes.
 func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*proto.JobProgress, error) {
@@ -48,6 +58,9 @@ func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*p
 	if request.Cursor == 0 {
 		progress.Job = shown(spec)
 		progress.Job.Nodes = spec.Nodes
+	}
+	if err := reserve(ctx, page...); err != nil {
+		return nil, err
 	}
 	for _, at := range page {
 		outcome, err := b.read(ctx, spec, at)
@@ -83,6 +96,8 @@ func (b *Board) progressOn(ctx context.Context, id, node string) (*proto.JobProg
 	if progress.Job.Nodes = []string{node}; !status.Final() {
 		progress.Open = []*proto.Outcome{{Node: node, Status: status}}
 		return progress, nil
+	} else if err := reserve(ctx, at); err != nil {
+		return nil, err
 	}
 	outcome, err := b.read(ctx, spec, at)
 	if err != nil {

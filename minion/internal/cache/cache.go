@@ -19,13 +19,17 @@ import (
 // Master answers calls.
 type Master interface {
 	Call(ctx context.Context, method wire.Method, request, response protobuf.Message) error
+	// Download writes size bytes of files. ask returns the request for some of them.
+	Download(ctx context.Context, size int64, ask func(offset, length int64) *proto.FileRequest, to io.Writer) error
+	// Window is about how many bytes can come in the time that it takes to ask for them.
+	Window() int64
 }
 
 // Cache keeps files on disk by their hash. Pillar is kept only in memory.
 type Cache struct {
 	master Master
 	dir    string
-	intact sync.Map // the hashes of files that this process has written or checked
+	claims sync.Map // by hash, for each file that is being written
 
 	mu     sync.Mutex
 	latest held
@@ -92,7 +96,7 @@ func (c *Cache) take(ctx context.Context, now held, snapshot string, response *p
 	c.latest = now
 	c.mu.Unlock()
 
-	env.Files = tree.FS{Index: now.index, Content: func(file *proto.File) (io.ReadCloser, error) { return c.open(ctx, snapshot, file) }}
+	env.Files = c.filesOf(ctx, snapshot, now.index)
 	env.Pillar, env.Groups = wire.DecodeDict(now.pillar.Data), response.NodeGroups
 	env.Secrets.Add(now.pillar.Secrets...)
 	if now.pillar.Error != "" {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,78 +9,104 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"time"
 
+	"orch/internal/tree"
 	"orch/internal/wire"
 	"orch/proto"
 )
 
-// A file that the tree no longer has is kept this long, for a run that is on an older snapshot.
-const keptUnused = 24 * time.Hour
-
-var errDamaged = errors.New("what the master sent does not have the hash that it listed")
+const (
+	// A file that the tree no longer has is kept this long, for a run that is on an older snapshot.
+	keptUnused = 24 * time.Hour
+	// A file that is no larger is read into memory, and checked each time.
+	smallFile = 256 << 10
+)
 
 func (c *Cache) path(hash string) string { return filepath.Join(c.dir, filepath.Base(hash)) }
 
-// open returns a file from the disk. Files are not synced, so each is checked once after a start.
-func (c *Cache) open(ctx context.Context, snapshot string, file *proto.File) (io.ReadCloser, error) {
-	if _, checked := c.intact.Load(file.Hash); checked {
-		if content, err := os.Open(c.path(file.Hash)); err == nil {
+// files is a snapshot as one job reads it.
+type files struct {
+	tree.FS
+	cache    *Cache
+	ctx      context.Context
+	snapshot string
+	checked  sync.Map // the hashes of large files that the job has fetched or checked
+	ahead    lookahead
+}
+
+func (c *Cache) filesOf(ctx context.Context, snapshot string, index *tree.Index) *files {
+	f := &files{cache: c, ctx: ctx, snapshot: snapshot}
+	f.FS = tree.FS{Index: index, Content: f.content}
+	return f
+}
+
+// content returns a file that has its hash. One that is lost or damaged is fetched again.
+func (f *files) content(file *proto.File) (io.ReadCloser, error) {
+	content, err := f.fromDisk(file)
+	if err == nil {
+		f.ahead.opened(file)
+		return content, nil
+	}
+	release, err := f.cache.awaitClaim(f.ctx, file.Hash)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	// Another job may have been fetching it.
+	if content, err := f.fromDisk(file); err == nil {
+		return content, nil
+	}
+	err = f.fetch(file, f.companions(file))
+	// The fault may lie with a companion, or with what was left of an earlier try.
+	if errors.Is(err, errDamaged) || wire.IsRefusal(err) {
+		err = f.fetch(file, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.checked.Store(file.Hash, true)
+	return f.fromDisk(file)
+}
+
+// fromDisk deletes a file that does not have its hash.
+func (f *files) fromDisk(file *proto.File) (io.ReadCloser, error) {
+	name := f.cache.path(file.Hash)
+	stored, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stored.Stat()
+	if err == nil && info.Size() == file.Size {
+		if content := f.verified(file, stored); content != nil {
 			return content, nil
 		}
 	}
-	if !c.holds(file.Hash) {
-		if err := c.fetch(ctx, snapshot, file); err != nil {
-			return nil, err
+	return nil, errors.Join(errors.New("its copy on this node's disk is damaged"), stored.Close(), os.RemoveAll(name))
+}
+
+// verified takes stored over, unless it returns nil.
+func (f *files) verified(file *proto.File, stored *os.File) io.ReadCloser {
+	if file.Size <= smallFile {
+		data := make([]byte, file.Size)
+		if _, err := io.ReadFull(stored, data); err != nil || tree.Sum(data) != file.Hash || stored.Close() != nil {
+			return nil
 		}
+		return io.NopCloser(bytes.NewReader(data))
 	}
-	c.intact.Store(file.Hash, true)
-	return os.Open(c.path(file.Hash))
-}
-
-func (c *Cache) holds(hash string) bool {
-	content, err := os.Open(c.path(hash))
-	if err != nil {
-		return false
-	}
-	defer content.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, content)
-	return err == nil && hex.EncodeToString(sum.Sum(nil)) == hash
-}
-
-func (c *Cache) fetch(ctx context.Context, snapshot string, file *proto.File) error {
-	temporary, err := os.CreateTemp(c.dir, "new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	sum := sha256.New()
-	if err := errors.Join(c.download(ctx, snapshot, file, io.MultiWriter(temporary, sum)), temporary.Close()); err != nil {
-		return err
-	} else if hex.EncodeToString(sum.Sum(nil)) != file.Hash {
-		return errDamaged
-	}
-	return os.Rename(temporary.Name(), c.path(file.Hash))
-}
-
-// download asks for one part at a time, so a large file never gets ahead of other calls.
-func (c *Cache) download(ctx context.Context, snapshot string, file *proto.File, to io.Writer) error {
-	for offset := int64(0); offset < file.Size; {
-		var part proto.FileResponse
-		if err := c.master.Call(ctx, wire.File, &proto.FileRequest{Snapshot: snapshot, Path: file.Path, Offset: offset}, &part); err != nil {
-			return err
-		} else if len(part.Data) == 0 {
-			return errDamaged
+	if _, checked := f.checked.Load(file.Hash); !checked {
+		sum := sha256.New()
+		if _, err := io.Copy(sum, io.NewSectionReader(stored, 0, file.Size)); err != nil || hex.EncodeToString(sum.Sum(nil)) != file.Hash {
+			return nil
 		}
-		if _, err := to.Write(part.Data); err != nil {
-			return err
-		}
-		offset += int64(len(part.Data))
+		f.checked.Store(file.Hash, true)
 	}
-	return nil
+	return stored
 }
 
+// prune deletes the files that have long been unused, and the beginnings that no download will go on with.
 func (c *Cache) prune(manifest *proto.Manifest) error {
 	listed := map[string]bool{}
 	for _, file := range manifest.Files {
@@ -87,12 +114,19 @@ func (c *Cache) prune(manifest *proto.Manifest) error {
 	}
 	entries, err := os.ReadDir(c.dir)
 	for _, entry := range entries {
-		if listed[entry.Name()] {
+		hash, partial := strings.CutSuffix(entry.Name(), partialSuffix)
+		if listed[hash] && !partial {
 			continue
 		}
-		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > keptUnused {
-			c.intact.Delete(entry.Name())
-			err = errors.Join(err, os.Remove(c.path(entry.Name())))
+		info, statErr := entry.Info()
+		old := statErr == nil && time.Since(info.ModTime()) > keptUnused
+		whole := len(entry.Name()) == hex.EncodedLen(sha256.Size)
+		if !old && (whole || listed[hash]) {
+			continue
+		}
+		if release, _ := c.claim(hash); release != nil {
+			err = errors.Join(err, os.RemoveAll(c.path(entry.Name())))
+			release()
 		}
 	}
 	return err

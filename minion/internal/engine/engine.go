@@ -79,6 +79,7 @@ func (e *Engine) runAll(ctx context.Context, env *function.Env, program *sls.Pro
 // run goes through the chosen chunks, which are in an order that suits their requisites.
 // The error is a [function.Failed] with the report when a state failed.
 func (e *Engine) run(ctx context.Context, env *function.Env, program *sls.Program, chosen []int) (any, error) {
+	program.ExpectSources(env, chosen)
 	r := &run{engine: e, env: env, graph: newGraph(program.Chunks), started: make([]*turn, len(program.Chunks)), predicted: map[int]result{}}
 	for _, index := range chosen {
 		r.started[index] = r.start(ctx, index)

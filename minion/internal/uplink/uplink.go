@@ -20,8 +20,6 @@ import (
 const (
 	firstRetry   = 25 * time.Millisecond
 	slowestRetry = 2 * time.Second
-	// Well inside what the master queues for a node.
-	concurrentCalls = 16
 )
 
 var errOffline = errors.New("the minion is not connected")
@@ -54,7 +52,7 @@ type Minion interface {
 // Uplink carries a minion's calls over whichever connection there is.
 type Uplink struct {
 	config   Config
-	slots    chan struct{}
+	slots    slots
 	said     string // the last piece of news that was logged
 	timeouts int    // of dials that met a silent master, since the last that succeeded
 
@@ -65,7 +63,7 @@ type Uplink struct {
 
 // New returns an uplink that is not yet connected.
 func New(config Config) *Uplink {
-	return &Uplink{config: config, slots: make(chan struct{}, concurrentCalls), online: make(chan struct{})}
+	return &Uplink{config: config, slots: newSlots(), online: make(chan struct{})}
 }
 
 // fatal is an error that only the operator can mend.
@@ -124,9 +122,7 @@ func (u *Uplink) dial(ctx context.Context, address string, peer wire.Peer, key n
 	if len(u.config.Masters) > 1 {
 		patience = min(wire.DialTimeout<<u.timeouts, patience)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	conn, err := wire.Dial(ctx, address, peer, key, u.config.Trust.config())
+	conn, err := wire.Dial(ctx, address, patience, peer, key, u.config.Trust.config())
 	switch {
 	case err == nil:
 		u.timeouts = 0
@@ -204,29 +200,4 @@ func (u *Uplink) Tell(method wire.Method, request protobuf.Message) error {
 		return conn.Tell(method, request)
 	}
 	return errOffline
-}
-
-// Call asks the master until it answers or refuses, across any number of connections.
-func (u *Uplink) Call(ctx context.Context, method wire.Method, request, response protobuf.Message) error {
-	select {
-	case u.slots <- struct{}{}:
-		defer func() { <-u.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, slowestRetry) {
-		conn, online := u.current()
-		if conn != nil {
-			if err := conn.Call(ctx, method, request, response); err == nil || wire.IsRefusal(err) {
-				return err
-			}
-			online = nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-online:
-		case <-time.After(delay):
-		}
-	}
-	return ctx.Err()
 }

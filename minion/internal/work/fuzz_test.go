@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
+	"io"
 	"path/filepath"
 	"testing"
 	"time"
@@ -23,6 +24,12 @@ type answering []byte
 func (a answering) Call(_ context.Context, _ wire.Method, _, response protobuf.Message) error {
 	return protobuf.Unmarshal(a, response)
 }
+
+func (a answering) Download(context.Context, int64, func(int64, int64) *proto.FileRequest, io.Writer) error {
+	return wire.ErrShort
+}
+
+func (answering) Window() int64 { return 0 }
 
 // FuzzOrders gives a minion any order, and any pillar and manifest for it. Only the function is not the input's, so nothing can change this machine.
 func FuzzOrders(f *testing.F) {
