@@ -25,12 +25,12 @@ func serveMirror(n standalone) {
 }
 
 // provesAMirrorThatIsDownFails needs a node that has fetched the lists of its mirror, and has no sample package.
-func provesAMirrorThatIsDownFails(n standalone) {
+func provesAMirrorThatIsDownFails(n standalone, why string) {
 	n.t.Helper()
 	n.succeeds(`a: pkg.uptodate`)
 	n.sh("systemctl stop mirror")
 	for _, sls := range []string{`a: pkg.uptodate`, `a: {pkg.uptodate: [cache_valid_time: 3600]}`, `lab-one: pkg.latest`} {
-		n.refuses(sls, "127.0.0.1")
+		n.refuses(sls, why)
 	}
 	assert.NotZero(n.t, n.Try(n.t, localCall("pkg.refresh_db")...).Code)
 	n.succeeds(`a: {pkg.uptodate: [refresh: false]}`)
@@ -64,7 +64,7 @@ func TestRepositoryOfApt(t *testing.T) {
 		assert.Empty(t, n.succeeds(sls).changed(), sls)
 	}
 
-	provesAMirrorThatIsDownFails(n)
+	provesAMirrorThatIsDownFails(n, "127.0.0.1")
 	n.sh("systemctl stop mirror")
 	assert.Empty(t, n.succeeds(byKeyserver).changed(), "a key that is still good does not need its keyserver")
 }
@@ -83,7 +83,7 @@ func provesRPMRepository(n standalone, family, lenient string) {
 	n.sh("cp /srv/expired /srv/key")
 	assert.Empty(n.t, n.succeeds(sls).changed(), "an older copy takes nothing back")
 
-	provesAMirrorThatIsDownFails(n)
+	provesAMirrorThatIsDownFails(n, "'lab'")
 }
 
 func TestRepositoryOfDnf(t *testing.T) {

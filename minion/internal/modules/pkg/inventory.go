@@ -149,7 +149,7 @@ func (p packages) refreshWhole(ctx context.Context, o options) error {
 		o.CacheValidTime = 0
 	}
 	if err := p.refresh(ctx, o); err != nil {
-		return errors.Join(err, rewrites{pending: "pending\n"}.write())
+		return errors.Join(err, rewrites{pending: "pending\n"}.write(p.env.Secrets))
 	}
 	return os.RemoveAll(pending)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/minion/internal/state/statetest"
 	"orch/internal/value"
+	"orch/minion/internal/state/statetest"
 )
 
 func TestParseDpkg(t *testing.T) {

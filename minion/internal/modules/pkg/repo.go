@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"orch/internal/function"
+	"orch/internal/secret"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
@@ -47,19 +48,29 @@ func (a repoArgs) enabled() bool {
 // rewrites holds the new text of files, by path. An empty text removes the file.
 type rewrites map[string]string
 
-func (r rewrites) write() error {
+// write keeps a new file from other users if it holds a secret, such as the password in a repository's address.
+func (r rewrites) write(secrets *secret.Set) error {
 	for file, text := range r {
+		mode := disk.Mode(0o644)
+		if secrets.Holds(text) && isRepositoryFile(file) {
+			mode = 0o600
+		}
 		var err error
 		if strings.TrimSpace(text) == "" {
 			err = os.Remove(file)
 		} else if err = os.MkdirAll(filepath.Dir(file), 0o755); err == nil {
-			err = disk.WriteText(file, text, 0o644)
+			err = disk.WriteText(file, text, mode)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isRepositoryFile is false for a keyring, which apt reads as a user of its own.
+func isRepositoryFile(file string) bool {
+	return filepath.Ext(file) == ".list" || filepath.Ext(file) == ".repo"
 }
 
 // configure completes change, which writes edits and then calls refresh, unless that is nil.
@@ -75,12 +86,12 @@ func (p packages) configure(name string, change state.Change, edits rewrites, re
 	}
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
 		if refresh == nil {
-			return edits.write()
+			return edits.write(p.env.Secrets)
 		}
-		if err := (rewrites{owed: "owed\n"}).write(); err != nil {
+		if err := (rewrites{owed: "owed\n"}).write(p.env.Secrets); err != nil {
 			return err
 		}
-		if err := edits.write(); err != nil {
+		if err := edits.write(p.env.Secrets); err != nil {
 			return err
 		}
 		if len(edits) > 0 {
@@ -155,6 +166,6 @@ func repoAbsent(_ context.Context, env *function.Env, args repoAbsentArgs) (stat
 	return state.Change{
 		Summary: "remove the repository " + args.Name,
 		Changes: value.NewDict("repo", args.Name),
-		Apply:   func(context.Context, *state.Outcome) error { return edits.write() },
+		Apply:   func(context.Context, *state.Outcome) error { return edits.write(env.Secrets) },
 	}, nil
 }

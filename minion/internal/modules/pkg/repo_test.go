@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/secret"
 	"orch/internal/value"
 	"orch/minion/internal/state"
 	"orch/minion/internal/state/statetest"
@@ -106,4 +107,23 @@ func TestAnAptThatOnlyWarnsOfAMirrorFails(t *testing.T) {
 	}
 	require.ErrorContains(t, refresh("W: Failed to fetch http://mirror/InRelease"), "http://mirror/InRelease")
 	assert.NoError(t, refresh("W: Target Packages is configured multiple times"))
+}
+
+func TestANewRepositoryWithAPasswordIsForRootAlone(t *testing.T) {
+	folder, secrets := t.TempDir(), &secret.Set{}
+	secrets.Add("hunter2")
+	for name, c := range map[string]struct {
+		text string
+		mode os.FileMode
+	}{
+		"open.list":   {"deb https://example.org ./", 0o644},
+		"closed.list": {"deb https://me:hunter2@example.org ./", 0o600},
+		"closed.repo": {"[a]\npassword=hunter2", 0o600},
+		"key.asc":     {"hunter2", 0o644},
+	} {
+		require.NoError(t, rewrites{filepath.Join(folder, name): c.text}.write(secrets))
+		info, err := os.Stat(filepath.Join(folder, name))
+		require.NoError(t, err)
+		assert.Equal(t, c.mode, info.Mode(), name)
+	}
 }
