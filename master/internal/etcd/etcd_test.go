@@ -24,7 +24,9 @@ type fleet struct {
 	nodes  []orchestrate.Node
 	report quorum.Report
 	// cutOff is a node whose member reaches no other.
-	cutOff  string
+	cutOff string
+	// known is the members that the API servers were founded with.
+	known   string
 	changes []string
 }
 
@@ -38,6 +40,7 @@ func newFleet(ids, memberRole string) (*fleet, *step.Env) {
 			Grains: value.NewDict("roles", value.NewList(role), "ipv4", value.NewList("at-"+id), "kubernetes_api", "there")})
 		if role == memberRole {
 			m := quorum.Member{ID: "id-" + id, Name: "member-" + id, PeerURLs: []string{"https://at-" + id + ":2380"}}
+			m.ClientURLs = []string{"https://at-" + id + ":2379"}
 			if dead {
 				m.Problem = "does not answer"
 			}
@@ -68,6 +71,23 @@ func (f *fleet) Call(_ context.Context, minion, function string, keywords *value
 	encoded, err := json.Marshal(answer)
 	returned, parseErr := value.ParseJSON(encoded)
 	return returned, errors.Join(err, parseErr)
+}
+
+func (f *fleet) CallSealed(context.Context, string, string, *value.Dict) (any, error) {
+	return "command:\n- --etcd-servers=" + f.known + "\n- --secure-port=6443\n", nil
+}
+
+func TestTheLastMemberThatTheAPIServersKnowStays(t *testing.T) {
+	f, env := newFleet("e1 e2 e3 e4 m1", "etcd")
+	without := func(ids ...string) error {
+		_, err := Quorum(t.Context(), env, &plan.EtcdQuorum{Without: ids})
+		return err
+	}
+	f.known = "https://at-e1:2379,https://at-e2:2379"
+	require.NoError(t, without("e1"))
+	require.ErrorContains(t, without("e1", "e2"), "the API server of m1 would be left with no etcd; first add https://at-e3:2379,https://at-e4:2379")
+	f.known = "https://balancer:2379"
+	assert.NoError(t, without("e1", "e2"))
 }
 
 func TestProbeGoesOnToAHostThatCanTell(t *testing.T) {

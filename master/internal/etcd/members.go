@@ -15,7 +15,10 @@ import (
 	"orch/orchestrate"
 )
 
-const noMember = "it has no etcd member"
+const (
+	noMember    = "it has no etcd member"
+	apiManifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+)
 
 // Quorum is the step etcd.quorum.
 func Quorum(ctx context.Context, env *step.Env, args *plan.EtcdQuorum) (step.Result, error) {
@@ -64,7 +67,40 @@ func leavers(ctx context.Context, env *step.Env, leaving ...string) (ids []strin
 	if len(ids) == 0 {
 		return nil, asked, nil
 	}
-	return ids, asked, report.Spare(ids...)
+	if err := report.Spare(ids...); err != nil {
+		return nil, "", err
+	}
+	return ids, asked, keepsAPIServersServed(ctx, env, report, ids, leaving)
+}
+
+// keepsAPIServersServed refuses to remove the last of the dedicated members that an API server knows. It never learns of later ones.
+func keepsAPIServersServed(ctx context.Context, env *step.Env, report quorum.Report, ids, leaving []string) error {
+	dedicated, _ := hosts(env)
+	if !slices.ContainsFunc(dedicated, func(node orchestrate.Node) bool { return slices.Contains(leaving, node.ID) }) {
+		return nil
+	}
+	var going, staying []string
+	for _, m := range report {
+		if slices.Contains(ids, m.ID) {
+			going = append(going, m.ClientURLs...)
+		} else {
+			staying = append(staying, m.ClientURLs...)
+		}
+	}
+	for _, node := range servingBut(env, leaving...) {
+		manifest, err := env.Minions.CallSealed(ctx, node.ID, "file.read", value.NewDict("path", apiManifest))
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", apiManifest, err)
+		}
+		_, rest, _ := strings.Cut(value.Str(manifest), "--etcd-servers=")
+		flag, _, _ := strings.Cut(rest, "\n")
+		known := strings.Split(strings.Trim(flag, `"' `+"\r"), ",")
+		if overlap(known, going) && !overlap(known, staying) {
+			return fmt.Errorf("the API server of %s would be left with no etcd; first add %s to --etcd-servers, in its %s and in the ConfigMap kubeadm-config",
+				node.ID, strings.Join(staying, ","), apiManifest)
+		}
+	}
+	return nil
 }
 
 // localMember returns the member that a node's manifest describes, or nil.
