@@ -7,6 +7,11 @@
 {%- for id in pillar.get('kubernetes_leaving', []) %}
   {%- do servers.pop(id, none) %}
 {%- endfor %}
+{#- The rest of what they publish is unchecked, and stays out of the template. #}
+{%- set addresses = {} %}
+{%- for id, facts in servers.items() %}
+  {%- do addresses.update({id: facts.address}) %}
+{%- endfor %}
 {%- if not servers and not opts.test %}
   {{- raise('no control-plane node of this cluster has published its address; start with: orchctl run install.control') }}
 {%- endif %}
@@ -20,7 +25,7 @@ kubernetes-haproxy-configuration:
     - name: /etc/haproxy/kubernetes.cfg
     - source: salt://haproxy/kubernetes.cfg
     - template: jinja
-    - context: {port: {{ kubernetes.api_port }}, servers: {{ servers | json }}}
+    - context: {port: {{ kubernetes.api_port }}, servers: {{ addresses | json }}}
     - check_cmd: /usr/sbin/haproxy -c -f
     - require:
       - pkg: kubernetes-haproxy-package

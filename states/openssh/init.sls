@@ -20,4 +20,12 @@ openssh-server:
     - reload: true
     - watch:
       - file: openssh-server
+
+# Where systemd holds the port, as on Ubuntu 24.04, a generator makes the socket's addresses from sshd's settings.
+openssh-socket:
+  cmd.run:
+    - name: systemctl daemon-reload && systemctl restart ssh.socket
+    - onlyif: test -x /usr/lib/systemd/system-generators/sshd-socket-generator && systemctl is-active --quiet ssh.socket
+    - onchanges:
+      - file: openssh-server
 {%- endif %}

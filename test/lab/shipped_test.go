@@ -253,11 +253,12 @@ func (s shipped) testCert(t *testing.T) {
 
 func (s shipped) testMinion(t *testing.T) {
 	s.refuses(t, "minion", map[string]string{
-		"minion: {settings: {log-level: loud}}":  "minion:settings:log-level must be one of",
-		"minion: {settings: {master: []}}":       "minion:settings:master must name",
-		"minion: {settings: {master: ['a b']}}":  "minion:settings:master:0 must be",
-		"minion: {settings: {data-dir: /other}}": "minion:settings:data-dir is not a setting",
-		"minion: {version: 0.2}":                 "minion:version must be text",
+		"minion: {settings: {log-level: loud}}":                    "minion:settings:log-level must be one of",
+		"minion: {settings: {master: []}}":                         "minion:settings:master must name",
+		"minion: {settings: {master: ['a b']}}":                    "minion:settings:master:0 must be",
+		"minion: {settings: {master: ['127.0.0.1:1', 127.0.0.1]}}": "reaches no master",
+		"minion: {settings: {data-dir: /other}}":                   "minion:settings:data-dir is not a setting",
+		"minion: {version: 0.2}":                                   "minion:version must be text",
 	})
 	restarts := func(pillar string) {
 		t.Helper()

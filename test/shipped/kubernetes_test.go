@@ -150,8 +150,13 @@ func TestRoleCannotChangeOnceJoined(t *testing.T) {
 }
 
 func TestPublishedAddressStaysAnAddress(t *testing.T) {
-	_, err := compile(t, "roles: [pool]", dict(t, clusterPillar), strings.Replace(runningMaster, "10.0.0.1", `"10.0.0.1\n"`, 1))
-	require.ErrorContains(t, err, "m1 has published no address")
+	for _, address := range []string{`"10.0.0.1\n"`, `"..."`, "10.0"} {
+		_, err := compile(t, "roles: [pool]", dict(t, clusterPillar), strings.Replace(runningMaster, "10.0.0.1", address, 1))
+		require.ErrorContains(t, err, "m1 has published no address")
+	}
+	states, err := compile(t, "roles: [pool]", dict(t, clusterPillar), strings.Replace(runningMaster, "joined:", "extra: unchecked, joined:", 1))
+	require.NoError(t, err)
+	assert.NotContains(t, states["file.managed kubernetes-haproxy-configuration"], "unchecked")
 }
 
 func TestBadPillarIsRefusedByName(t *testing.T) {
