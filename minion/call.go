@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -19,6 +20,7 @@ import (
 	"orch/internal/sls"
 	"orch/internal/value"
 	"orch/internal/wire"
+	"orch/minion/internal/confine"
 	"orch/minion/internal/grains"
 	"orch/minion/internal/runner"
 	"orch/proto"
@@ -71,7 +73,10 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 	if err != nil {
 		return callMisused, err
 	}
-	if c.WithMaster {
+	functions := runner.New()
+	if c.WithMaster && confine.Inside() && !functions.ReadOnly(name) {
+		return callFailed, fmt.Errorf("%s may change the node, so a command that a test runs cannot have the minion call it", name)
+	} else if c.WithMaster {
 		return c.callWithMaster(ctx, name, positional, keywords)
 	}
 	cache, release, err := localCache()
@@ -84,12 +89,11 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 	if err != nil {
 		return callFailed, err
 	}
-	functions := runner.New()
 	functions.Prepare(env)
 	if _, err := env.Find(name); err != nil {
 		return callNoFunction, err
 	}
-	c.renderPillar(ctx, env)
+	c.renderPillar(ctx, env, onlyLooks(functions, name, keywords))
 
 	result := functions.Run(ctx, env, name, positional, keywords)
 	err = c.show(result.Value, result.Errored)
@@ -148,8 +152,14 @@ func (c CallConfig) env(node *localNode) (env *function.Env, err error) {
 	return env, err
 }
 
-func (c CallConfig) renderPillar(ctx context.Context, env *function.Env) {
+// onlyLooks reports whether a call is a test, or shows states.
+func onlyLooks(functions *runner.Runner, name string, keywords *value.Dict) bool {
+	return strings.HasPrefix(name, "state.") && (name == "state.test" || functions.ReadOnly(name) || value.Truthy(keywords.At("test")))
+}
+
+func (c CallConfig) renderPillar(ctx context.Context, env *function.Env, onlyLooks bool) {
 	forPillar := *env
+	forPillar.Test, forPillar.Showing = onlyLooks, onlyLooks
 	forPillar.Files, forPillar.Grains = os.DirFS(c.PillarRoot), value.DeepCopy(env.Grains)
 	env.Pillar, env.PillarErr = sls.Pillar(ctx, &forPillar, sls.PillarOptions{})
 	if env.PillarErr != nil {

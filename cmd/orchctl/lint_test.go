@@ -21,10 +21,10 @@ func TestLintFailsForErrorsAndWhenStrictForWarnings(t *testing.T) {
 		err := command.ExecuteContext(t.Context())
 		return out.String(), err
 	}
-	const misspelt = "a:\n  file.managed:\n    - mdoe: 644\n"
+	const misspelt = "a:\n  file.managed:\n    - makedir: true\n"
 	out, err := lint("text", misspelt)
 	require.NoError(t, err)
-	assert.Contains(t, out, "a.sls:3: warning: file.managed has no argument \"mdoe\"; did you mean \"mode\"?\n    - mdoe: 644\n")
+	assert.Contains(t, out, "a.sls:3: warning: file.managed has no argument \"makedir\"; did you mean \"makedirs\"?\n    - makedir: true\n")
 
 	_, err = lint("text", misspelt, "--strict")
 	assert.Equal(t, exitFailed, err)

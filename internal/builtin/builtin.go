@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"orch/internal/function"
+	"orch/internal/value"
 )
 
 // Functions returns all of them.
@@ -30,7 +31,16 @@ func reads[A any](name, doc string, call func(*function.Env, A) (any, error)) fu
 
 // changes is like reads, for a function that changes the node.
 func changes[A any](name, doc string, call func(*function.Env, A) (any, error)) function.Func {
-	f := reads(name, doc, call)
-	f.ReadOnly = false
-	return f
+	return function.Changes(name, doc, func(_ context.Context, env *function.Env, a A) (any, error) { return call(env, a) })
+}
+
+// readsPillar defines a function that needs its arguments and the pillar, and fails if that did not render.
+func readsPillar[A any](name, doc string, call func(pillar *value.Dict, a A) (any, error)) function.Func {
+	return reads(name, doc, func(env *function.Env, a A) (any, error) {
+		pillar, err := env.ReadPillar()
+		if err != nil {
+			return nil, err
+		}
+		return call(pillar, a)
+	})
 }

@@ -35,6 +35,7 @@ func (m *master) Get(_ context.Context, expression, name string) (*value.Dict, e
 }
 func (m *master) Send(_ context.Context, name string, data any) error { return m.note(name, data) }
 func (m *master) Delete(_ context.Context, name string) error         { return m.note("delete", name) }
+func (m *master) CacheDir() string                                    { return "" }
 func (m *master) SetGrain(string, any) error                          { return errors.New("assigned by the master") }
 
 func (m *master) SendEvent(_ context.Context, tag string, data *value.Dict) error {
@@ -79,19 +80,57 @@ mine_functions:
   roles: [{mine_function: grains.get}, roles]
   greeting: {mine_function: test.echo, text: hunter2}
 `)
-	assert.Contains(t, run(t, env, "mine.update"), "private: allow_tgt is not supported")
-	assert.Equal(t, []string{"('test.ping', True)", "('roles', ['pool'])", "('greeting', '" + secret.Masked + "')"}, m.asked)
+	said := run(t, env, "mine.update")
+	assert.Contains(t, said, "private: allow_tgt is not supported")
+	assert.Contains(t, said, "greeting was not published: it holds the text of a secret")
+	assert.Equal(t, []string{"('test.ping', True)", "('roles', ['pool'])"}, m.asked)
 	assert.Contains(t, value.Repr(env.Pillar), "'mine_function': 'test.echo'")
 }
 
-func TestEventsAndLogsAreMasked(t *testing.T) {
-	env, m := connected(t, "{}")
+func TestLogsAreMasked(t *testing.T) {
+	env, _ := connected(t, "{}")
 	var log strings.Builder
 	env.Log = zerolog.New(&log)
 	run(t, env, "log.warning", "hunter2")
-	run(t, env, "event.send", "deploy/done", "{a: hunter2}", "b=2")
 	assert.JSONEq(t, `{"level": "warn", "message": "`+secret.Masked+`"}`, log.String())
-	assert.Equal(t, []string{"('deploy/done', {'a': '" + secret.Masked + "', 'b': 2})"}, m.asked)
+}
+
+// storing is a node that takes every grain.
+type storing struct{ *master }
+
+func (s storing) SetGrain(key string, v any) error { return s.note(key, v) }
+func (s storing) DeleteGrain(key string) error     { return s.note("delete", key) }
+
+func TestWhatOthersReadIsNeitherASecretNorItsMask(t *testing.T) {
+	for _, line := range []string{
+		"event.send done {a:%20WORD}", "event.send done/WORD", "event.send done a=WORD",
+		"mine.send test.echo WORD", "mine.send WORD mine_function=test.ping", "mine.send test.echo {WORD:%201}",
+		"grains.setval a WORD", "grains.setval WORD a", "grains.setvals {a:%20[{b:%20WORD}]}", "grains.set a:b WORD", "grains.set a:WORD b",
+		"grains.append a WORD", "grains.append WORD a", "grains.append a [b,WORD]",
+	} {
+		for word, isSecret := range map[string]bool{"oslo": false, "hunter2": true, "db.hunter2.org": true, "482913": true} {
+			env, m := connected(t, "{}")
+			env.Node = storing{m}
+			env.Secrets.Add("482913")
+			words := strings.Fields(line)
+			for i := range words {
+				words[i] = strings.NewReplacer("WORD", word, "%20", " ").Replace(words[i])
+			}
+			said := run(t, env, words...)
+			assert.Equal(t, isSecret, strings.Contains(said, "holds the text of a secret"), "%s: %s", words, said)
+			assert.Equal(t, isSecret, len(m.asked) == 0, "%s: %s", words, m.asked)
+		}
+	}
+}
+
+func TestAGrainThatHoldsASecretCanBeRemoved(t *testing.T) {
+	env, m := connected(t, "{}")
+	env.Node = storing{m}
+	env.Grains = value.NewDict("hunter2", "a", "keys", value.NewList("a", "hunter2", "b"))
+	run(t, env, "grains.delkey", "hunter2")
+	run(t, env, "grains.set", "keys", "[a, hunter2]", "force=True")
+	run(t, env, "grains.remove", "keys", "hunter2")
+	assert.Equal(t, "{'keys': ['a']}", value.Repr(env.Grains))
 }
 
 func TestAGrainThatIsRefusedStaysAsItWas(t *testing.T) {
@@ -117,4 +156,21 @@ func TestRefusals(t *testing.T) {
 	} {
 		assert.Contains(t, run(t, env, words...), want)
 	}
+}
+
+func TestABrokenPillarIsNotAnEmptyOne(t *testing.T) {
+	env, _ := connected(t, "{}")
+	env.PillarErr = errors.New("app.sls:2: broken")
+	for _, words := range [][]string{
+		{"pillar.get", "a"}, {"pillar.fetch", "a"}, {"pillar.item", "a"}, {"pillar.items"}, {"pillar.data"}, {"pillar.raw"}, {"pillar.ls"},
+		{"pillar.keys", "a"}, {"pillar.obfuscate"}, {"pillar.filter_by", "{default: 1}", "a"}, {"pillar.read", "a", "{}"},
+		{"config.get", "a"}, {"config.option", "a"}, {"config.merge", "a"}, {"mine.valid"}, {"mine.update"},
+		{"match.pillar", "a:b"}, {"match.pillar_pcre", "a:b"}, {"match.compound", "not I@a:b"}, {"match.filter_by", "{'I@a:b': 1}"},
+		{"match.search_by", "{k: ['I@a:b']}"}, {"match.ifelse", "I@a:b", "1", "2"},
+		{"slsutil.renderer", "string=a {{ pillar.get('a') }}"},
+	} {
+		assert.Contains(t, run(t, env, words...), "app.sls:2: broken", words)
+	}
+	assert.Equal(t, "True", run(t, env, "match.compound", "G@roles:pool"))
+	assert.Equal(t, "['pool']", run(t, env, "config.get", "roles", "omit_pillar=True"))
 }

@@ -17,15 +17,19 @@ type omissions struct {
 }
 
 // sources returns where a setting is looked for, the strongest first.
-func (o omissions) sources(env *function.Env) []*value.Dict {
-	master, _ := env.Pillar.At("master").(*value.Dict)
-	sources := []*value.Dict{env.Opts(), env.Grains, env.Pillar, master}
+func (o omissions) sources(env *function.Env) ([]*value.Dict, error) {
+	pillar, err := env.ReadPillar()
+	if err != nil && !o.Pillar {
+		return nil, err
+	}
+	master, _ := pillar.At("master").(*value.Dict)
+	sources := []*value.Dict{env.Opts(), env.Grains, pillar, master}
 	for i, omitted := range []bool{o.Opts, o.Grains, o.Pillar, o.Master} {
 		if omitted {
 			sources[i] = nil
 		}
 	}
-	return sources
+	return sources, nil
 }
 
 func configFunctions() []function.Func {
@@ -38,7 +42,8 @@ func configFunctions() []function.Func {
 			omissions
 		}) (any, error) {
 			a.Grains = true
-			return lookupOr(layered(a.sources(env), a.Key, true), value.Tuple{a.Key}, "", a.Default), nil
+			sources, err := a.sources(env)
+			return lookupOr(layered(sources, a.Key, true), value.Tuple{a.Key}, "", a.Default), err
 		}),
 		reads("config.items", "Return opts.", func(env *function.Env, _ struct{}) (any, error) { return env.Opts(), nil }),
 		pure("config.manage_mode", "Return a file mode as four octal digits.", func(a struct {
@@ -61,7 +66,10 @@ func configGet(env *function.Env, a struct {
 	Merge any `arg:"merge" doc:"recurse merges the dicts of all sources; overwrite takes the strongest one's top-level key."`
 	omissions
 }) (any, error) {
-	sources := a.sources(env)
+	sources, err := a.sources(env)
+	if err != nil {
+		return nil, err
+	}
 	if a.Merge != nil {
 		top, _, _ := strings.Cut(value.Str(a.Key), a.Delimiter)
 		sources = []*value.Dict{layered(sources, top, a.Merge != "overwrite")}
@@ -94,8 +102,12 @@ func configOption(env *function.Env, a struct {
 	OmitAll  bool `arg:"omit_all"`
 	Wildcard bool `arg:"wildcard" doc:"Take the key as a glob, and return a dict of all that match."`
 }) (any, error) {
+	sources, err := a.sources(env)
+	if err != nil {
+		return nil, err
+	}
 	matches := value.NewDict()
-	for _, source := range slices.Backward(a.sources(env)) {
+	for _, source := range slices.Backward(sources) {
 		for key, v := range source.All() {
 			if !a.OmitAll && (key == a.Key || a.Wildcard && glob.Match(a.Key, value.Str(key))) {
 				matches.Set(key, v)

@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"orch/internal/function"
 	"orch/internal/value"
@@ -26,8 +27,10 @@ func eventFunctions() []function.Func {
 			}
 			data := a.Data.Clone()
 			data.Update(a.More)
-			data, _ = env.Secrets.MaskValue(data).(*value.Dict)
-			return true, sender.SendEvent(ctx, env.Secrets.Mask(a.Tag), data)
+			if err := env.RefuseSecrets("events are stored and shown to operators", a.Tag, data); err != nil {
+				return nil, fmt.Errorf("the event was not sent: %w", err)
+			}
+			return true, sender.SendEvent(ctx, a.Tag, data)
 		}),
 	}
 }

@@ -34,13 +34,13 @@ func grainsSetters() []function.Func {
 			grainArgs
 			storeArgs
 		}) (any, error) {
-			return storeGrains(env, value.NewDict(a.Key, a.Value), a.Destructive)
+			return a.store(env, value.NewDict(a.Key, a.Value))
 		}),
 		changes("grains.setvals", "Store several top-level grains.", func(env *function.Env, a struct {
 			Grains *value.Dict `arg:"grains,required"`
 			storeArgs
 		}) (any, error) {
-			return storeGrains(env, a.Grains, a.Destructive)
+			return a.store(env, a.Grains)
 		}),
 		changes("grains.set", "Store a grain at any depth.", setGrain),
 		changes("grains.delval", "Set a grain to None, or remove it.", func(env *function.Env, a struct {
@@ -59,6 +59,28 @@ func grainsSetters() []function.Func {
 		changes("grains.append", "Add a value, or those of a list, to a grain that is a list.", appendGrain),
 		changes("grains.remove", "Remove a value from a grain that is a list.", removeFromGrain),
 	}
+}
+
+// CheckGrain refuses a secret as the key or the value of a grain. A grain that holds one already can still be emptied.
+func CheckGrain(env *function.Env, key, v any) error {
+	if v == nil {
+		if _, found := lookup(env.Grains, key, ":"); found {
+			return nil
+		}
+	}
+	if err := env.RefuseSecrets("every operator can read grains", key, v); err != nil {
+		return fmt.Errorf("the grain %s is refused: %w", value.Str(key), err)
+	}
+	return nil
+}
+
+func (a storeArgs) store(env *function.Env, grains *value.Dict) (any, error) {
+	for key, v := range grains.All() {
+		if err := CheckGrain(env, key, v); err != nil {
+			return nil, err
+		}
+	}
+	return storeGrains(env, grains, a.Destructive)
 }
 
 func storeGrains(env *function.Env, grains *value.Dict, destructive bool) (any, error) {
@@ -94,6 +116,9 @@ func setGrain(env *function.Env, a setArgs) (any, error) {
 		return value.NewDict("comment", comment, "changes", changes, "result", ok), nil
 	}
 	existing, found := lookup(env.Grains, a.Key, a.Delimiter)
+	if err := CheckGrain(env, a.Key, added(existing, a.Value)); err != nil {
+		return nil, err
+	}
 	switch {
 	case found && value.Equal(existing, a.Value) && (a.Value != nil || !a.Destructive):
 		return verdict(true, value.NewDict(), "Grain is already set")
@@ -109,6 +134,16 @@ func setGrain(env *function.Env, a setArgs) (any, error) {
 		return nil, err
 	}
 	return verdict(true, changed, "")
+}
+
+// added returns what is new in v: of a list that replaces a list, the members that it gains.
+func added(existing, v any) any {
+	old, wasList := value.Items(existing)
+	items, isList := value.Items(v)
+	if !wasList || !isList {
+		return v
+	}
+	return value.NewList(slices.DeleteFunc(slices.Clone(items), func(item any) bool { return contains(old, item) })...)
 }
 
 // topGrain returns, by its name, a copy of the top-level grain with the value put in its place.
@@ -169,6 +204,9 @@ func appendGrain(env *function.Env, a struct {
 	Convert bool `arg:"convert" doc:"Make a list of a grain that is not one."`
 	delimiterArg
 }) (any, error) {
+	if err := CheckGrain(env, a.Key, a.Value); err != nil {
+		return nil, err
+	}
 	existing := lookupOr(env.Grains, a.Key, a.Delimiter, value.NewList())
 	items, isList := value.Items(existing)
 	if !isList && !a.Convert {
@@ -179,11 +217,11 @@ func appendGrain(env *function.Env, a struct {
 	if contains(items, a.Value) {
 		return fmt.Sprintf("The val %s was already in the list %s", value.Str(a.Value), a.Key), nil
 	}
-	added, isList := value.Items(a.Value)
+	more, isList := value.Items(a.Value)
 	if !isList {
-		added = []any{a.Value}
+		more = []any{a.Value}
 	}
-	return storeList(env, a.Key, a.delimiterArg, slices.Concat(items, added))
+	return storeList(env, a.Key, a.delimiterArg, slices.Concat(items, more))
 }
 
 func removeFromGrain(env *function.Env, a struct {

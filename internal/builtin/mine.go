@@ -32,8 +32,8 @@ func mineFunctions() []function.Func {
 			}
 			return true, env.Mine.Delete(ctx, a.Name)
 		}),
-		reads("mine.valid", "Return the pillar's mine_functions.", func(env *function.Env, _ struct{}) (any, error) {
-			return env.Pillar.At("mine_functions"), nil
+		readsPillar("mine.valid", "Return the pillar's mine_functions.", func(pillar *value.Dict, _ struct{}) (any, error) {
+			return pillar.At("mine_functions"), nil
 		}),
 	}
 }
@@ -74,9 +74,13 @@ func mineUpdate(ctx context.Context, env *function.Env, a struct {
 	Functions *value.Dict `arg:"mine_functions" doc:"Used in place of the pillar's."`
 }) (any, error) {
 	if a.Functions == nil {
-		a.Functions, _ = env.Pillar.At("mine_functions").(*value.Dict)
+		pillar, err := env.ReadPillar()
+		if err != nil {
+			return nil, err
+		}
+		a.Functions, _ = pillar.At("mine_functions").(*value.Dict)
 	}
-	errs := []error{env.PillarErr}
+	var errs []error
 	for name, definition := range a.Functions.All() {
 		positional, keywords := args.Split(definition)
 		if err := publish(ctx, env, value.Str(name), positional, keywords); err != nil {
@@ -106,5 +110,8 @@ func publish(ctx context.Context, env *function.Env, name string, positional []a
 	if err != nil {
 		return err
 	}
-	return env.Mine.Send(ctx, name, env.Secrets.MaskValue(data))
+	if err := env.RefuseSecrets("every node can read the mine", name, data); err != nil {
+		return fmt.Errorf("%s was not published: %w", name, err)
+	}
+	return env.Mine.Send(ctx, name, data)
 }

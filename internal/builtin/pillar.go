@@ -15,32 +15,32 @@ type pillarItemsArgs struct {
 
 func pillarFunctions() []function.Func {
 	return []function.Func{
-		reads("pillar.get", "Return one value of the pillar, or a default.", pillarGet),
-		reads("pillar.fetch", "The same as pillar.get.", pillarGet),
+		readsPillar("pillar.get", "Return one value of the pillar, or a default.", pillarGet),
+		readsPillar("pillar.fetch", "The same as pillar.get.", pillarGet),
 		reads("pillar.items", "Return the whole pillar, or some of its values by key.", pillarItems),
 		reads("pillar.data", "The same as pillar.items.", pillarItems),
-		reads("pillar.item", "Return some values of the pillar, by key.", func(env *function.Env, a struct {
+		readsPillar("pillar.item", "Return some values of the pillar, by key.", func(pillar *value.Dict, a struct {
 			itemArgs
 			environmentArgs
 		}) (any, error) {
-			return a.from(env.Pillar), nil
+			return a.from(pillar), nil
 		}),
-		reads("pillar.raw", "Return the whole pillar, or one top-level value.", func(env *function.Env, a struct {
+		readsPillar("pillar.raw", "Return the whole pillar, or one top-level value.", func(pillar *value.Dict, a struct {
 			Key any `arg:"key"`
 		}) (any, error) {
 			if !value.Truthy(a.Key) {
-				return env.Pillar.Clone(), nil
+				return pillar.Clone(), nil
 			}
-			return lookupOr(env.Pillar, value.Tuple{a.Key}, "", value.NewDict()), nil
+			return lookupOr(pillar, value.Tuple{a.Key}, "", value.NewDict()), nil
 		}),
-		reads("pillar.ls", "Return the pillar's top-level keys.", func(env *function.Env, _ struct{}) (any, error) {
-			return value.NewList(env.Pillar.Keys()...), env.PillarErr
+		readsPillar("pillar.ls", "Return the pillar's top-level keys.", func(pillar *value.Dict, _ struct{}) (any, error) {
+			return value.NewList(pillar.Keys()...), nil
 		}),
-		reads("pillar.keys", "Return the keys of a dict in the pillar.", func(env *function.Env, a struct {
+		readsPillar("pillar.keys", "Return the keys of a dict in the pillar.", func(pillar *value.Dict, a struct {
 			keyArg
 			delimiterArg
 		}) (any, error) {
-			dict, isDict := lookupOr(env.Pillar, a.Key, a.Delimiter, nil).(*value.Dict)
+			dict, isDict := lookupOr(pillar, a.Key, a.Delimiter, nil).(*value.Dict)
 			if !isDict {
 				return nil, fmt.Errorf("the pillar has no dict at %s", value.Repr(a.Key))
 			}
@@ -50,17 +50,17 @@ func pillarFunctions() []function.Func {
 			items, err := pillarItems(env, a)
 			return obfuscate(items, 0), err
 		}),
-		reads("pillar.filter_by", "Return the entry of a table whose key matches a value of the pillar.", func(env *function.Env, a struct {
+		readsPillar("pillar.filter_by", "Return the entry of a table whose key matches a value of the pillar.", func(pillar *value.Dict, a struct {
 			tableArg
 			Path any `arg:"pillar,required"`
 			filterArgs
 		}) (any, error) {
-			return a.filter(a.Table, env.Pillar, a.Path)
+			return a.filter(a.Table, pillar, a.Path)
 		}),
 	}
 }
 
-func pillarGet(env *function.Env, a struct {
+func pillarGet(pillar *value.Dict, a struct {
 	keyArg
 	defaultArg
 	Merge      any  `arg:"merge" doc:"Lay the value over the default, if both are dicts or both are lists."`
@@ -68,7 +68,7 @@ func pillarGet(env *function.Env, a struct {
 	delimiterArg
 	environmentArgs
 }) (any, error) {
-	v, found := lookup(env.Pillar, a.Key, a.Delimiter)
+	v, found := lookup(pillar, a.Key, a.Delimiter)
 	switch {
 	case !value.Truthy(a.Merge) && found:
 		return v, nil
@@ -85,14 +85,15 @@ func pillarGet(env *function.Env, a struct {
 }
 
 func pillarItems(env *function.Env, a pillarItemsArgs) (any, error) {
-	pillar := value.DeepCopy(env.Pillar.Clone())
+	pillar, err := env.ReadPillar()
+	if err != nil {
+		// Salt's shape for this, which scripts look for.
+		return nil, &function.Failed{Value: value.NewDict("_errors", value.NewList(env.PillarErr.Error())), Reason: err.Error(), Unfinished: true}
+	}
+	pillar = value.DeepCopy(pillar.Clone())
 	value.Merge(pillar, a.Pillar, false)
 	if len(a.Keys) > 0 {
 		pillar = a.from(pillar)
-	}
-	if env.PillarErr != nil {
-		pillar.Set("_errors", value.NewList(env.PillarErr.Error()))
-		return nil, &function.Failed{Value: pillar, Reason: env.PillarErr.Error()}
 	}
 	return pillar, nil
 }

@@ -38,15 +38,12 @@ type pillarReadArgs struct {
 
 func schemaFunctions() []function.Func {
 	return []function.Func{
-		reads("pillar.read", "Return a pillar key with its defaults filled in, or fail naming each key that does not fit a schema. A key that is missing or false gives None.", readPillar),
+		readsPillar("pillar.read", "Return a pillar key with its defaults filled in, or fail naming each key that does not fit a schema. A key that is missing or false gives None.", readPillar),
 	}
 }
 
-func readPillar(env *function.Env, a pillarReadArgs) (any, error) {
-	if env.PillarErr != nil {
-		return nil, env.PillarErr
-	}
-	var v any = env.Pillar
+func readPillar(pillar *value.Dict, a pillarReadArgs) (any, error) {
+	var v any = pillar
 	levels := strings.Split(a.Key, ":")
 	for i, level := range levels {
 		if dict, isDict := v.(*value.Dict); isDict {

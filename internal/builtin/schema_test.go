@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
 	"orch/internal/saltyaml"
 	"orch/internal/value"
 )
@@ -44,7 +43,7 @@ keys:
 		"app: {web: {labels: {A: b}}}":        "the pillar app:web:labels:A (the key itself) must be text that matches [a-z]+",
 		"app: {web: {port: [], peers: none}}": "the pillar app:web:port must be a whole number, not a list\nthe pillar app:web:peers must be a list, not text",
 	} {
-		got, err := readPillar(&function.Env{Pillar: load(pillar)}, pillarReadArgs{Key: "app:web", Schema: load(described)})
+		got, err := readPillar(load(pillar), pillarReadArgs{Key: "app:web", Schema: load(described)})
 		if err != nil {
 			assert.EqualError(t, err, want, pillar)
 		} else {

@@ -72,7 +72,7 @@ func slsutilFunctions() []function.Func {
 		}) (any, error) {
 			return serializer.Load(a.Format, a.Text)
 		}),
-		function.Reads("slsutil.renderer", "Render a salt:// file or a text as an SLS file is rendered.", render),
+		function.HeedsTest("slsutil.renderer", "Render a salt:// file or a text as an SLS file is rendered.", render),
 	}
 }
 
@@ -93,6 +93,9 @@ func render(ctx context.Context, env *function.Env, a struct {
 }) (_ any, err error) {
 	if (a.Path == "") == (a.Text == "") {
 		return nil, errors.New("slsutil.renderer takes either path or string")
+	}
+	if _, err := env.ReadPillar(); err != nil {
+		return nil, err
 	}
 	ctx, release, err := function.Nested(ctx)
 	defer release()

@@ -26,6 +26,7 @@ type Env struct {
 	// Job is the ID of the job, and "" where there is no master.
 	Job    string
 	Grains *value.Dict
+	// Pillar is empty while PillarErr is set, so a function reads it through [Env.ReadPillar].
 	Pillar *value.Dict
 	// PillarErr is why the pillar did not render. No state runs while it is set.
 	PillarErr error
@@ -41,8 +42,10 @@ type Env struct {
 	SelfNamed bool
 	// CheckExclusions refuses a target with an unknown name under `not`. It is nil where there is no master to ask.
 	CheckExclusions func(*target.Expr) error
-	// Test is set while states only predict.
-	Test      bool
+	// Test is set while nothing may change the node.
+	Test bool
+	// Showing is set beside Test while states are only shown. Templates are then not told of a test.
+	Showing   bool
 	Functions Table
 	// Missing, if set, is asked for a function that is not in Functions. It returns
 	// false when it does not know the name either.
@@ -94,13 +97,31 @@ type Node interface {
 	AfterJob(action func(context.Context) error)
 }
 
+// ReadPillar returns the pillar, or why there is none.
+func (e *Env) ReadPillar() (*value.Dict, error) {
+	if e.PillarErr != nil {
+		return nil, fmt.Errorf("the pillar failed to render: %w", e.PillarErr)
+	}
+	return e.Pillar, nil
+}
+
+// RefuseSecrets returns an error if data that others will see holds a secret. To mask it would be to give them wrong data.
+// audience says who sees it.
+func (e *Env) RefuseSecrets(audience string, data ...any) error {
+	// Within also finds the number that a secret becomes when a template copies it unquoted.
+	if all := value.NewList(data...); e.Secrets.HeldIn(all) || len(e.Secrets.Within(all)) > 0 {
+		return fmt.Errorf("it holds the text of a secret, and %s; leave that part out, or change a secret that is an ordinary word", audience)
+	}
+	return nil
+}
+
 // Opts returns the settings that Salt's templates know as opts.
 func (e *Env) Opts() *value.Dict {
 	program, files := "salt-minion", "remote"
 	if e.Mine == nil {
 		program, files = "salt-call", "local"
 	}
-	opts := value.NewDict("id", e.ID, "test", e.Test, "saltenv", nil, "pillarenv", nil,
+	opts := value.NewDict("id", e.ID, "test", e.Test && !e.Showing, "saltenv", nil, "pillarenv", nil,
 		"__cli", program, "file_client", files, "renderer", "jinja|yaml", "hash_type", "sha256")
 	if e.Node != nil {
 		opts.Set("cachedir", e.Node.CacheDir())

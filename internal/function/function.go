@@ -21,17 +21,24 @@ type Func struct {
 	Params []args.Param
 	// ReadOnly promises that it changes nothing, so it neither waits its turn nor is journalled.
 	ReadOnly bool
-	Call     func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error)
+	// HeedsTest is set for a function that may change things, and itself sees to it that it does not under test.
+	HeedsTest bool
+	Call      func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error)
 }
 
 // Reads defines a function that changes nothing. A is a struct as package args describes.
 func Reads[A any](name, doc string, call func(context.Context, *Env, A) (any, error)) Func {
-	return define(name, doc, true, typed[A](call))
+	return define(Func{Name: name, Doc: doc, ReadOnly: true}, typed[A](call))
 }
 
-// Changes defines a function that may change the node.
+// Changes defines a function that may change the node. Under test it is not called, and the call fails.
 func Changes[A any](name, doc string, call func(context.Context, *Env, A) (any, error)) Func {
-	return define(name, doc, false, typed[A](call))
+	return define(Func{Name: name, Doc: doc}, typed[A](call))
+}
+
+// HeedsTest defines a function that may change the node, and that is called under test too, where it must change nothing.
+func HeedsTest[A any](name, doc string, call func(context.Context, *Env, A) (any, error)) Func {
+	return define(Func{Name: name, Doc: doc, HeedsTest: true}, typed[A](call))
 }
 
 // body is a function whose type of arguments is hidden, so that define is compiled once and not for each type.
@@ -48,19 +55,22 @@ func (t typed[A]) call(ctx context.Context, env *Env, bound any) (any, error) {
 	return t(ctx, env, *bound.(*A))
 }
 
-func define(name, doc string, readOnly bool, f body) Func {
-	params := args.ParamsOf(f.newArgs())
-	return Func{Name: name, Doc: doc, Params: params, ReadOnly: readOnly,
-		Call: func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error) {
-			if unknown := args.Unknown(params, keywords); len(unknown) > 0 {
-				return nil, fmt.Errorf("%s has no argument %q%s", name, unknown[0], suggest.Hint(unknown[0], args.Names(params)))
-			}
-			bound := f.newArgs()
-			if err := args.Fill(bound, params, positional, keywords); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			return f.call(ctx, env, bound)
-		}}
+func define(f Func, b body) Func {
+	f.Params = args.ParamsOf(b.newArgs())
+	f.Call = func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error) {
+		if unknown := args.Unknown(f.Params, keywords); len(unknown) > 0 {
+			return nil, fmt.Errorf("%s has no argument %q%s", f.Name, unknown[0], suggest.Hint(unknown[0], args.Names(f.Params)))
+		}
+		bound := b.newArgs()
+		if err := args.Fill(bound, f.Params, positional, keywords); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		if !f.ReadOnly && !f.HeedsTest && env.Test {
+			return nil, Decline(ctx, "call "+f.Name)
+		}
+		return b.call(ctx, env, bound)
+	}
+	return f
 }
 
 // Failed is the error of a function that ran and has something to show, but did
@@ -69,13 +79,15 @@ func define(name, doc string, readOnly bool, f body) Func {
 type Failed struct {
 	Value  any
 	Reason string
+	// Unfinished is set when it was cut off, as by a timeout, so that Value is no answer.
+	Unfinished bool
 }
 
 func (f *Failed) Error() string { return f.Reason }
 
-// Lenient turns a [Failed] into its value.
+// Lenient turns a [Failed] that is an answer into its value.
 func Lenient(v any, err error) (any, error) {
-	if failed, ok := errors.AsType[*Failed](err); ok {
+	if failed, ok := errors.AsType[*Failed](err); ok && !failed.Unfinished {
 		return failed.Value, nil
 	}
 	return v, err

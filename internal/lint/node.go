@@ -33,7 +33,7 @@ func standIn(known catalog.Catalog, overrides *value.Dict) function.Env {
 		functions[name] = onNodeOnly(name)
 	}
 	for _, f := range builtin.Functions() {
-		if f.ReadOnly {
+		if f.ReadOnly || f.HeedsTest {
 			functions[f.Name] = f
 		}
 	}

@@ -87,7 +87,7 @@ func (c *compiler) readName(entry any, at location) []argument {
 	}
 	for _, a := range arguments {
 		if isIndirect(a.key) && a.key != "listen_in" {
-			c.warn(a.at, "%s has no effect under an entry of names; give %v a state of its own", a.key, m.key)
+			c.fail(a.at, "%s has no effect under an entry of names; give %v a state of its own", a.key, m.key)
 		}
 	}
 	return arguments

@@ -178,7 +178,7 @@ func (c *compiler) indirectEntries(a argument) []any {
 			items = append(items, value.NewDict(key, v))
 		}
 	} else if !isList && a.value != nil {
-		c.warn(a.at, "%s is ignored, because it is %s and not a list", a.key, describe(a.value))
+		c.fail(a.at, `%s must be a list, but it is %s; put "- " before each target`, a.key, describe(a.value))
 	}
 	return items
 }

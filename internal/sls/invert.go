@@ -53,7 +53,7 @@ func (f finder) find(r reference) []*declaration {
 		if d := s.declared(r.module); d != nil {
 			return []*declaration{d}
 		} else if r.module == "id" && len(s.declarations) > 0 {
-			return s.declarations[:1]
+			return s.declarations
 		}
 	}
 	found := f.byValue(r.module, r.name)
@@ -152,10 +152,10 @@ func echoes(a argument, i int) int {
 	return len(later)
 }
 
-// reportUnmatched fails where Salt does, and warns where Salt says nothing.
+// reportUnmatched only warns of an SLS or a pattern, which may well hold no state on this node.
 func (c *compiler) reportUnmatched(key string, r reference) {
 	report := c.fail
-	if r.module == "id" || r.module == "sls" || key == "use" || key == "use_in" {
+	if r.module == "sls" || r.module == "id" && glob.IsPattern(r.name) {
 		report = c.warn
 	}
 	report(r.at, "%s: %w%s", key, NoTargetError{r.module, r.name}, c.hint(func() string { return c.remedyFor(r) }))

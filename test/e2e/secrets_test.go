@@ -69,7 +69,8 @@ echo:
 	assert.Equal(t, map[string]any{"password": "**********", "url": "db://app:**********@host"}, f.JSON("exec", "w1", "pillar.items").Exits(0).Job().Nodes["w1"].Return)
 	shown += f.Ctl("apply", "w1", "leak").Exits(1).Stdout + f.Ctl("run", "leak").Exits(1).Stdout + f.JSON("jobs", "list").Stdout + f.JSON("audit").Stdout
 	events.AwaitOutput("/failed")
-	assert.Contains(t, events.Stdout(), "told/**********")
+	assert.NotContains(t, events.Stdout(), "told/")
+	assert.Contains(t, shown, "the event was not sent")
 	assert.Contains(t, events.Stdout(), "db://app:**********@host")
 	assert.Contains(t, f.Ctl("lint", f.Path("states"), "--pillar", f.Path("pillar")).Exits(0).Stdout, "errors: 0")
 

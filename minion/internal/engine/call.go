@@ -29,6 +29,8 @@ type call struct {
 	notified bool
 	// admitted is set when the guards have been asked for the next attempt.
 	admitted bool
+	// afterPending is set under test when an earlier state would have changed the node.
+	afterPending bool
 	// refusal is set when an argument forbids the function to be called.
 	refusal  error
 	warnings []string
@@ -45,12 +47,17 @@ func (e *Engine) newCall(ctx context.Context, env *function.Env, chunk *sls.Chun
 		return nil, new(failure(chunk.Position.Errorf("%w", err)))
 	}
 	c := &call{env: env, chunk: chunk, function: f, started: time.Now()}
+	slipped := false
 	for _, finding := range f.Entry().Review(chunk.Args) {
+		slipped = slipped || finding.Slip
 		if finding.Fatal {
 			c.refusal = errors.Join(c.refusal, c.errorf(finding.Argument, "%s", finding.Message))
 		} else {
 			c.warn(finding.Argument, "%s", finding.Message)
 		}
+	}
+	if slipped {
+		return nil, new(c.finish(failure(c.refusal)))
 	}
 	return c, nil
 }
@@ -113,6 +120,8 @@ func (c *call) attempt(ctx context.Context, look state.Look) (r result) {
 	if c.refusal != nil {
 		return failure(c.refusal)
 	}
+	ctx, denials := function.WithDenials(ctx)
+	defer func() { c.warnings = append(c.warnings, deniedWarnings(denials)...) }()
 	keywords, err := c.keywords(ctx)
 	if err != nil {
 		return failure(err)

@@ -52,6 +52,8 @@ type run struct {
 	started   []*turn
 	order     []*turn
 	predicted map[int]result
+	// anyPending is set once a state has only been predicted to change the node.
+	anyPending bool
 }
 
 // turn is a state that has started. result may be read once done is closed, or if done is nil.
@@ -109,6 +111,7 @@ func (r *run) start(ctx context.Context, index int) *turn {
 	}
 	if !value.Truthy(t.chunk.Args.At("parallel")) {
 		t.result = c.execute(ctx)
+		r.anyPending = r.anyPending || t.result.status == pending
 		return t
 	}
 	// The guards are asked in the state's turn, before later states change what they see.
@@ -116,6 +119,7 @@ func (r *run) start(ctx context.Context, index int) *turn {
 		t.result = c.finish(*skipped)
 		return t
 	}
+	r.anyPending = r.anyPending || r.env.Test
 	own := *r.env
 	own.Grains, own.Pillar = value.DeepCopy(own.Grains), value.DeepCopy(own.Pillar)
 	c.env, c.admitted, t.done = &own, true, make(chan struct{})
@@ -130,9 +134,13 @@ func (r *run) start(ctx context.Context, index int) *turn {
 func (r *run) prepare(ctx context.Context, env *function.Env, index int) (*call, *result) {
 	chunk := r.graph.chunks[index]
 	var refs []state.Ref
+	var doubts []string
 	verdict := r.graph.judge(index, func(kind string, target int) (outcome result, known bool) {
 		if kind == "prereq" {
 			outcome = r.predict(ctx, target)
+			for _, warning := range outcome.warnings {
+				doubts = append(doubts, "in looking ahead to "+r.graph.chunks[target].ID+": "+warning)
+			}
 		} else if t := r.started[target]; t != nil {
 			outcome = t.wait()
 		} else {
@@ -143,11 +151,14 @@ func (r *run) prepare(ctx context.Context, env *function.Env, index int) (*call,
 		return outcome, true
 	})
 	if verdict.stop != nil {
+		verdict.stop.warnings = doubts
 		return nil, verdict.stop
 	}
 	c, stop := r.engine.newCall(ctx, env, chunk)
 	if c != nil {
-		c.requisites, c.notified = refs, verdict.notified
+		c.requisites, c.notified, c.warnings = refs, verdict.notified, append(c.warnings, doubts...)
+		// A prereq looks ahead, past states that have yet to run.
+		c.afterPending = r.anyPending || env.Test != r.env.Test
 	}
 	return c, stop
 }
@@ -160,7 +171,11 @@ func (r *run) predict(ctx context.Context, index int) result {
 		if c, stop := r.prepare(ctx, &testing, index); stop != nil {
 			r.predicted[index] = *stop
 		} else {
-			r.predicted[index] = c.execute(ctx)
+			prediction := c.execute(ctx)
+			if prediction.declined { // In its turn it will make that call, and may change things.
+				prediction = result{status: pending, warnings: prediction.warnings}
+			}
+			r.predicted[index] = prediction
 		}
 	}
 	return r.predicted[index]

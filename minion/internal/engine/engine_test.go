@@ -166,9 +166,9 @@ outer: {fake.do: [prereq: [inner]]}
 
 func TestArgumentsAreReviewed(t *testing.T) {
 	var f fixture
-	entries, _ := f.apply(t, "typo:\n  fake.do:\n    - how: x\n    - whatch: [a]\n    - magic: false\nrefused:\n  fake.do:\n    - magic: true\nlost: fake.du\n")
+	entries, _ := f.apply(t, "typo:\n  fake.do:\n    - how: x\n    - hwo: [a]\n    - magic: false\nrefused:\n  fake.do:\n    - magic: true\nlost: fake.du\n")
 	assert.Equal(t, []string{"typo"}, f.applied)
-	assert.Equal(t, []any{"a.sls:4: fake.do has no argument \"whatch\"; did you mean \"watch\"?\n    - whatch: [a]"}, entries["typo"].At("warnings").(*value.List).Items)
+	assert.Equal(t, []any{"a.sls:4: fake.do has no argument \"hwo\"; did you mean \"how\"?\n    - hwo: [a]"}, entries["typo"].At("warnings").(*value.List).Items)
 	assert.Contains(t, entries["refused"].At("comment"), `a.sls:8: fake.do does not support the argument "magic"`)
 	assert.Contains(t, entries["lost"].At("comment"), `a.sls:9: there is no state function "fake.du"; did you mean "fake.do"?`)
 }

@@ -31,7 +31,9 @@ func (r *run) followUp(ctx context.Context, t *turn) {
 		}
 		tag := fmt.Sprintf("salt/state_result/%s/%s/%s", r.env.Job, r.env.ID, value.Str(name))
 		data := value.NewDict("ret", t.wait().entry(t.chunk, len(r.order)-1))
-		if _, err := r.env.Call(ctx, "event.send", []any{tag, data}, nil); err != nil {
+		// It is a report, and so is masked as the job's is.
+		masked := []any{r.env.Secrets.Mask(tag), r.env.Secrets.MaskValue(data)}
+		if _, err := r.env.Call(ctx, "event.send", masked, nil); err != nil {
 			warn("fire_event", err)
 		}
 	}

@@ -2,9 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"orch/internal/args"
+	"orch/internal/catalog"
 	"orch/internal/function"
 	"orch/internal/sls"
 	"orch/internal/suggest"
@@ -36,21 +40,21 @@ type singleArgs struct {
 // Functions returns the execution functions state.*.
 func (e *Engine) Functions() []function.Func {
 	return []function.Func{
-		function.Changes("state.apply", "Apply SLS files, or the highstate.", scoped(e.apply)),
-		function.Changes("state.highstate", "Apply the SLS files that the top file gives this node.", scoped(
+		function.HeedsTest("state.apply", "Apply SLS files, or the highstate.", scoped(e.apply)),
+		function.HeedsTest("state.highstate", "Apply the SLS files that the top file gives this node.", scoped(
 			func(ctx context.Context, env *function.Env, o options) (any, error) {
 				return e.apply(ctx, env, applyArgs{options: o})
 			})),
-		function.Changes("state.sls", "Apply SLS files.", scoped(func(ctx context.Context, env *function.Env, a slsArgs) (any, error) {
+		function.HeedsTest("state.sls", "Apply SLS files.", scoped(func(ctx context.Context, env *function.Env, a slsArgs) (any, error) {
 			return e.applyNamed(ctx, env, a.Mods, a.options)
 		})),
-		function.Changes("state.test", "Show what state.apply would change.", scoped(func(ctx context.Context, env *function.Env, a applyArgs) (any, error) {
+		function.HeedsTest("state.test", "Show what state.apply would change.", scoped(func(ctx context.Context, env *function.Env, a applyArgs) (any, error) {
 			env.Test = true
 			return e.apply(ctx, env, a)
 		})),
-		function.Changes("state.sls_id", "Apply one ID of some SLS files, with its requisites.", scoped(e.applyID)),
-		function.Changes("state.single", "Apply one state function, with no SLS file.", scoped(e.single)),
-		function.Reads("state.show_top", "Return the SLS names that the top file gives this node.", scoped(showTop)),
+		function.HeedsTest("state.sls_id", "Apply one ID of some SLS files, with its requisites.", scoped(e.applyID)),
+		function.HeedsTest("state.single", "Apply one state function, with no SLS file.", scoped(e.single)),
+		function.Reads("state.show_top", "Return the SLS names that the top file gives this node.", shown(showTop)),
 		function.Reads("state.show_sls", "Return SLS files as they render, by ID.", named(showHigh)),
 		function.Reads("state.show_highstate", "Return the highstate as it renders, by ID.", fromTop(showHigh)),
 		function.Reads("state.show_low_sls", "Return the states of SLS files, in the order that they run.", named(showLow)),
@@ -59,6 +63,9 @@ func (e *Engine) Functions() []function.Func {
 		function.Reads("state.sls_exists", "Report whether SLS files exist and compile.", named(
 			func(ctx context.Context, env *function.Env, names []string) (any, error) {
 				_, err := sls.High(ctx, env, names)
+				if errors.Is(err, function.ErrDeclined) {
+					return nil, err
+				}
 				return err == nil, ctx.Err()
 			})),
 	}
@@ -66,6 +73,7 @@ func (e *Engine) Functions() []function.Func {
 
 func (e *Engine) apply(ctx context.Context, env *function.Env, a applyArgs) (any, error) {
 	names := a.Mods
+	ctx, denials := function.WithDenials(ctx)
 	if len(names) == 0 {
 		var err error
 		if names, err = sls.Top(ctx, env); err != nil {
@@ -76,21 +84,34 @@ func (e *Engine) apply(ctx context.Context, env *function.Env, a applyArgs) (any
 		// Salt's shape for this, which scripts look for.
 		nothing := &sls.Chunk{Module: "no", ID: "states", Name: "states", Function: "None"}
 		why := fmt.Errorf("no entry of top.sls matches %s, or there is no top.sls; add one, or name an SLS", env.ID)
-		return report([]*turn{{chunk: nothing, result: failure(why)}}, nil)
+		return report([]*turn{{chunk: nothing, result: failure(why)}}, deniedWarnings(denials))
 	}
-	return e.applyNamed(ctx, env, names, a.options)
+	return e.applyNamed(ctx, env, names, a.options, deniedWarnings(denials)...)
 }
 
-func (e *Engine) applyNamed(ctx context.Context, env *function.Env, names []string, o options) (any, error) {
-	program, err := sls.CompileExcluding(ctx, env, names, o.Exclude)
+func (e *Engine) applyNamed(ctx context.Context, env *function.Env, names []string, o options, warnings ...string) (any, error) {
+	program, err := compile(ctx, env, names, o)
 	if err != nil {
 		return nil, err
 	}
+	program.Warnings = append(warnings, program.Warnings...)
 	return e.runAll(ctx, env, program)
 }
 
+// compile tells, with the program or the error, what a test kept the templates from doing.
+func compile(ctx context.Context, env *function.Env, names []string, o options) (*sls.Program, error) {
+	ctx, denials := function.WithDenials(ctx)
+	program, err := sls.CompileExcluding(ctx, env, names, o.Exclude)
+	if err == nil {
+		program.Warnings = append(program.Warnings, deniedWarnings(denials)...)
+	} else if notes := denials.Notes(); len(notes) > 0 && !errors.Is(err, function.ErrDeclined) {
+		err = errors.Join(err, errors.New("the test "+strings.Join(notes, ", and ")))
+	}
+	return program, err
+}
+
 func (e *Engine) applyID(ctx context.Context, env *function.Env, a idArgs) (any, error) {
-	program, err := sls.CompileExcluding(ctx, env, a.Mods, a.Exclude)
+	program, err := compile(ctx, env, a.Mods, a.options)
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +127,15 @@ func (e *Engine) applyID(ctx context.Context, env *function.Env, a idArgs) (any,
 }
 
 func (e *Engine) single(ctx context.Context, env *function.Env, a singleArgs) (any, error) {
-	if _, err := e.find(env, a.Function); err != nil {
+	f, err := e.find(env, a.Function)
+	if err != nil {
 		return nil, err
+	}
+	// The state would only warn of these, and run with a pillar or a tree that was not meant.
+	for _, name := range args.Unknown(f.Params, a.Arguments) {
+		if meant := catalog.NearMiss(name, []string{"pillar", "saltenv", "pillarenv"}); meant != "" {
+			return nil, fmt.Errorf("state.single has no argument %q; did you mean %q?", name, meant)
+		}
 	}
 	program, err := sls.Single(a.Function, a.Name, a.Arguments)
 	if err != nil {
@@ -120,11 +148,11 @@ func (e *Engine) single(ctx context.Context, env *function.Env, a singleArgs) (a
 type show func(ctx context.Context, env *function.Env, names []string) (any, error)
 
 func named(view show) func(context.Context, *function.Env, slsArgs) (any, error) {
-	return scoped(func(ctx context.Context, env *function.Env, a slsArgs) (any, error) { return view(ctx, env, a.Mods) })
+	return shown(func(ctx context.Context, env *function.Env, a slsArgs) (any, error) { return view(ctx, env, a.Mods) })
 }
 
 func fromTop(view show) func(context.Context, *function.Env, options) (any, error) {
-	return scoped(func(ctx context.Context, env *function.Env, _ options) (any, error) {
+	return shown(func(ctx context.Context, env *function.Env, _ options) (any, error) {
 		names, err := sls.Top(ctx, env)
 		if err != nil {
 			return nil, err

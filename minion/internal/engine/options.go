@@ -50,6 +50,19 @@ func scoped[A interface{ settings() options }](call func(context.Context, *funct
 	}
 }
 
+// shown is scoped for a function that only shows states, whose templates may change nothing.
+func shown[A interface{ settings() options }](view func(context.Context, *function.Env, A) (any, error)) func(context.Context, *function.Env, A) (any, error) {
+	return scoped(func(ctx context.Context, env *function.Env, a A) (any, error) {
+		env.Showing, env.Test = env.Showing || !env.Test, true
+		ctx, denials := function.WithDenials(ctx)
+		v, err := view(ctx, env, a)
+		for _, warning := range deniedWarnings(denials) {
+			env.Log.Warn().Msg(env.Secrets.Mask(warning)) // Salt's shape has no place for it.
+		}
+		return v, err
+	})
+}
+
 func listed(err error, messages ...string) error {
 	for _, one := range sls.Errors(err) {
 		messages = append(messages, one.Error())

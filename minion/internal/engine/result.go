@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,8 +39,10 @@ type result struct {
 	notRun, guarded bool
 	// stillWatch is set when its changes do not stand in for the reaction to a watch.
 	stillWatch bool
-	started    time.Time
-	duration   time.Duration
+	// declined is set when it failed because a test would not make a call.
+	declined bool
+	started  time.Time
+	duration time.Duration
 }
 
 // changed counts a predicted change even if the function cannot describe it, so
@@ -47,11 +50,19 @@ type result struct {
 func (r result) changed() bool { return r.status == pending || r.changes.Len() > 0 }
 
 func failure(err error) result {
-	return result{status: failed, comment: err.Error(), started: time.Now()}
+	return result{status: failed, comment: err.Error(), declined: errors.Is(err, function.ErrDeclined), started: time.Now()}
 }
 
 func notRun(s status, why string) *result {
 	return &result{status: s, comment: why, notRun: true, started: time.Now()}
+}
+
+func deniedWarnings(denials *function.Denials) []string {
+	var warnings []string
+	for _, note := range denials.Notes() {
+		warnings = append(warnings, "the test "+note+", so a real run may differ")
+	}
+	return warnings
 }
 
 func joinLines(lines ...string) string {

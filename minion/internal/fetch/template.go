@@ -31,6 +31,9 @@ func (t Template) Render(ctx context.Context, env *function.Env, name, text stri
 	if !utf8.ValidString(text) {
 		return text, nil // A folder of templates may hold a picture too.
 	}
+	if _, err := env.ReadPillar(); err != nil {
+		return "", fmt.Errorf("%s is a template, and %w", name, err)
+	}
 	if vars == nil {
 		vars = value.NewDict()
 	}

@@ -23,7 +23,7 @@ type capture struct {
 	dropped int64
 }
 
-func startCapturing(cmd *exec.Cmd, merge bool) (stdout, stderr *capture, err error) {
+func startCapturing(cmd *exec.Cmd, merge bool, start func() error) (stdout, stderr *capture, err error) {
 	stdout, outPipe, err := newCapture()
 	if err != nil {
 		return nil, nil, err
@@ -38,7 +38,7 @@ func startCapturing(cmd *exec.Cmd, merge bool) (stdout, stderr *capture, err err
 	if merge {
 		cmd.Stderr = outPipe
 	}
-	return stdout, stderr, cmd.Start()
+	return stdout, stderr, start()
 }
 
 func newCapture() (*capture, *os.File, error) {

@@ -26,7 +26,7 @@ func LookupUser(name string) (Account, error) {
 	if err != nil {
 		fields := askDirectory("passwd", name)
 		if len(fields) < 6 {
-			return Account{}, fmt.Errorf("there is no user %q", name)
+			return Account{}, MissingError(fmt.Sprintf("there is no user %q", name))
 		}
 		found = &user.User{Username: fields[0], Uid: fields[2], Gid: fields[3], HomeDir: fields[5]}
 	}
@@ -44,7 +44,7 @@ func LookupGroup(name string) (int, error) {
 	}
 	fields := askDirectory("group", name)
 	if len(fields) < 3 {
-		return 0, fmt.Errorf("there is no group %q", name)
+		return 0, MissingError(fmt.Sprintf("there is no group %q", name))
 	}
 	return strconv.Atoi(fields[2])
 }

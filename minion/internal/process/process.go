@@ -21,6 +21,14 @@ const grace = time.Second
 // ErrTimeout is wrapped by the error of a command that ran past its Timeout.
 var ErrTimeout = errors.New("timed out")
 
+// ErrClosedDir is wrapped by the error of a command whose user may not enter its Dir.
+var ErrClosedDir = errors.New("cannot be entered")
+
+// MissingError is the error for a working directory, a user or a group that the node lacks.
+type MissingError string
+
+func (m MissingError) Error() string { return string(m) }
+
 // Command is a program to run. Only Argv is required.
 type Command struct {
 	// Argv is the program, which is looked up in the minion's PATH, and its arguments.
@@ -40,6 +48,9 @@ type Command struct {
 	Timeout time.Duration
 	// MergeOutput sends standard error to Result.Stdout too.
 	MergeOutput bool
+	// Confined keeps Run's program from changing the node, as package confine describes.
+	// What it was refused is noted in the context's [function.Denials].
+	Confined bool
 }
 
 // Result is what a program did. Each stream is cut, with a note, past [MaxOutput].
@@ -99,9 +110,14 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 		stopped = true
 		return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
 	}
-	stdout, stderr, err := startCapturing(cmd, c.MergeOutput)
+	start, finish, err := c.confined(ctx, cmd)
 	if err != nil {
 		return Result{}, err
+	}
+	defer finish()
+	stdout, stderr, err := startCapturing(cmd, c.MergeOutput, start)
+	if err != nil {
+		return Result{}, explainStart(cmd, err)
 	}
 	if err := cmd.Wait(); cmd.ProcessState == nil {
 		return Result{}, err
@@ -127,7 +143,7 @@ func (c Command) Start() (int, error) {
 		return 0, err
 	}
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		return 0, explainStart(cmd, err)
 	}
 	go func() {
 		if c.Timeout > 0 {
@@ -138,6 +154,19 @@ func (c Command) Start() (int, error) {
 	return cmd.Process.Pid, nil
 }
 
+// explainStart tells a working directory that is closed from a program that is. The kernel's error is the same.
+func explainStart(cmd *exec.Cmd, err error) error {
+	if cmd.Dir == "" || !errors.Is(err, syscall.EACCES) {
+		return err
+	}
+	probe := exec.Command("/bin/sh", "-c", ":")
+	probe.Dir, probe.SysProcAttr = cmd.Dir, cmd.SysProcAttr
+	if errors.Is(probe.Run(), syscall.EACCES) {
+		return fmt.Errorf("the working directory %s %w", cmd.Dir, ErrClosedDir)
+	}
+	return err
+}
+
 func (c Command) build(ctx context.Context) (*exec.Cmd, error) {
 	argv := c.Argv
 	if len(argv) == 0 {
@@ -145,8 +174,10 @@ func (c Command) build(ctx context.Context) (*exec.Cmd, error) {
 	}
 	if c.Dir != "" {
 		// The kernel's error would blame the program.
-		if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("the working directory %s is not there", c.Dir)
+		if info, err := os.Stat(c.Dir); errors.Is(err, fs.ErrPermission) {
+			return nil, fmt.Errorf("the working directory %s %w", c.Dir, ErrClosedDir)
+		} else if err != nil || !info.IsDir() {
+			return nil, MissingError("the working directory " + c.Dir + " is not there")
 		}
 	}
 	if c.Umask != nil {

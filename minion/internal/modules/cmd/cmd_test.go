@@ -61,9 +61,11 @@ func TestFunctions(t *testing.T) {
 		{"cmd.retcode", "sleep 60", value.NewDict("timeout", 0.05, "ignore_retcode", true), 1, true},
 	} {
 		got, err := env.Call(t.Context(), c.name, []any{c.command}, c.keywords)
-		_, failed := errors.AsType[*function.Failed](err)
-		assert.Equal(t, c.failed, failed, c.command)
-		got, err = function.Lenient(got, err)
+		failure, failed := errors.AsType[*function.Failed](err)
+		if assert.Equal(t, c.failed, failed, c.command); failed {
+			got, err = failure.Value, nil
+			assert.Equal(t, c.keywords.Has("timeout"), failure.Unfinished, c.command)
+		}
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got, c.command)
 	}

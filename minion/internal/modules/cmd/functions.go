@@ -19,17 +19,17 @@ func Functions() []function.Func {
 	all := func(o outcome) any { return o.dict() }
 	retcode := func(o outcome) any { return o.Code }
 	return []function.Func{
-		function.Changes("cmd.run", "Run a command, and return its output and errors together.", command(true, stdout)),
-		function.Changes("cmd.shell", "Do what cmd.run does, always with a shell.", func(ctx context.Context, env *function.Env, args commandArgs) (any, error) {
+		function.HeedsTest("cmd.run", "Run a command, and return its output and errors together.", command(true, stdout)),
+		function.HeedsTest("cmd.shell", "Do what cmd.run does, always with a shell.", func(ctx context.Context, env *function.Env, args commandArgs) (any, error) {
 			args.UseShell = true
 			return command(true, stdout)(ctx, env, args)
 		}),
-		function.Changes("cmd.run_stdout", "Run a command, and return its standard output.", command(false, stdout)),
-		function.Changes("cmd.run_stderr", "Run a command, and return its standard error.", command(false, func(o outcome) any { return o.Stderr })),
-		function.Changes("cmd.run_all", "Run a command, and return its pid, retcode, stdout and stderr.", command(false, all)),
-		function.Changes("cmd.retcode", "Run a command, and return its exit status.", command(true, retcode)),
-		function.Changes("cmd.script", "Fetch a script and run it, and return its pid, retcode, stdout and stderr.", fetched(all)),
-		function.Changes("cmd.script_retcode", "Fetch a script and run it, and return its exit status.", fetched(retcode)),
+		function.HeedsTest("cmd.run_stdout", "Run a command, and return its standard output.", command(false, stdout)),
+		function.HeedsTest("cmd.run_stderr", "Run a command, and return its standard error.", command(false, func(o outcome) any { return o.Stderr })),
+		function.HeedsTest("cmd.run_all", "Run a command, and return its pid, retcode, stdout and stderr.", command(false, all)),
+		function.HeedsTest("cmd.retcode", "Run a command, and return its exit status.", command(true, retcode)),
+		function.HeedsTest("cmd.script", "Fetch a script and run it, and return its pid, retcode, stdout and stderr.", fetched(all)),
+		function.HeedsTest("cmd.script_retcode", "Fetch a script and run it, and return its exit status.", fetched(retcode)),
 		function.Reads("cmd.which", "Return the path of a program, or None.", func(_ context.Context, _ *function.Env, args programArgs) (any, error) {
 			return which(args.Program), nil
 		}),
@@ -100,13 +100,13 @@ func (o options) report(result outcome, err error, pick func(outcome) any) (any,
 		return nil, err
 	}
 	failure := result.failure()
-	if failure == nil || o.IgnoreRetcode && result.stopped == nil {
+	if failure == nil || o.IgnoreRetcode && !result.unfinished() {
 		return pick(result), nil
 	}
 	if result.stopped != nil && result.Stdout == "" {
 		result.Stdout = result.stopped.Error()
 	}
-	return nil, &function.Failed{Value: pick(result), Reason: failure.Error()}
+	return nil, &function.Failed{Value: pick(result), Reason: failure.Error(), Unfinished: result.unfinished()}
 }
 
 type programArgs struct {

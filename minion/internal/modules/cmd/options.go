@@ -79,9 +79,14 @@ func (o outcome) dict() *value.Dict {
 	return value.NewDict("pid", o.PID, "retcode", o.Code, "stdout", o.Stdout, "stderr", o.Stderr)
 }
 
+// unfinished reports whether something else than the command itself ended it.
+func (o outcome) unfinished() bool { return o.stopped != nil || o.Code < 0 }
+
 func (o outcome) failure() error {
 	if o.stopped != nil || o.Code == 0 {
 		return o.stopped
+	} else if o.Code < 0 {
+		return fmt.Errorf("the command was ended by signal %d", -o.Code)
 	}
 	return fmt.Errorf("the command exited with status %d", o.Code)
 }
@@ -98,7 +103,7 @@ func (o options) execute(ctx context.Context, env *function.Env, command process
 	}
 	command.Dir = cmp.Or(o.Dir, o.home())
 	command.User, command.Group, command.Timeout = o.User, o.Group, o.Timeout
-	command.Env, command.CleanEnv = o.environment(), o.CleanEnv
+	command.Env, command.CleanEnv, command.Confined = o.environment(), o.CleanEnv, env.Test
 	if command.Stdin = o.Stdin; !o.RawStdin {
 		command.Stdin = strings.ReplaceAll(o.Stdin, `\n`, "\n")
 	}
@@ -108,13 +113,13 @@ func (o options) execute(ctx context.Context, env *function.Env, command process
 	if o.LogLevel != "quiet" {
 		env.Log.Debug().Str("command", env.Secrets.Mask(strings.Join(command.Argv, " "))).Msg("running")
 	}
-	if o.Background {
-		pid, err := command.Start()
-		return outcome{Result: process.Result{PID: pid}}, err
+	result, err := o.start(ctx, command)
+	if errors.Is(err, process.ErrClosedDir) && o.Dir == "" {
+		command.Dir = "/" // as for a home that is missing
+		result, err = o.start(ctx, command)
 	}
-	result, err := command.Run(ctx)
-	if result.PID == 0 {
-		return outcome{}, err
+	if result.PID == 0 || o.Background {
+		return outcome{Result: result}, err
 	}
 	holds := func(output string, texts []string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(output, text) })
@@ -129,6 +134,17 @@ func (o options) execute(ctx context.Context, env *function.Env, command process
 		result.Stderr = strings.TrimLeft(result.Stderr+"\n"+err.Error(), "\n")
 	}
 	return outcome{result, err}, nil
+}
+
+func (o options) start(ctx context.Context, command process.Command) (process.Result, error) {
+	switch {
+	case !o.Background:
+		return command.Run(ctx)
+	case command.Confined:
+		return process.Result{}, function.Decline(ctx, "start a command in the background")
+	}
+	pid, err := command.Start()
+	return process.Result{PID: pid}, err
 }
 
 func (o options) show(output string) string {

@@ -35,8 +35,7 @@ func (o options) runScript(ctx context.Context, env *function.Env, location stri
 	} else if err != nil { // As in Salt, a script that cannot be had counts as one that failed.
 		return outcome{Result: process.Result{Code: 1}}, err
 	}
-	// As in Salt it goes in cwd, which is the way round a /tmp mounted noexec.
-	script, err := saveScript(o.Dir, path.Ext(file.Base()), content, perms)
+	script, err := saveScript(o.scriptDir(env), path.Ext(file.Base()), content, perms)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -54,6 +53,15 @@ func (o options) runScript(ctx context.Context, env *function.Env, location stri
 		_ = os.Remove(script) // The script may have removed itself.
 	}
 	return result, err
+}
+
+// scriptDir is cwd, as in Salt, which is the way round a /tmp mounted noexec. A test writes there only if it must.
+func (o options) scriptDir(env *function.Env) string {
+	var mount syscall.Statfs_t
+	if env.Test && syscall.Statfs(os.TempDir(), &mount) == nil && mount.Flags&syscall.MS_NOEXEC == 0 {
+		return ""
+	}
+	return o.Dir
 }
 
 func saveScript(dir, extension, content string, perms disk.Perms) (string, error) {

@@ -103,7 +103,15 @@ func (a stateArgs) change(ctx context.Context, env *function.Env, prediction *va
 		change.Changes = prediction
 	} else if testName, given := value.Lookup(a.Stateful, "0:test_name", ":"); given && env.Test {
 		var said state.Outcome
-		if err := perform(ctx, value.Str(testName), &said); err != nil || said.Changes.Len() == 0 {
+		asking, denials := function.WithDenials(ctx)
+		err := perform(asking, value.Str(testName), &said)
+		if notes := denials.Notes(); len(notes) > 0 {
+			function.NoteDenied(ctx, strings.Join(notes, ", and "))
+			if err != nil {
+				return change, nil // It could not tell, so the command may change things.
+			}
+		}
+		if err != nil || said.Changes.Len() == 0 {
 			return state.None("%s", said.Comment), err
 		}
 		change.Changes = said.Changes

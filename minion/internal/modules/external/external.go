@@ -25,7 +25,7 @@ func Function(env *function.Env, name string) (function.Func, bool, error) {
 	if p == nil {
 		return function.Func{}, false, err
 	}
-	return function.Changes(name, "Run "+p.file+".", func(ctx context.Context, env *function.Env, a openArgs) (any, error) {
+	return function.HeedsTest(name, "Run "+p.file+".", func(ctx context.Context, env *function.Env, a openArgs) (any, error) {
 		answer, err := p.ask(ctx, env, "call", "args", value.NewList(a.Args...), "kwargs", a.Kwargs)
 		if err == nil && !answer.Has("return") {
 			err = fmt.Errorf(`%s: the answer has neither "return" nor "error"`, p.file)

@@ -68,9 +68,13 @@ func isScript(files fs.FS, name string) bool {
 
 // ask returns the program's answer, also when that is an error. more holds keys and values for the request.
 func (p *program) ask(ctx context.Context, env *function.Env, phase string, more ...any) (*value.Dict, error) {
+	pillar, err := env.ReadPillar()
+	if err != nil {
+		return nil, fmt.Errorf("%s is given the pillar, and %w", p.file, err)
+	}
 	request := value.NewDict("protocol", protocol, "phase", phase, "function", p.function)
 	request.Update(value.NewDict(more...))
-	request.Update(value.NewDict("id", env.ID, "test", env.Test, "grains", env.Grains, "pillar", env.Pillar))
+	request.Update(value.NewDict("id", env.ID, "test", env.Test, "grains", env.Grains, "pillar", pillar))
 	input, err := value.JSON(request)
 	if err != nil {
 		return nil, err
@@ -79,7 +83,7 @@ func (p *program) ask(ctx context.Context, env *function.Env, phase string, more
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.file, err)
 	}
-	result, err := process.Command{Argv: []string{executable}, Stdin: string(input) + "\n"}.Run(ctx)
+	result, err := process.Command{Argv: []string{executable}, Stdin: string(input) + "\n", Confined: env.Test}.Run(ctx)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOEXEC) {
 		return nil, fmt.Errorf("%s cannot start: its first line must be #! and an interpreter that this node has, with no BOM or CRLF: %w", p.file, err)
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"orch/internal/builtin"
 	"orch/internal/function"
 	"orch/internal/value"
 	"orch/minion/internal/state"
@@ -57,6 +58,9 @@ func present(_ context.Context, env *function.Env, a struct {
 	valueArgs
 	forceArg
 }) (state.Change, error) {
+	if err := builtin.CheckGrain(env, a.Name, a.Value); err != nil {
+		return state.Change{}, err
+	}
 	if current, found := a.current(env); found && value.Equal(current, a.Value) {
 		return state.None("The grain %s is already set", a.Name), nil
 	}
@@ -121,7 +125,7 @@ func (a valueArgs) add(env *function.Env, members []any) state.Change {
 
 func listPresent(_ context.Context, env *function.Env, a valueArgs) (state.Change, error) {
 	members, err := a.members(env)
-	return a.add(env, members), err
+	return a.add(env, members), errors.Join(err, builtin.CheckGrain(env, a.Name, a.Value))
 }
 
 func appendValue(_ context.Context, env *function.Env, a struct {
@@ -138,7 +142,7 @@ func appendValue(_ context.Context, env *function.Env, a struct {
 	case !isList && current != nil:
 		members = []any{current}
 	}
-	return a.add(env, members), nil
+	return a.add(env, members), builtin.CheckGrain(env, a.Name, a.Value)
 }
 
 func listAbsent(_ context.Context, env *function.Env, a valueArgs) (state.Change, error) {

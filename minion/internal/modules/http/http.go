@@ -36,7 +36,7 @@ func States() []state.Func {
 
 // Functions returns the http execution functions.
 func Functions() []function.Func {
-	return []function.Func{function.Changes("http.query", "Send a query, and return the body and what else is asked for.", call)}
+	return []function.Func{function.HeedsTest("http.query", "Send a query, and return the body and what else is asked for.", call)}
 }
 
 type queryArgs struct {
@@ -135,7 +135,10 @@ type callArgs struct {
 	DecodeType string `arg:"decode_type" default:"json" doc:"json or auto, which is the same."`
 }
 
-func call(ctx context.Context, _ *function.Env, args callArgs) (any, error) {
+func call(ctx context.Context, env *function.Env, args callArgs) (any, error) {
+	if method := strings.ToUpper(args.Method); env.Test && !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, method) {
+		return nil, function.Decline(ctx, "send a "+method+" with http.query")
+	}
 	if args.DecodeType != "json" && args.DecodeType != "auto" {
 		return nil, fmt.Errorf("the decode_type %q is not supported; use json", args.DecodeType)
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"orch/internal/args"
+	"orch/internal/catalog"
 	"orch/internal/function"
-	"orch/internal/suggest"
 	"orch/internal/value"
 	"orch/minion/internal/state"
 )
@@ -57,8 +57,8 @@ func run(_ context.Context, env *function.Env, a runArgs) (change state.Change, 
 		case a.Runas == "" || i.keywords.Has("runas"):
 		case slices.Contains(args.Names(i.Params), "runas"):
 			i.keywords.Set("runas", a.Runas)
-		default:
-			change.Warnings = append(change.Warnings, i.Name+" does not run as another user, so runas does not apply to it")
+		case catalog.IsAnotherUser(a.Runas):
+			return state.Change{}, fmt.Errorf("%s cannot run as %s; remove runas, or use cmd.run", i.Name, a.Runas)
 		}
 	}
 	change.Summary = "call " + strings.Join(names, ", ")
@@ -78,7 +78,7 @@ func run(_ context.Context, env *function.Env, a runArgs) (change state.Change, 
 func (i invocation) call(ctx context.Context, env *function.Env, isOld bool, done *state.Outcome) error {
 	v, err := i.Call(ctx, env, i.positional, i.keywords)
 	failed, hasValue := errors.AsType[*function.Failed](err)
-	if hasValue {
+	if hasValue && !failed.Unfinished {
 		v = failed.Value
 		done.Comment += "\n" + i.Name + ": " + failed.Reason
 	} else if err != nil {
@@ -156,8 +156,12 @@ func oldSyntax(env *function.Env, a runArgs) (_ []invocation, warnings []string,
 		i.positional = append(i.positional, rest...)
 	}
 	for _, name := range args.Unknown(f.Params, i.keywords) {
-		i.keywords.Delete(name)
-		warnings = append(warnings, fmt.Sprintf("%s has no argument %q%s", f.Name, name, suggest.Hint(name, args.Names(f.Params))))
+		v, _ := i.keywords.Delete(name)
+		finding, _ := catalog.Entry{Name: f.Name, Params: f.Params}.ReviewUnknown(name, v)
+		if finding.Fatal {
+			return nil, nil, &args.Error{Argument: name, Err: errors.New(finding.Message)}
+		}
+		warnings = append(warnings, finding.Message)
 	}
 	return []invocation{i}, warnings, nil
 }
