@@ -73,7 +73,10 @@ func treePath(url string) (string, error) {
 	if !inTree {
 		return "", fmt.Errorf("%q is not a salt:// address; the module file reads a node's own files", url)
 	}
-	name, _, _ = strings.Cut(name, "?saltenv=")
+	name, escaped := strings.CutPrefix(name, "|")
+	if !escaped {
+		name, _, _ = strings.Cut(name, "?saltenv=")
+	}
 	return strings.TrimPrefix(path.Clean("/"+name), "/"), nil
 }
 

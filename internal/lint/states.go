@@ -209,7 +209,7 @@ func (l *linter) checkSource(chunk *sls.Chunk) {
 	if !inTree || strings.Contains(file, "?") || templated(at.Text) && l.varies(at.File) {
 		return
 	}
-	file = path.Clean(strings.TrimLeft(file, "/"))
+	file = path.Clean(strings.TrimLeft(file, "|/"))
 	info, err := fs.Stat(l.tree.fs, file)
 	if err != nil {
 		l.add(Warning, at.Errorf("%s is not in the tree%s", address, suggest.Hint(file, slices.Collect(maps.Keys(l.tree.shipped)))))

@@ -15,11 +15,16 @@ var errTooLong = fmt.Errorf("the YAML would be longer than the limit of %d MiB",
 
 const base64Line = 76
 
+// Verbatim is a scalar of one line that [Dump] writes as it stands.
+type Verbatim string
+
 func (w *writer) scalar(v any, s slot) {
 	indent := w.inside(s).indent
 	switch v := v.(type) {
 	case nil, bool, int:
 		w.word(value.JSONKey(v))
+	case Verbatim:
+		w.word(string(v))
 	case float64:
 		w.word(floatText(v))
 	case string:

@@ -65,7 +65,7 @@ echo:
 
 	shown := f.Ctl("apply", "w1", "db").Exits(0).Stdout
 	assert.Equal(t, password+"\n", f.Read("w1.conf"))
-	assert.Contains(t, shown, "+**********")
+	assert.Contains(t, shown, "withheld")
 	assert.Equal(t, map[string]any{"password": "**********", "url": "db://app:**********@host"}, f.JSON("exec", "w1", "pillar.items").Exits(0).Job().Nodes["w1"].Return)
 	shown += f.Ctl("apply", "w1", "leak").Exits(1).Stdout + f.Ctl("run", "leak").Exits(1).Stdout + f.JSON("jobs", "list").Stdout + f.JSON("audit").Stdout
 	events.AwaitOutput("/failed")

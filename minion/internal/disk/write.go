@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxLinks is the kernel's limit on a chain of symbolic links.
-const maxLinks = 40
+// MaxLinks is the kernel's limit on a chain of symbolic links.
+const MaxLinks = 40
 
 // Read returns a file's content, or "" when it is not there.
 func Read(path string) (string, error) {
@@ -74,7 +74,7 @@ func Write(path string, content io.Reader, want Perms) error {
 		return fmt.Errorf("cannot set the owner of %s: %w", path, errors.Unwrap(err))
 	}
 	if replacing {
-		copyAttributes(path, draft)
+		CopyAttributes(path, draft)
 	}
 	if want.Mode != nil {
 		if err := draft.Chmod(want.Mode.FileMode()); err != nil {
@@ -118,9 +118,9 @@ func overwrite(path string, content io.Reader, want Perms) error {
 	return errors.Join(err, file.Close())
 }
 
-// copyAttributes carries over the SELinux label, ACL and user attributes, as far as the
+// CopyAttributes carries over the SELinux label, ACL and user attributes, as far as the
 // file system allows. Capabilities and signatures were granted to the old content, and go with it.
-func copyAttributes(from string, to *os.File) {
+func CopyAttributes(from string, to *os.File) {
 	const limit = 64 << 10 // The kernel's, for the list and for each value.
 	if size, err := unix.Llistxattr(from, nil); err != nil || size == 0 {
 		return
@@ -151,7 +151,7 @@ func syncDir(path string) error {
 
 // Resolve follows path for as long as it is a link. The end need not exist.
 func Resolve(path string) (string, error) {
-	for range maxLinks {
+	for range MaxLinks {
 		target, err := os.Readlink(path)
 		if err != nil {
 			return path, nil // It is not a link.

@@ -78,8 +78,7 @@ func (f *File) openRemote(ctx context.Context, wanted *Sum) (io.ReadCloser, erro
 	if f.env.Node == nil {
 		return nil, fmt.Errorf("%s can only be downloaded on a node", f)
 	}
-	// The name is the URL's alone, so a new version replaces the old one.
-	cached := filepath.Join(f.env.Node.CacheDir(), "downloads", fmt.Sprintf("%x", sha256.Sum256([]byte(f.location))))
+	cached := f.cachePath()
 	keep := !isOff(f.request.KeepSource)
 	if f.downloaded == nil && !f.current && (!keep || !holds(cached, wanted)) {
 		if err := f.download(ctx, cached, wanted, keep); err != nil {
@@ -92,6 +91,23 @@ func (f *File) openRemote(ctx context.Context, wanted *Sum) (io.ReadCloser, erro
 	}
 	size, err := f.downloaded.Seek(0, io.SeekEnd)
 	return view{io.NewSectionReader(f.downloaded, 0, size)}, err
+}
+
+// cachePath depends on the URL alone, so a new version replaces the old one.
+func (f *File) cachePath() string {
+	return filepath.Join(f.env.Node.CacheDir(), "downloads", fmt.Sprintf("%x", sha256.Sum256([]byte(f.location))))
+}
+
+// NeedsDownload reports whether [File.Open] would ask a server for the content.
+func (f *File) NeedsDownload(ctx context.Context) (bool, error) {
+	wanted, err := f.wantedSum(ctx)
+	return f.remote != nil && !holds(f.cachePath(), wanted), err
+}
+
+// CachedSum returns the SHA-256 of the download that the cache has, or "".
+func (f *File) CachedSum() string {
+	sum, _ := SumOfFile(f.cachePath(), "sha256") // One that cannot be read is downloaded again.
+	return sum.Hex
 }
 
 // holds is false without a hash, since only the server can then say whether a copy is current.

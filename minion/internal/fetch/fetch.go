@@ -94,7 +94,11 @@ func newFile(env *function.Env, request Request, candidate any) (*File, error) {
 	scheme, rest, _ := strings.Cut(location, "://")
 	switch scheme {
 	case "salt":
-		rest, saltenv, _ := strings.Cut(rest, "?saltenv=")
+		rest, escaped := strings.CutPrefix(rest, "|")
+		var saltenv string
+		if !escaped {
+			rest, saltenv, _ = strings.Cut(rest, "?saltenv=")
+		}
 		if cmp.Or(saltenv, "base") != "base" {
 			return nil, fmt.Errorf("%s: the only saltenv is base", location)
 		}
@@ -114,6 +118,14 @@ func newFile(env *function.Env, request Request, candidate any) (*File, error) {
 	return file, nil
 }
 
+// TreeURL is the source that names a path in the state tree. After a bar, nothing in the path has a meaning.
+func TreeURL(name string) string {
+	if strings.ContainsAny(name, "|?") {
+		return "salt://|" + name
+	}
+	return "salt://" + name
+}
+
 // String names the source, without any password.
 func (f *File) String() string {
 	if f.remote != nil {
@@ -124,6 +136,9 @@ func (f *File) String() string {
 
 // TreePath is the source's path in the state tree, or "" if it is elsewhere.
 func (f *File) TreePath() string { return f.inTree }
+
+// LocalPath is the source's path on the node, or "" if it is elsewhere.
+func (f *File) LocalPath() string { return f.local }
 
 // IsLocal reports whether the source is a path on the node.
 func (f *File) IsLocal() bool { return f.local != "" }

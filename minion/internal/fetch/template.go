@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,16 @@ type Template struct {
 	Defaults *value.Dict `arg:"defaults" doc:"Variables for the template that context may override."`
 }
 
+var tag = regexp.MustCompile(`\{[{%#]`)
+
+// isOtherEncoding tells text in UTF-16, or in Latin-1 and its like, from UTF-8 and from binary data.
+func isOtherEncoding(text string) bool {
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		return true
+	}
+	return !utf8.ValidString(text) && !strings.ContainsAny(text, "\x00\x01\x02\x03\x04\x05\x06")
+}
+
 // Render renders text, or returns it as it is when there is no engine. vars may be nil, and is taken over.
 func (t Template) Render(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (string, error) {
 	switch t.Engine {
@@ -27,6 +38,9 @@ func (t Template) Render(ctx context.Context, env *function.Env, name, text stri
 	case "jinja":
 	default:
 		return "", fmt.Errorf("the template engine %q is not supported; use jinja", t.Engine)
+	}
+	if isOtherEncoding(text) && tag.MatchString(strings.ReplaceAll(text, "\x00", "")) {
+		return "", fmt.Errorf("the template %s is not UTF-8; save it as UTF-8", name)
 	}
 	if !utf8.ValidString(text) {
 		return text, nil // A folder of templates may hold a picture too.

@@ -11,7 +11,7 @@ import (
 // Split returns text's lines without their endings, and without a byte order mark.
 func Split(text string) []string {
 	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
 		lines = append(lines, strings.TrimRight(line, "\r\n"))
 	}
 	return lines
@@ -31,12 +31,19 @@ func Read(path string) ([]string, error) {
 	return Split(text), err
 }
 
-// Write replaces a file atomically. A new file, and any new folder, is for all to read.
-func Write(path string, lines []string) error {
+// Write replaces a file atomically, as [Rewrite] has it. A new file, and any new folder, is for all to read.
+func Write(path string, lines []string) error { return WriteMode(path, lines, 0o644) }
+
+// WriteMode is [Write] with another mode for a new file.
+func WriteMode(path string, lines []string, newMode disk.Mode) error {
+	old, err := disk.Read(path)
+	if err != nil {
+		return err
+	}
 	if err := disk.MakeDirs(filepath.Dir(path), disk.Perms{Mode: new(disk.Mode(0o755))}); err != nil {
 		return err
 	}
-	return disk.WriteText(path, Join(lines), 0o644)
+	return disk.WriteText(path, Rewrite(old, lines), newMode)
 }
 
 // Put returns lines with line in place of those for which is returns true, or else at the end.

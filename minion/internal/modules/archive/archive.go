@@ -4,7 +4,6 @@ package archive
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -48,7 +47,7 @@ type extractedArgs struct {
 	Toplevel     bool      `arg:"enforce_toplevel" default:"true" doc:"Refuse an archive that is not all in one directory."`
 	OwnershipOn  disk.Path `arg:"enforce_ownership_on" doc:"The path that user and group apply to; by default all that is extracted."`
 	Overwrite    bool      `arg:"overwrite" doc:"Extract every time."`
-	HashUpdate   bool      `arg:"source_hash_update" doc:"Extract again when the source's hash has changed."`
+	HashUpdate   bool      `arg:"source_hash_update" doc:"Extract again when the files came from an archive with another hash."`
 	SkipListing  bool      `arg:"skip_files_list_verify" doc:"Do not look for missing files while the hash is the one last extracted."`
 	Force        bool      `arg:"force" doc:"Remove what is of the wrong type, such as a file where a directory goes."`
 	Clean        bool      `arg:"clean" doc:"Before extracting, remove the archive's top-level paths."`
@@ -111,6 +110,7 @@ func (j *job) look(ctx context.Context) (state.Change, error) {
 		return state.Change{}, err
 	}
 	j.sum = sum.Hex
+	j.env.Memo.Store(wantedRecord(j.record()), true)
 	last, err := disk.Read(j.record())
 	if err != nil {
 		return state.Change{}, err
@@ -122,12 +122,15 @@ func (j *job) look(ctx context.Context) (state.Change, error) {
 		return state.Change{}, err
 	}
 	lacking, wrong, err := j.compare()
+	if err == nil && !lacking && len(wrong) == 0 && j.HashUpdate {
+		lacking, err = j.isOutdated(ctx, last)
+	}
 	switch {
 	case err != nil:
 		return state.Change{}, err
 	case len(wrong) > 0 && !j.Force && !j.Clean && !j.CleanParent:
 		return state.Change{}, fmt.Errorf("%s is not of the type that the archive has; set force to replace it", filepath.Join(string(j.Name), wrong[0]))
-	case lacking || len(wrong) > 0 || j.Overwrite || j.HashUpdate && last != "" && last != j.sum:
+	case lacking || len(wrong) > 0 || j.Overwrite:
 		return state.Change{Summary: fmt.Sprintf("extract %s to %s", j.source, j.Name),
 			Apply: func(ctx context.Context, done *state.Outcome) error { return j.apply(ctx, wrong, done) }}, nil
 	case last == "" && j.HashUpdate && !j.env.Test: // The files came some other way, and the next hash must still count as new.
@@ -143,19 +146,6 @@ func (j *job) look(ctx context.Context) (state.Change, error) {
 			_, err := j.enforceOwner(true)
 			return err
 		}}, nil
-}
-
-// record is the file in the minion's cache that holds the hash last extracted.
-func (j *job) record() string {
-	key := sha256.Sum256([]byte(string(j.Name) + "\x00" + j.source.String()))
-	return filepath.Join(j.env.Node.CacheDir(), "extracted", fmt.Sprintf("%x", key))
-}
-
-func (j *job) remember() error {
-	if err := os.MkdirAll(filepath.Dir(j.record()), 0o700); err != nil {
-		return err
-	}
-	return disk.WriteText(j.record(), j.sum, 0o600)
 }
 
 // each visits the members that the options leave in.
@@ -252,6 +242,15 @@ func (j *job) tops() []string {
 
 func (j *job) apply(ctx context.Context, remove []string, done *state.Outcome) error {
 	name := string(j.Name)
+	if j.Clean {
+		remove = j.tops()
+	}
+	if inside, found := strings.CutPrefix(j.source.LocalPath(), name+"/"); found {
+		top, _, _ := strings.Cut(inside, "/")
+		if j.CleanParent || slices.Contains(remove, top) {
+			return fmt.Errorf("cleaning would remove the archive %s itself; keep it elsewhere", j.source)
+		}
+	}
 	if j.CleanParent {
 		if err := os.RemoveAll(name); err != nil {
 			return err
@@ -269,9 +268,6 @@ func (j *job) apply(ctx context.Context, remove []string, done *state.Outcome) e
 		return err
 	}
 	defer root.Close()
-	if j.Clean {
-		remove = j.tops()
-	}
 	for _, name := range remove {
 		if err := root.RemoveAll(name); err != nil {
 			return err

@@ -103,3 +103,35 @@ func TestANewHashExtractsAgainWhenAsked(t *testing.T) {
 		assert.Equal(t, version, b.Read("into/app/f"))
 	}
 }
+
+func TestGoingBackToAnEarlierArchiveExtractsItAgain(t *testing.T) {
+	b := statetest.New(t, archive.States())
+	b.Write("into/app/f", "from elsewhere")
+	for _, version := range []string{"one", "two", "one"} {
+		b.Env.Memo.Clear()
+		source := b.Write(version+".tar", pack(t, "app/", "app/f: "+version))
+		b.Converge("archive.extracted", "name", b.Path("into"), "source", source, "source_hash_update", true)
+		assert.Equal(t, version, b.Read("into/app/f"))
+	}
+}
+
+func TestArchivesThatShareAFileDoNotTakeTurns(t *testing.T) {
+	b := statetest.New(t, archive.States())
+	for job := range 2 {
+		b.Env.Memo.Clear()
+		for _, tool := range []string{"one", "two"} {
+			source := b.Write(tool+".tar", pack(t, "app/", "app/LICENSE: "+tool, "app/"+tool+": x"))
+			changes, err := b.Try("archive.extracted", "name", b.Path("into"), "source", source, "source_hash_update", true)
+			require.NoError(t, err)
+			assert.Equal(t, job == 0, changes.Len() > 0)
+		}
+	}
+}
+
+func TestCleaningSparesTheArchiveItself(t *testing.T) {
+	b := statetest.New(t, archive.States())
+	source := b.Write("into/a.tar", pack(t, "app/", "app/f: x"))
+	_, err := b.Try("archive.extracted", "name", b.Path("into"), "source", source, "clean_parent", true)
+	require.ErrorContains(t, err, "the archive")
+	assert.FileExists(t, source)
+}

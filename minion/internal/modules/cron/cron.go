@@ -15,6 +15,7 @@ import (
 	"orch/internal/function"
 	"orch/internal/value"
 	"orch/minion/internal/account"
+	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
@@ -68,13 +69,27 @@ func editing[A interface{ common() tabArgs }](edit func(*tab, *function.Env, A) 
 		if err != nil {
 			return state.Change{}, err
 		}
-		t := parseTab(lines.Split(text))
+		t := parseTab(split(text))
 		before := t.lines()
-		if err := edit(t, env, args); err != nil || slices.Equal(before, t.lines()) {
+		if err := edit(t, env, args); err != nil {
+			return state.Change{}, err
+		}
+		if err := noteSecret(env, user, t.lines()); err != nil || slices.Equal(before, t.lines()) {
 			return unchanged(user), err
 		}
 		return install(user, t.lines(), value.NewDict(user, name)), nil
 	}
+}
+
+// place stands for the path of a crontab, which only the crontab program knows.
+func place(user string) string { return "the crontab of " + user }
+
+// noteSecret keeps a secret out of the diffs of cron.file, also once it is no longer marked.
+func noteSecret(env *function.Env, user string, text []string) error {
+	if !env.Secrets.Holds(lines.Join(text)) {
+		return nil
+	}
+	return disk.NoteSecret(env, place(user), true)
 }
 
 func unchanged(user string) state.Change {
@@ -158,6 +173,9 @@ func present(t *tab, env *function.Env, args presentArgs) (err error) {
 			wanted.comment += strings.TrimSpace(line) + "\n"
 		}
 		wanted.comment = strings.TrimSpace(wanted.comment)
+		if slices.ContainsFunc(wanted.lines(), isCommentedJob) {
+			return fmt.Errorf("a line of the comment %q reads as a job; reword it", wanted.comment)
+		}
 	}
 	if wanted.schedule, err = args.schedule(env.ID+wanted.identifier, current.schedule); err != nil {
 		return err
@@ -166,7 +184,9 @@ func present(t *tab, env *function.Env, args presentArgs) (err error) {
 	if again, ok := parseJob(line); !ok || again.command != wanted.command || strings.ContainsAny(line+wanted.identifier, "\r\n") {
 		return fmt.Errorf("%q is not one line of a crontab; check the times, and put a long command in a script", line)
 	}
-	*current = wanted
+	if *current != wanted {
+		t.entries[at] = entry{job: &wanted}
+	}
 	return nil
 }
 
@@ -181,7 +201,9 @@ func envPresent(t *tab, _ *function.Env, args envArgs) error {
 		return fmt.Errorf("the variable %q and its value do not make one line of a crontab", args.Name)
 	}
 	if at := slices.IndexFunc(t.entries, func(e entry) bool { return e.sets(args.Name) }); at >= 0 {
-		t.entries[at] = set
+		if _, current, _ := strings.Cut(t.entries[at].line, "="); args.Name+"="+strings.Trim(current, " \t") != set.line {
+			t.entries[at] = set
+		}
 	} else {
 		// A variable holds only for the jobs below it.
 		t.entries = slices.Insert(t.entries, 0, set)

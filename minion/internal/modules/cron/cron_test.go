@@ -35,6 +35,16 @@ func TestACrontabFromSaltIsTakenOver(t *testing.T) {
 	assert.Equal(t, []string{"0 0 * * * by hand", managedMark + "Salt", `MAILTO=""`, "# two", "# lines SALT_CRON_IDENTIFIER:backup", "5 3 * * * backup --new"}, crontab.lines())
 }
 
+func TestOtherJobsStayByteForByte(t *testing.T) {
+	const others = "1 1 * * * dos\r\n" + managedMark + "Salt\nPATH = /bin\n#tight\n#\n0  4\t* * *   spaced\n#0 5 * * * turned off by hand\n"
+	crontab, env := parseTab(split(others+"# SALT_CRON_IDENTIFIER:a\n1   3 * * * a\n")), &function.Env{}
+	require.NoError(t, envPresent(crontab, env, envArgs{tabArgs{Name: "PATH"}, "/bin"}))
+	require.NoError(t, present(crontab, env, wanted("a", nil, "1")))
+	assert.Equal(t, others+"# SALT_CRON_IDENTIFIER:a\n1   3 * * * a\n", lines.Join(crontab.lines()))
+	require.NoError(t, absent(crontab, env, wanted("a", nil, "").jobArgs))
+	assert.Equal(t, others, lines.Join(crontab.lines()))
+}
+
 func TestAJobIsOneLine(t *testing.T) {
 	for _, args := range []presentArgs{wanted("a\nb", nil, "1"), wanted("a", "x\ny", "1"), wanted("a", nil, "1 2"), wanted("", nil, "1"), wanted("a", nil, "random:9-1")} {
 		assert.Error(t, present(parseTab(nil), &function.Env{}, args), "%+v", args)

@@ -33,8 +33,11 @@ func file(ctx context.Context, env *function.Env, args fileArgs) (state.Change, 
 	}
 	current, err := read(ctx, args.User)
 	wanted := lines.Split(text)
-	if err != nil || !args.Replace && current != "" || slices.Equal(lines.Split(current), wanted) {
+	if err == nil {
+		err = noteSecret(env, args.User, wanted)
+	}
+	if err != nil || !args.Replace && current != "" || slices.Equal(split(current), wanted) {
 		return unchanged(args.User), err
 	}
-	return install(args.User, wanted, value.NewDict("diff", disk.Diff(current, lines.Join(wanted)))), nil
+	return install(args.User, wanted, value.NewDict("diff", disk.SafeDiff(env, place(args.User), current, lines.Join(wanted)))), nil
 }

@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,6 +25,8 @@ type job struct {
 type entry struct {
 	job  *job
 	line string
+	// written is the job's lines as they were read, until it changes.
+	written []string
 }
 
 // tab is a crontab. Nothing above its mark is ever changed.
@@ -53,6 +56,21 @@ func parseJob(line string) (j job, ok bool) {
 	return j, true
 }
 
+// isCommentedJob is true of a job that was turned off by hand, which is no part of the job below it.
+func isCommentedJob(line string) bool {
+	return commentedJob.MatchString(line) && !strings.Contains(line, identifierMark)
+}
+
+var commentedJob = regexp.MustCompile(`^#\s*(@[a-z]+|([\d*][\d*/,-]*\s+){3}\S+\s+\S+)\s+\S`)
+
+// split keeps a carriage return, which to cron is part of the command.
+func split(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines
+}
+
 func parseTab(text []string) *tab {
 	mark := slices.IndexFunc(text, func(line string) bool { return strings.HasPrefix(line, managedMark) })
 	if mark < 0 {
@@ -66,13 +84,19 @@ func parseTab(text []string) *tab {
 			continue
 		}
 		var comment []string
+		written := []string{line}
 		for last := len(t.entries) - 1; last >= 0 && strings.HasPrefix(t.entries[last].line, "#"); last-- {
+			if isCommentedJob(t.entries[last].line) {
+				break
+			}
 			comment = slices.Insert(comment, 0, strings.TrimSpace(t.entries[last].line[1:]))
+			written = slices.Insert(written, 0, t.entries[last].line)
 			t.entries = t.entries[:last]
 		}
 		j.comment, j.identifier, _ = strings.Cut(strings.Join(comment, "\n"), identifierMark)
+		j.identifier, _, _ = strings.Cut(j.identifier, "\n")
 		j.comment = strings.TrimSpace(j.comment)
-		t.entries = append(t.entries, entry{job: &j})
+		t.entries = append(t.entries, entry{job: &j, written: written})
 	}
 	return t
 }
@@ -97,9 +121,12 @@ func (t *tab) lines() []string {
 		text = append(text, managedMark+"orch")
 	}
 	for _, e := range t.entries {
-		if e.job != nil {
+		switch {
+		case e.written != nil:
+			text = append(text, e.written...)
+		case e.job != nil:
 			text = append(text, e.job.lines()...)
-		} else {
+		default:
 			text = append(text, e.line)
 		}
 	}

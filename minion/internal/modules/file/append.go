@@ -3,7 +3,7 @@ package file
 import (
 	"context"
 	"errors"
-	"regexp"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
@@ -20,7 +20,7 @@ type additionArgs struct {
 
 type appendArgs struct {
 	additionArgs
-	IgnoreWhitespace bool `arg:"ignore_whitespace" default:"true" doc:"Spacing does not count when looking for a text. With false, it is looked for as a regular expression."`
+	IgnoreWhitespace bool `arg:"ignore_whitespace" default:"true" doc:"Spacing does not count when looking for a text. With false, its lines must be there exactly."`
 }
 
 type prependArgs struct {
@@ -31,24 +31,18 @@ type prependArgs struct {
 func appendText(ctx context.Context, env *function.Env, args appendArgs) (state.Change, error) {
 	has := hasLines
 	if !args.IgnoreWhitespace {
-		has = func(text, part string) (bool, error) {
-			if strings.Contains(text, part) {
-				return true, nil
-			}
-			found, _ := search(part, multiline, text) // Plain text need not be a valid expression.
-			return found, nil
-		}
+		has = func(text, part string) bool { return strings.Contains("\n"+endLine(text), "\n"+part) }
 	}
-	return args.look(ctx, env, has, func(text, lacking string) string { return endLine(text, newlineOf(text)) + lacking })
+	return args.look(ctx, env, has, func(text, lacking string) string { return endLine(text) + lacking })
 }
 
 func prependText(ctx context.Context, env *function.Env, args prependArgs) (state.Change, error) {
 	has := hasLines
 	if args.Header {
-		has = func(string, string) (bool, error) { return false, nil }
+		has = func(string, string) bool { return false }
 	}
 	return args.look(ctx, env, has, func(text, lacking string) string {
-		if strings.HasPrefix(endLine(text, newlineOf(text)), lacking) {
+		if strings.HasPrefix(endLine(text), lacking) {
 			return text
 		}
 		return lacking + text
@@ -57,7 +51,7 @@ func prependText(ctx context.Context, env *function.Env, args prependArgs) (stat
 
 // look joins the file's text with the lines of those parts that it does not have.
 func (a additionArgs) look(ctx context.Context, env *function.Env,
-	has func(text, part string) (bool, error), join func(text, lacking string) string,
+	has func(text, part string) bool, join func(text, lacking string) string,
 ) (state.Change, error) {
 	parts, err := a.render(ctx, env)
 	if err != nil {
@@ -67,15 +61,16 @@ func (a additionArgs) look(ctx context.Context, env *function.Env,
 		if a.Text == nil {
 			return state.Change{}, errors.New("give text, source or sources")
 		}
+		if err := checkLines("text", a.Text); err != nil {
+			return state.Change{}, err
+		}
 		parts = texts(a.Text)
 	}
-	return edit{name: a.Name, create: true, makeDirs: a.MakeDirs}.look(func(text string) (string, error) {
+	return edit{name: a.Name, create: true, makeDirs: a.MakeDirs}.look(env, func(text string) (string, error) {
 		var lacking strings.Builder
 		for _, part := range parts {
-			if found, err := has(text, part); err != nil {
-				return "", err
-			} else if !found {
-				lacking.WriteString(strings.ReplaceAll(terminated(part), "\n", newlineOf(text)))
+			if part = terminated(part); !has(text, part) {
+				lacking.WriteString(part)
 			}
 		}
 		if lacking.Len() == 0 {
@@ -86,10 +81,31 @@ func (a additionArgs) look(ctx context.Context, env *function.Env,
 }
 
 // hasLines reports whether part makes up whole lines of text, however they are spaced.
-func hasLines(text, part string) (bool, error) {
-	words := strings.Fields(part)
-	for i, word := range words {
-		words[i] = regexp.QuoteMeta(word)
+func hasLines(text, part string) bool {
+	filled := func(text string) []string {
+		return slices.DeleteFunc(splitLines(text), func(line string) bool { return strings.TrimSpace(line) == "" })
 	}
-	return regexp.MatchString(`(?m)^\s*`+strings.Join(words, `\s*`)+`\s*$`, text)
+	present, wanted := filled(text), filled(part)
+	for start := 0; start+len(wanted) <= len(present); start++ {
+		if slices.EqualFunc(present[start:start+len(wanted)], wanted, hasSameWords) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasSameWords lets line lack a blank of wanted, as in a=1 for a = 1, unless that joins two words.
+func hasSameWords(line, wanted string) bool {
+	afterWord := false
+	for word := range strings.FieldsSeq(wanted) {
+		if afterWord && line != "" && inWord(line[0]) {
+			return false
+		}
+		var found bool
+		if line, found = strings.CutPrefix(strings.TrimSpace(line), word); !found {
+			return false
+		}
+		afterWord = inWord(word[len(word)-1])
+	}
+	return line == ""
 }

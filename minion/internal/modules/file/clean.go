@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
@@ -17,24 +18,27 @@ import (
 // cleaning holds the arguments that empty a directory of what is not managed.
 type cleaning struct {
 	Clean   bool     `arg:"clean" doc:"Remove everything inside that neither this state nor a file state that it requires manages."`
-	Exclude patterns `arg:"exclude_pat" doc:"Relative paths to leave alone, as globs or as regular expressions after E@."`
+	Exclude patterns `arg:"exclude_pat" doc:"Relative paths to leave alone, with all that is in them, as globs or as regular expressions after E@."`
 }
 
-// patterns matches relative paths.
-type patterns []func(name string) (bool, error)
+// patterns matches the paths inside a directory.
+type patterns []func(top, name string) (bool, error)
 
 func (p *patterns) UnmarshalArg(v any) error {
 	for _, text := range texts(v) {
 		expression, isRegex := strings.CutPrefix(text, "E@")
 		if !isRegex {
-			*p = append(*p, func(name string) (bool, error) { return glob.Match(text, name), nil })
+			*p = append(*p, func(top, name string) (bool, error) {
+				relative := strings.TrimPrefix(strings.TrimPrefix(text, top+"/"), "./")
+				return glob.Match(strings.TrimPrefix(relative, "/"), name), nil
+			})
 			continue
 		}
 		compiled, err := pyregex.Compile(expression, 0)
 		if err != nil {
 			return err
 		}
-		*p = append(*p, func(name string) (bool, error) {
+		*p = append(*p, func(_, name string) (bool, error) {
 			match, err := compiled.Search(name)
 			return match != nil, err
 		})
@@ -42,13 +46,22 @@ func (p *patterns) UnmarshalArg(v any) error {
 	return nil
 }
 
-func (p patterns) match(name string) (bool, error) {
+func (p patterns) match(top, name string) (bool, error) {
 	for _, matches := range p {
-		if found, err := matches(name); found || err != nil {
+		if found, err := matches(top, name); found || err != nil {
 			return found, err
 		}
 	}
 	return false, nil
+}
+
+// excludes reports whether name is left alone. A directory or a link may be written with a slash after it.
+func (c cleaning) excludes(top, name string, kind fs.FileMode) (bool, error) {
+	found, err := c.Exclude.match(top, name)
+	if found || err != nil || kind.IsRegular() {
+		return found, err
+	}
+	return c.Exclude.match(top, name+"/")
 }
 
 // recursedInto is the key, in the job's memo, of the paths that a file.recurse manages.
@@ -78,25 +91,43 @@ func (c cleaning) clean(ctx context.Context, env *function.Env, steps *steps, to
 	if keptWhole[top] {
 		return nil, nil
 	}
+	unwanted, err := c.unwanted(ctx, top, keep, keptWhole)
+	for _, name := range unwanted {
+		removed = append(removed, filepath.Join(top, name))
+		steps.add(func() error { return inRoot(top, func(root *os.Root) error { return root.RemoveAll(name) }) })
+	}
+	return removed, err
+}
+
+// unwanted returns the outermost names in top that neither are nor hold anything to keep.
+func (c cleaning) unwanted(ctx context.Context, top string, keep []string, keptWhole map[string]bool) ([]string, error) {
 	kept := map[string]bool{}
-	for _, path := range keep {
+	spare := func(path string) {
 		for ; !kept[path]; path = filepath.Dir(path) {
 			kept[path] = true
 		}
 	}
-	err = walk(ctx, top, func(name string, entry fs.DirEntry) error {
+	for _, path := range append(keep, top) {
+		spare(path)
+	}
+	var names []string
+	err := walk(ctx, top, func(name string, entry fs.DirEntry) error {
 		path := filepath.Join(top, name)
-		if !keptWhole[path] {
-			if excluded, err := c.Exclude.match(name); err != nil || excluded || kept[path] {
-				return err
-			}
-			removed = append(removed, path)
-			steps.add(func() error { return inRoot(top, func(root *os.Root) error { return root.RemoveAll(name) }) })
+		excluded, err := c.excludes(top, name, entry.Type())
+		if err != nil {
+			return err
 		}
-		if entry.IsDir() {
+		if excluded {
+			spare(path)
+		}
+		names = append(names, name)
+		if entry.IsDir() && (excluded || keptWhole[path] || !kept[path] && c.Exclude == nil) {
 			return fs.SkipDir
 		}
 		return nil
 	})
-	return removed, err
+	return slices.DeleteFunc(names, func(name string) bool {
+		path := filepath.Join(top, name)
+		return kept[path] || !kept[filepath.Dir(path)]
+	}), err
 }

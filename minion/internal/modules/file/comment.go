@@ -1,8 +1,11 @@
 package file
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
@@ -23,75 +26,77 @@ type commentArgs struct {
 	IgnoreMissing bool `arg:"ignore_missing" doc:"It is no failure if no line matches."`
 }
 
-// parts returns the expression's leading flags, such as (?i), and the rest without its anchor.
-func (a uncommentArgs) parts() (flags, rest string) {
-	rest = a.Regex
-	if len(rest) >= 4 && rest[:2] == "(?" && rest[3] == ')' {
-		flags, rest = rest[:4], rest[4:]
+// matcher tests lines against the state's expression, and keeps the first error.
+type matcher struct {
+	pattern *pyregex.Regexp
+	err     error
+}
+
+func (m *matcher) matches(line string) bool {
+	if m.err != nil {
+		return false
 	}
-	return flags, "(?:" + strings.TrimLeft(rest, "^") + ")"
+	var match *pyregex.Match
+	match, m.err = m.pattern.Match(line)
+	return match != nil
 }
 
-func comment(_ context.Context, _ *function.Env, args commentArgs) (state.Change, error) {
-	flags, rest := args.parts()
-	sign := pyregex.Escape(args.Sign)
-	active := flags + `^(?![ \t]*` + sign + `)`
-	return edit{name: args.Name, backup: args.Backup}.look(func(text string) (string, error) {
-		edited, err := changeLines(text, active+rest, func(line string) string { return args.Sign + line })
-		if err != nil || edited != text {
-			return edited, err
-		}
-		missing := args.require(flags+sign+rest, text)
-		if missing == nil {
-			return text, nil
-		}
-		if indented, err := search(active+`[ \t]+`+rest, multiline, text); err != nil {
-			return "", err
-		} else if indented {
-			return "", fmt.Errorf(`%q matches only after the indentation of a line; begin it with ^\s*`, args.Regex)
-		}
-		if args.IgnoreMissing {
-			return text, nil
-		}
-		return text, missing
-	})
+func (m *matcher) matchesIndented(line string) bool {
+	return m.matches(line) || m.matches(strings.TrimLeft(line, " \t"))
 }
 
-func uncomment(_ context.Context, _ *function.Env, args uncommentArgs) (state.Change, error) {
-	flags, rest := args.parts()
-	return edit{name: args.Name, backup: args.Backup}.look(func(text string) (string, error) {
-		edited, err := changeLines(text, flags+pyregex.Escape(args.Sign)+`\s*`+rest, func(line string) string { return strings.TrimLeft(line, args.Sign) })
-		if err != nil {
-			return "", err
-		}
-		return edited, args.require(flags+`^[ \t]*`+rest, edited)
-	})
-}
-
-// require fails unless pattern, which is the state's goal, is in text.
-func (a uncommentArgs) require(pattern, text string) error {
-	found, err := search(pattern, multiline, strings.ReplaceAll(text, "\r\n", "\n"))
-	if err == nil && !found {
-		return fmt.Errorf("no line matches %q", a.Regex)
+// look returns the Change in which transform changes the file's lines in place.
+func (a uncommentArgs) look(env *function.Env, transform func(m *matcher, lines []string) error) (state.Change, error) {
+	if strings.TrimSpace(a.Sign) == "" {
+		return state.Change{}, errors.New("char may not be blank")
 	}
-	return err
-}
-
-// changeLines changes each line whose start matches pattern.
-func changeLines(text, pattern string, change func(line string) string) (string, error) {
-	compiled, err := pyregex.Compile(pattern, 0)
+	pattern, err := pyregex.Compile(a.Regex, 0)
 	if err != nil {
-		return "", err
+		return state.Change{}, err
 	}
-	lines := splitLines(text)
-	for i, line := range lines {
-		match, err := compiled.Match(strings.Replace(line, "\r\n", "\n", 1))
-		if err != nil {
-			return "", err
+	return edit{name: a.Name, backup: a.Backup}.look(env, func(text string) (string, error) {
+		m, lines := &matcher{pattern: pattern}, splitLines(text)
+		err := transform(m, lines)
+		return strings.Join(lines, ""), cmp.Or(m.err, err)
+	})
+}
+
+func comment(_ context.Context, env *function.Env, args commentArgs) (state.Change, error) {
+	return args.look(env, func(m *matcher, lines []string) error {
+		commented, indented := false, false
+		for i, line := range lines {
+			rest, isComment := strings.CutPrefix(strings.TrimLeft(line, " \t"), strings.TrimSpace(args.Sign))
+			switch {
+			case isComment:
+				commented = commented || m.matchesIndented(rest) || m.matches(strings.TrimPrefix(line, args.Sign))
+			case m.matches(line):
+				lines[i], commented = args.Sign+line, true
+			default:
+				indented = indented || m.matchesIndented(line)
+			}
 		}
-		if match != nil {
-			lines[i] = change(line)
+		switch {
+		case commented:
+			return nil
+		case indented:
+			return fmt.Errorf(`%q matches only after the indentation of a line; begin it with ^\s*`, args.Regex)
+		case args.IgnoreMissing:
+			return nil
 		}
-	}
-	return strings.Join(lines, ""), nil
+		return fmt.Errorf("no line matches %q", args.Regex)
+	})
+}
+
+func uncomment(_ context.Context, env *function.Env, args uncommentArgs) (state.Change, error) {
+	return args.look(env, func(m *matcher, lines []string) error {
+		for i := range lines {
+			for strings.HasPrefix(lines[i], args.Sign) && m.matchesIndented(lines[i][len(args.Sign):]) {
+				lines[i] = lines[i][len(args.Sign):]
+			}
+		}
+		if !slices.ContainsFunc(lines, m.matchesIndented) {
+			return fmt.Errorf("no line matches %q", args.Regex)
+		}
+		return nil
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"orch/internal/function"
+	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 )
 
@@ -15,6 +17,7 @@ type content interface {
 	available(ctx context.Context) error
 	equals(ctx context.Context, path string, size int64) (bool, error)
 	open(ctx context.Context) (io.ReadCloser, error)
+	holdsSecret(env *function.Env) bool
 }
 
 func withReader(ctx context.Context, c content, use func(io.Reader) error) error {
@@ -43,6 +46,8 @@ func (l literal) open(context.Context) (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader(string(l))), nil
 }
 
+func (l literal) holdsSecret(env *function.Env) bool { return env.Secrets.Holds(string(l)) }
+
 // streamed is content of any size, which is compared by its hash.
 type streamed struct{ source *fetch.File }
 
@@ -56,6 +61,11 @@ func (s streamed) equals(ctx context.Context, path string, _ int64) (bool, error
 }
 
 func (s streamed) open(ctx context.Context) (io.ReadCloser, error) { return s.source.Open(ctx) }
+
+// holdsSecret is true only of a file of the node. What a tree or a server hands out did not come from the pillar.
+func (s streamed) holdsSecret(env *function.Env) bool {
+	return s.source.IsLocal() && disk.HoldsSecret(env, s.source.LocalPath())
+}
 
 // sourced is content that came from a source, rendered or not.
 type sourced struct {

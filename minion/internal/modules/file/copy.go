@@ -13,6 +13,7 @@ import (
 	"orch/internal/function"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
 )
 
@@ -26,14 +27,14 @@ type renameArgs struct {
 type copyArgs struct {
 	renameArgs
 	disk.Owner
-	Mode     *disk.Mode `arg:"mode" doc:"The mode; by default the source's."`
+	Mode     *disk.Mode `arg:"mode" doc:"The mode; by default the source's, closed to others if it holds a secret."`
 	DirMode  *disk.Mode `arg:"dir_mode" doc:"The mode of parent directories that are created."`
 	Preserve bool       `arg:"preserve" doc:"Keep the source's owner and mode, whatever user, group and mode say."`
 	Subdir   bool       `arg:"subdir" doc:"If the new path is a directory, copy into it."`
 }
 
 // change is the Change of a copy or a move, which as in Salt predicts no changes.
-func (a renameArgs) change(verb string, parents disk.Perms, transfer func(from, to string) error) (state.Change, error) {
+func (a renameArgs) change(env *function.Env, verb string, parents disk.Perms, transfer func(from, to string) error) (state.Change, error) {
 	from, to := string(a.Source), string(a.Name)
 	if info, err := lstat(to); err != nil || info != nil && !a.Force {
 		return state.None("%s exists, and force is not set", to), err
@@ -46,6 +47,9 @@ func (a renameArgs) change(verb string, parents disk.Perms, transfer func(from, 
 			if err := needParent(to, a.MakeDirs, parents); err != nil {
 				return err
 			}
+			if err := passOnSecret(env, from, to); err != nil {
+				return err
+			}
 			if err := transfer(from, to); err != nil {
 				return err
 			}
@@ -54,11 +58,11 @@ func (a renameArgs) change(verb string, parents disk.Perms, transfer func(from, 
 		}}, nil
 }
 
-func rename(_ context.Context, _ *function.Env, args renameArgs) (state.Change, error) {
+func rename(_ context.Context, env *function.Env, args renameArgs) (state.Change, error) {
 	if info, err := lstat(string(args.Source)); info == nil {
 		return state.None("%s has been moved already", args.Source), err
 	}
-	return args.change("move", disk.Perms{}, move)
+	return args.change(env, "move", disk.Perms{}, move)
 }
 
 func copyPath(_ context.Context, env *function.Env, args copyArgs) (state.Change, error) {
@@ -82,12 +86,34 @@ func copyPath(_ context.Context, env *function.Env, args copyArgs) (state.Change
 		want = withDefaultOwner(asked).Or(want)
 	}
 	args.Source = disk.Path(source)
-	return args.change("copy", want.WithMode(parentMode(args.DirMode, want.Mode)), func(from, to string) error {
+	parents := want.WithMode(parentMode(args.DirMode, want.Mode))
+	if args.Mode == nil && disk.HoldsSecret(env, source) {
+		want = want.ForOwner()
+	}
+	if args.Force && isCopyOf(string(args.Name), source, want) {
+		return state.None("%s is a copy of %s", args.Name, source), nil
+	}
+	return args.change(env, "copy", parents, func(from, to string) error {
 		if args.Preserve {
 			return copyOver(from, to, disk.Perms{})
 		}
 		return copyOver(from, to, want)
 	})
+}
+
+// isCopyOf reports whether name is another regular file with the content of source, and with want.
+func isCopyOf(name, source string, want disk.Perms) bool {
+	info, _ := lstat(name)
+	original, _ := lstat(source)
+	if info == nil || original == nil || !info.Mode().IsRegular() || !original.Mode().IsRegular() {
+		return false
+	}
+	if os.SameFile(info, original) || info.Size() != original.Size() || want.Lacking(info) != (disk.Perms{}) {
+		return false
+	}
+	got, gotErr := fetch.SumOfFile(name, "sha256")
+	wanted, wantedErr := fetch.SumOfFile(source, "sha256")
+	return gotErr == nil && wantedErr == nil && got == wanted
 }
 
 func within(path, dir string) bool {
@@ -96,16 +122,43 @@ func within(path, dir string) bool {
 
 // checkApart refuses paths of which one holds the other, because replacing one would destroy the other.
 func checkApart(from, to string) error {
-	actual := func(path string) string {
-		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-			return filepath.Join(dir, filepath.Base(path))
-		}
-		return path
-	}
 	if a, b := actual(from), actual(to); within(a, b) || within(b, a) {
 		return fmt.Errorf("%s and %s are the same, or one holds the other", from, to)
 	}
+	if leadsThrough(from, to) {
+		return fmt.Errorf("%s links to %s, so the two are the same", from, to)
+	}
 	return nil
+}
+
+// actual returns path with the links among its parents followed.
+func actual(path string) string {
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
+}
+
+// leadsThrough reports whether following the absolute path, link by link, comes to name.
+func leadsThrough(path, name string) bool {
+	name = actual(name)
+	reached, ahead := "/", strings.Split(path, "/")
+	for links := 0; len(ahead) > 0 && links <= disk.MaxLinks; {
+		next := filepath.Join(reached, ahead[0])
+		if ahead = ahead[1:]; next == name {
+			return true
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			reached = next
+			continue
+		}
+		if links++; filepath.IsAbs(target) {
+			reached = "/"
+		}
+		ahead = append(strings.Split(target, "/"), ahead...)
+	}
+	return false
 }
 
 // move puts from in the place of whatever is at to, on any file system.

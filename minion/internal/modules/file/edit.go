@@ -7,11 +7,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"orch/internal/function"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
@@ -21,6 +24,8 @@ type edit struct {
 	// backup, if it is truthy, is the ending of the name under which the old text is kept.
 	backup any
 	hide   bool
+	// withCR shows the transform the line endings as they are. Otherwise it sees and writes LF alone.
+	withCR bool
 	// create lets the file be missing.
 	create, makeDirs bool
 	// want is what the file should have besides, and owner how the operator wrote that.
@@ -44,56 +49,88 @@ func readText(path string) (string, error) {
 }
 
 // look returns the Change that takes the file's text through transform.
-func (e edit) look(transform func(text string) (string, error)) (state.Change, error) {
+func (e edit) look(env *function.Env, transform func(text string) (string, error)) (state.Change, error) {
 	path, err := disk.Resolve(string(e.name))
 	if err != nil {
 		return state.Change{}, err
 	}
 	before, err := readText(path)
-	isNew := isMissing(err) && e.create
-	if err != nil && !isNew {
+	if err != nil && (!isMissing(err) || !e.create) {
 		return state.Change{}, err
 	}
-	if strings.Contains(before, "\x00") {
-		return state.Change{}, fmt.Errorf("%s is a binary file or UTF-16, and cannot be edited as text", e.name)
-	}
-	// A byte order mark stays in front, and is no part of the first line.
-	body := strings.TrimPrefix(before, "\ufeff")
-	after, err := transform(body)
+	after, err := e.edited(before, transform)
 	if err != nil {
 		return state.Change{}, fmt.Errorf("%s: %w", e.name, err)
 	}
-	after = before[:len(before)-len(body)] + after
+	info, err := lstat(path)
+	if err != nil {
+		return state.Change{}, err
+	}
 	changes := value.NewDict()
-	if after != before || isNew {
+	if after != before || info == nil {
 		changes.Set("diff", hiddenDiff)
 		if !e.hide {
-			changes.Set("diff", disk.Diff(before, after))
+			changes.Set("diff", disk.SafeDiff(env, path, before, after))
 		}
 	}
-	if info, err := os.Stat(path); err == nil && e.owner.Describe(e.want.Lacking(info), changes).Len() == 0 {
-		return state.None("%s is in the correct state", e.name), nil
+	change := state.None("%s is in the correct state", e.name)
+	secret := env.Secrets.Holds(after)
+	if secret {
+		change.Warnings = exposure(path, info, e.want)
+		if err := disk.NoteSecret(env, path, true); err != nil {
+			return state.Change{}, err
+		}
 	}
-	return state.Change{Summary: "edit " + string(e.name), Changes: changes,
-		Apply: func(context.Context, *state.Outcome) (err error) {
-			if isNew {
-				err = needParent(path, e.makeDirs, disk.Perms{})
-			} else if value.Truthy(e.backup) {
-				err = e.keepOld(path, before)
-			}
-			if err != nil {
-				return err
-			}
-			return disk.Write(path, strings.NewReader(after), e.want)
-		}}, nil
+	if info != nil && e.owner.Describe(e.want.Lacking(info), changes).Len() == 0 {
+		return change, nil
+	}
+	if info == nil && secret && e.want.Mode == nil {
+		e.want = e.want.ForOwner()
+	}
+	change.Summary, change.Changes = "edit "+string(e.name), changes
+	change.Apply = func(context.Context, *state.Outcome) (err error) {
+		switch {
+		case info == nil:
+			err = needParent(path, e.makeDirs, disk.Perms{})
+		case after == before:
+			return e.want.Set(path)
+		case value.Truthy(e.backup):
+			err = e.keepOld(env, path, before)
+		}
+		if err != nil {
+			return err
+		}
+		return disk.Write(path, strings.NewReader(after), e.want)
+	}
+	return change, nil
 }
 
-func (e edit) keepOld(path, text string) error {
-	info, err := os.Stat(path)
+func (e edit) edited(text string, transform func(text string) (string, error)) (string, error) {
+	if strings.Contains(text, "\x00") {
+		return "", errors.New("it is a binary file or UTF-16, and cannot be edited as text")
+	}
+	if e.withCR {
+		body := strings.TrimPrefix(text, "\ufeff")
+		after, err := transform(body)
+		return text[:len(text)-len(body)] + after, err
+	}
+	if strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
+		return "", errors.New("its lines end in CR alone; convert them to LF or CRLF")
+	}
+	after, err := transform(lines.Plain(text))
+	return lines.Restore(text, after), err
+}
+
+func (e edit) keepOld(env *function.Env, path, text string) error {
+	perms, err := permsOfCopy(env, path)
 	if err != nil {
 		return err
 	}
-	return disk.Write(path+value.Str(e.backup), strings.NewReader(text), disk.PermsOf(info))
+	ending := value.Str(e.backup)
+	if e.backup == true {
+		ending = ".bak"
+	}
+	return disk.Write(path+ending, strings.NewReader(text), perms)
 }
 
 // splitLines keeps each line's ending.
@@ -101,12 +138,33 @@ func splitLines(text string) []string { return slices.Collect(strings.Lines(text
 
 func chomp(line string) string { return strings.TrimRight(line, "\r\n") }
 
-// newlineOf returns the ending of text's first line.
-func newlineOf(text string) string {
-	if first, _, found := strings.Cut(text, "\n"); found && strings.HasSuffix(first, "\r") {
-		return "\r\n"
+// indentOf returns the blanks that line starts with.
+func indentOf(line string) string { return strings.TrimSuffix(line, strings.TrimLeft(line, " \t")) }
+
+// inWord reports whether c may be part of a name or a number. Every byte of a letter outside ASCII may.
+func inWord(c byte) bool {
+	return c >= utf8.RuneSelf || c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+}
+
+// hasWord reports whether text is more than blanks and punctuation.
+func hasWord(text string) bool { return slices.ContainsFunc([]byte(text), inWord) }
+
+// indexWhole returns where part is in line without running on into a longer name, as web does in web2 and web-old, or -1.
+func indexWhole(line, part string) int {
+	for from := 0; part != ""; from++ {
+		at := strings.Index(line[from:], part)
+		if at < 0 {
+			break
+		}
+		from += at
+		rest := strings.TrimLeft(line[from+len(part):], "-./:")
+		runsOn := rest != "" && inWord(rest[0]) && inWord(part[len(part)-1])
+		runsBack := from > 0 && inWord(line[from-1]) && inWord(part[0])
+		if !runsOn && !runsBack {
+			return from
+		}
 	}
-	return "\n"
+	return -1
 }
 
 // textSources holds the arguments that take the text of an edit from templates.

@@ -27,6 +27,10 @@ func States() []state.Func {
 		strayVariables(state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse)).Without("mode", "sym_mode", "selinux"),
 		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
 		state.New("file.absent", "Remove a file, link or directory.", absent),
+		state.New("file.pruned", "Remove a directory that is empty, or holds only empty directories.", pruned),
+		state.New("file.cached", "Keep a download in the minion's cache, or check the hash of another source.", cached).
+			Without("use_etag", "source_hash_sig", "signed_by_any", "signed_by_all"),
+		state.New("file.patch", "Apply a patch to a file or a directory, unless it has been. It needs the program patch.", patch).Without("reject_file"),
 		state.New("file.exists", "Fail unless a path exists.", exists),
 		state.New("file.missing", "Fail if a path exists.", missing),
 		state.New("file.touch", "Create a file, or set its times.", touch),

@@ -76,6 +76,16 @@ func TestADownloadWithTheWrongHashChangesNothing(t *testing.T) {
 	assert.Equal(t, "new", b.Read("f"))
 }
 
+func TestCachedDownloadsOnce(t *testing.T) {
+	b := statetest.New(t, file.States())
+	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{"f": {Data: []byte("new")}}))
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte("new")))
+	b.Converge("file.cached", "name", server.URL+"/f", "source_hash", sum)
+	server.Close()
+	b.Converge("file.managed", "name", b.Path("f"), "source", server.URL+"/f", "source_hash", sum)
+	assert.Equal(t, "new", b.Read("f"))
+}
+
 func TestALinkIsReplacedWhenItIsNotFollowed(t *testing.T) {
 	b := statetest.New(t, file.States())
 	require.NoError(t, os.Symlink(b.Write("real", "old"), b.Path("link")))
@@ -94,7 +104,7 @@ func TestRecurseCanKeepLinks(t *testing.T) {
 }
 
 func TestBinaryContentIsWrittenAsItIs(t *testing.T) {
-	const picture = "\xff\xd8\r\n{{"
+	const picture = "\xff\xd8\xff\xe0\x00\x10JFIF\r\n{{"
 	b := statetest.New(t, file.States())
 	b.Tree["picture"] = &fstest.MapFile{Data: []byte(picture)}
 	b.Converge("file.managed", "name", b.Path("a"), "source", "salt://picture", "template", "jinja")

@@ -3,7 +3,10 @@ package file
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"os"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
@@ -17,10 +20,10 @@ type keyvalueArgs struct {
 	Key       string      `arg:"key" doc:"The key."`
 	Value     any         `arg:"value" doc:"Its value."`
 	Pairs     *value.Dict `arg:"key_values" doc:"Several keys and their values."`
-	Separator string      `arg:"separator" default:"=" doc:"What stands between a key and its value."`
+	Separator string      `arg:"separator" default:"=" doc:"What stands between a key and its value. Blanks around it do not count when looking for the key."`
 	ifNotFound
 	Count           int    `arg:"count" default:"1" doc:"How many lines of each key are kept; the rest are removed. With -1, all are."`
-	Uncomment       string `arg:"uncomment" default:"\" \\t\"" doc:"Characters to strip from the start of a line, such as a comment sign."`
+	Uncomment       string `arg:"uncomment" doc:"Comment signs. If the key has too few lines, those that start with these are used."`
 	KeyIgnoreCase   bool   `arg:"key_ignore_case" doc:"Case does not count in keys."`
 	ValueIgnoreCase bool   `arg:"value_ignore_case" doc:"Case does not count in values."`
 	IgnoreIfMissing bool   `arg:"ignore_if_missing" doc:"A missing file is no failure."`
@@ -28,7 +31,7 @@ type keyvalueArgs struct {
 	ShowChanges     bool   `arg:"show_changes" default:"true" doc:"With false, no diff is shown."`
 }
 
-func keyvalue(_ context.Context, _ *function.Env, args keyvalueArgs) (state.Change, error) {
+func keyvalue(_ context.Context, env *function.Env, args keyvalueArgs) (state.Change, error) {
 	single := args.Key != "" && args.Value != nil
 	if single == (args.Pairs.Len() > 0) {
 		return state.Change{}, errors.New("give either key and value, or key_values")
@@ -42,45 +45,90 @@ func keyvalue(_ context.Context, _ *function.Env, args keyvalueArgs) (state.Chan
 		}
 		args.Append = true
 	}
-	return edit{name: args.Name, hide: !args.ShowChanges, create: args.CreateIfMissing}.look(args.transform)
+	return edit{name: args.Name, hide: !args.ShowChanges, create: args.CreateIfMissing}.look(env, args.transform)
 }
 
 func (a keyvalueArgs) transform(text string) (string, error) {
 	a.Prepend = a.Prepend && !a.Append
-	newline := newlineOf(text)
-	for key, v := range a.Pairs.All() {
-		var lacking bool
-		if text, lacking = a.set(text, value.Str(key), value.Str(v)); lacking {
-			var err error
-			if text, err = a.add(text, value.Str(key)+a.Separator+value.Str(v)+newline); err != nil {
-				return "", err
-			}
+	for k, v := range a.Pairs.All() {
+		key, wanted := value.Str(k), chomp(value.Str(v))
+		if v == nil {
+			return "", fmt.Errorf("the key %q has no value; write '' for an empty one", key)
+		}
+		if strings.TrimSpace(key) == "" || a.Separator == "" || strings.ContainsAny(key+a.Separator+wanted, "\r\n") {
+			return "", fmt.Errorf("the key %q, the separator and the value do not make one line", key)
+		}
+		edited, found := a.set(text, strings.TrimSpace(key), wanted)
+		if text = edited; found || a.Count == 0 {
+			continue
+		}
+		var err error
+		if text, err = a.add(text, key+a.Separator+wanted+"\n"); err != nil {
+			return "", err
 		}
 	}
 	return text, nil
 }
 
-// set puts right the lines of one key, and reports whether there are too few.
-func (a keyvalueArgs) set(text, key, wanted string) (edited string, lacking bool) {
-	same := func(a, b string, ignoreCase bool) bool { return a == b || ignoreCase && strings.EqualFold(a, b) }
-	lines, left := splitLines(text), a.Count
+// pair is a line that sets the key, or would if it were no comment.
+type pair struct {
+	at                 int
+	indent, key, value string
+	commented          bool
+}
+
+func same(a, b string, ignoreCase bool) bool { return a == b || ignoreCase && strings.EqualFold(a, b) }
+
+// valueAfter returns what follows key and the separator in line.
+func (a keyvalueArgs) valueAfter(line, key string) (string, bool) {
+	if len(line) < len(key) || !same(line[:len(key)], key, a.KeyIgnoreCase) {
+		return "", false
+	}
+	rest := chomp(line[len(key):])
+	separator := strings.TrimSpace(a.Separator)
+	if separator == "" {
+		return strings.TrimSpace(rest), rest == "" || indentOf(rest) != ""
+	}
+	rest, found := strings.CutPrefix(strings.TrimSpace(rest), separator)
+	return strings.TrimSpace(rest), found
+}
+
+// pairs returns the lines of key. Those that are indented further than another belong to some block, and are left alone when some are to be kept.
+func (a keyvalueArgs) pairs(lines []string, key string) (active, commented []pair) {
+	least := math.MaxInt
 	for i, line := range lines {
-		bare := strings.TrimLeft(line, a.Uncomment)
-		written, current, isPair := strings.Cut(bare, a.Separator)
-		if !isPair || !same(written, key, a.KeyIgnoreCase) {
-			continue
-		}
-		commented := bare != line
-		switch {
-		case commented && left <= 0:
-		case left == 0:
-			lines[i] = ""
-		case commented || !same(strings.TrimSpace(current), strings.TrimSpace(wanted), a.ValueIgnoreCase):
-			lines[i] = written + a.Separator + wanted + newlineOf(text)
-		}
-		if left > 0 {
-			left--
+		indent := indentOf(line)
+		uncommented := strings.TrimLeft(line, a.Uncomment+" \t")
+		if current, found := a.valueAfter(line[len(indent):], key); found {
+			active = append(active, pair{i, indent, line[len(indent):][:len(key)], current, false})
+			least = min(least, len(indent))
+		} else if current, found := a.valueAfter(uncommented, key); found {
+			commented = append(commented, pair{i, indent, uncommented[:len(key)], current, true})
 		}
 	}
-	return strings.Join(lines, ""), left > 0
+	return slices.DeleteFunc(active, func(p pair) bool { return a.Count > 0 && len(p.indent) > least }), commented
+}
+
+// set puts right the lines of one key, and reports whether it has any.
+func (a keyvalueArgs) set(text, key, wanted string) (edited string, found bool) {
+	lines := splitLines(text)
+	active, commented := a.pairs(lines, key)
+	left := a.Count
+	if left < 0 {
+		left = max(len(active), 1)
+	}
+	for _, p := range slices.Concat(active, commented) {
+		if left == 0 {
+			if !p.commented {
+				lines[p.at] = ""
+			}
+			continue
+		}
+		left--
+		if p.commented || !same(p.value, strings.TrimSpace(wanted), a.ValueIgnoreCase) {
+			ending := strings.TrimPrefix(lines[p.at], chomp(lines[p.at]))
+			lines[p.at] = p.indent + p.key + a.Separator + wanted + ending
+		}
+	}
+	return strings.Join(lines, ""), len(active)+len(commented) > 0
 }

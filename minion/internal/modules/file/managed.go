@@ -1,9 +1,12 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
@@ -54,10 +57,13 @@ func managed(ctx context.Context, env *function.Env, args managedArgs) (state.Ch
 		if args.Engine == "" {
 			return sourced{streamed{source}, source}, nil
 		}
+		if isSameFile(source.LocalPath(), string(args.Name)) {
+			return nil, fmt.Errorf("%s is its own template, which rendering would destroy; keep the template elsewhere", args.Name)
+		}
 		text, err := source.RenderWhole(ctx, args.Template, accumulatorVars(env, args.Name, args.vars(source)))
 		return sourced{literal(text), source}, err
 	})
-	change.Warnings = warnings
+	change.Warnings = append(change.Warnings, warnings...)
 	if source != nil {
 		change = source.CloseAfter(change)
 	}
@@ -101,7 +107,25 @@ func (a managedArgs) contents(env *function.Env) (contents any, err error) {
 	if contents != nil && !a.AllowEmpty && !value.Truthy(contents) {
 		return nil, errors.New("the contents are empty, and allow_empty is false")
 	}
-	return contents, err
+	if items, isList := value.Items(contents); isList && len(items) == 0 {
+		return nil, errors.New("the contents are an empty list; write '' for an empty file")
+	}
+	return contents, cmp.Or(err, checkLines("contents", contents))
+}
+
+// checkLines refuses a list with a member that has no value, which would be written as None.
+func checkLines(argument string, v any) error {
+	items, _ := value.Items(v)
+	if at := slices.Index(items, nil); at >= 0 {
+		return fmt.Errorf("line %d of the %s has no value; quote one that starts with #", at+1, argument)
+	}
+	return nil
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 func (a managedArgs) lookUp(kind string, data *value.Dict, keys []string) (any, error) {
@@ -111,10 +135,19 @@ func (a managedArgs) lookUp(kind string, data *value.Dict, keys []string) (any, 
 		if !exists {
 			return nil, fmt.Errorf("there is no %s %q", kind, key)
 		}
+		if !a.AllowEmpty && !value.Truthy(found) {
+			return nil, fmt.Errorf("the %s %q is empty, and allow_empty is false", kind, key)
+		}
 		if len(keys) == 1 {
 			return found, nil
 		}
-		parts = append(parts, value.Str(found))
+		if found == nil {
+			return nil, fmt.Errorf("the %s %q has no value", kind, key)
+		}
+		if err := checkLines(kind+" "+key, found); err != nil {
+			return nil, err
+		}
+		parts = append(parts, texts(found)...)
 	}
 	return strings.Join(parts, "\n"), nil
 }
@@ -152,13 +185,13 @@ func texts(v any) []string {
 
 // terminated returns text with each of its lines ending in "\n".
 func terminated(text string) string {
-	return endLine(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n")
+	return endLine(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"))
 }
 
 // endLine ends the last line of text, if it has one.
-func endLine(text, newline string) string {
+func endLine(text string) string {
 	if text == "" || strings.HasSuffix(text, "\n") {
 		return text
 	}
-	return text + newline
+	return text + "\n"
 }

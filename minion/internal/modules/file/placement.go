@@ -27,7 +27,7 @@ const hiddenDiff = "<show_changes=False>"
 type placement struct {
 	Name disk.Path `arg:"name,required" doc:"The file."`
 	disk.Owner
-	Mode           fileMode   `arg:"mode" doc:"The mode in octal, or keep for the source's. Without it an existing file keeps its own."`
+	Mode           fileMode   `arg:"mode" doc:"The mode in octal, or keep for the source's. Without it an existing file keeps its own, and a new one that holds a secret gets 0600."`
 	MakeDirs       bool       `arg:"makedirs" doc:"Create missing parent directories."`
 	DirMode        *disk.Mode `arg:"dir_mode" doc:"Their mode; by default the file's, with search permission."`
 	Create         bool       `arg:"create" default:"true" doc:"With false, a missing file stays missing."`
@@ -42,6 +42,10 @@ type placement struct {
 
 	// overDirectory lets the file replace a directory.
 	overDirectory bool
+	// merged says that the new content keeps some of the old.
+	merged bool
+	// secret says that the content holds one.
+	secret bool
 }
 
 // fileMode is a mode, or the wish to keep the source's.
@@ -132,8 +136,24 @@ func (p placement) look(ctx context.Context, env *function.Env, replace bool, lo
 			want.Mode = new(disk.ModeOf(info.Mode()))
 		}
 	}
+	if p.secret = p.secret || wanted != nil && wanted.holdsSecret(env); p.secret {
+		if err := disk.NoteSecret(env, path, true); err != nil {
+			return state.Change{}, err
+		}
+	}
 	if info == nil {
 		return p.create(ctx, env, path, wanted, want)
+	}
+	change, err := p.update(ctx, env, path, info, wanted, want)
+	if p.secret {
+		change.Warnings = exposure(path, info, want)
+	}
+	return change, err
+}
+
+func (p placement) update(ctx context.Context, env *function.Env, path string, info fs.FileInfo, wanted content, want disk.Perms) (_ state.Change, err error) {
+	if isLink(info) && p.secret && want.Mode == nil {
+		want = want.ForOwner()
 	}
 	changes := value.NewDict()
 	same := wanted == nil
@@ -143,7 +163,7 @@ func (p placement) look(ctx context.Context, env *function.Env, replace bool, lo
 		}
 	}
 	if !same {
-		diff, err := p.diff(ctx, path, info, wanted)
+		diff, err := p.diff(ctx, env, path, info, wanted)
 		if err != nil {
 			return state.Change{}, err
 		}
@@ -165,11 +185,15 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 	if wanted == nil {
 		wanted = literal("")
 	}
+	parents := want.WithMode(parentMode(p.DirMode, want.Mode))
+	if p.secret && want.Mode == nil {
+		want = want.ForOwner()
+	}
 	diff := "New file"
 	change := state.Change{Summary: "create " + string(p.Name), Changes: value.NewDict("newfile", string(p.Name))}
 	err := wanted.available(ctx)
 	if err == nil && p.NewFileDiff {
-		diff, err = p.diff(ctx, path, nil, wanted)
+		diff, err = p.diff(ctx, env, path, nil, wanted)
 		change.Changes = value.NewDict("diff", diff)
 	}
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
@@ -178,7 +202,7 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 				return err
 			}
 		}
-		if err := needParent(path, p.MakeDirs, want.WithMode(parentMode(p.DirMode, want.Mode))); err != nil {
+		if err := needParent(path, p.MakeDirs, parents); err != nil {
 			return err
 		}
 		if err := p.write(ctx, env, path, wanted, want); err != nil {
@@ -211,11 +235,13 @@ func needParent(path string, makeDirs bool, want disk.Perms) error {
 	return nil
 }
 
-func (p placement) diff(ctx context.Context, path string, info fs.FileInfo, wanted content) (string, error) {
+func (p placement) diff(ctx context.Context, env *function.Env, path string, info fs.FileInfo, wanted content) (string, error) {
 	var before string
 	switch {
 	case !p.ShowChanges:
 		return hiddenDiff, nil
+	case p.secret:
+		return disk.Withheld, nil
 	case isLink(info):
 		return "Replace symbolic link with regular file", nil
 	case info != nil:
@@ -236,7 +262,7 @@ func (p placement) diff(ctx context.Context, path string, info fs.FileInfo, want
 		after, err = disk.Head(reader)
 		return err
 	})
-	return disk.Diff(before, after), err
+	return disk.SafeDiff(env, path, before, after), err
 }
 
 func (p placement) write(ctx context.Context, env *function.Env, path string, wanted content, want disk.Perms) error {
@@ -251,10 +277,16 @@ func (p placement) write(ctx context.Context, env *function.Env, path string, wa
 		}
 	}
 	err := withReader(ctx, wanted, func(reader io.Reader) error { return disk.Write(path, reader, want) })
-	if source, isSourced := wanted.(sourced); isSourced && err == nil {
+	if err != nil {
+		return err
+	}
+	if source, isSourced := wanted.(sourced); isSourced {
 		source.WrittenTo(path)
 	}
-	return err
+	if p.merged {
+		return nil
+	}
+	return disk.NoteSecret(env, path, p.secret)
 }
 
 func (p placement) check(ctx context.Context, env *function.Env, wanted content, want disk.Perms) error {
@@ -267,9 +299,7 @@ func (p placement) check(ctx context.Context, env *function.Env, wanted content,
 		return err
 	}
 	// Others may not read it here: the real directory may be what keeps them out.
-	if want.Mode != nil {
-		want.Mode = new(*want.Mode & 0o700)
-	}
+	want = want.ForOwner()
 	if err := withReader(ctx, wanted, func(reader io.Reader) error { return disk.Write(candidate.Name(), reader, want) }); err != nil {
 		return err
 	}
@@ -292,7 +322,11 @@ func backUp(env *function.Env, path string) error {
 	if err := os.MkdirAll(filepath.Dir(backup), 0o700); err != nil {
 		return err
 	}
-	return copyFile(path, backup, disk.PermsOf(info))
+	perms, err := permsOfCopy(env, path)
+	if err != nil {
+		return err
+	}
+	return copyFile(path, backup, perms)
 }
 
 func copyFile(from, to string, want disk.Perms) error {

@@ -101,6 +101,11 @@ func (r *recursion) walk(ctx context.Context, dir string, depth int) error {
 			}
 			kind = info.Mode().Type()
 		}
+		if excluded, err := r.excludes(string(r.Name), name, kind); err != nil {
+			return err
+		} else if excluded {
+			continue
+		}
 		if err := r.visit(ctx, name, kind); err != nil {
 			return err
 		}
@@ -114,10 +119,7 @@ func (r *recursion) walk(ctx context.Context, dir string, depth int) error {
 }
 
 func (r *recursion) visit(ctx context.Context, name string, kind fs.FileMode) error {
-	if excluded, err := r.Exclude.match(name); excluded || err != nil {
-		return err
-	}
-	if included, err := r.Include.match(name); r.Include != nil && !included {
+	if included, err := r.Include.match(string(r.Name), name); r.Include != nil && !included {
 		return err
 	}
 	from, to := path.Join(r.source, name), path.Join(string(r.Name), name)
@@ -144,11 +146,29 @@ func (r *recursion) file(ctx context.Context, from string, to disk.Path, kind fs
 		}
 		return symlink(ctx, r.env, symlinkArgs{Name: to, Target: target, Owner: r.Owner, obstacle: obstacle{Force: r.ForceSymlinks}})
 	}
+	spares, err := r.sparesInside(ctx, string(to))
+	if err != nil {
+		return state.Change{}, err
+	}
 	return managed(ctx, r.env, managedArgs{
 		placement: placement{Name: to, Owner: r.Owner, Mode: r.FileMode, Create: true, FollowSymlinks: true,
-			ShowChanges: r.ShowChanges, Backup: r.Backup, overDirectory: r.Clean && r.Replace},
-		Request: fetch.Request{Source: []any{"salt://" + from}}, Template: r.Template, Replace: r.Replace,
+			ShowChanges: r.ShowChanges, Backup: r.Backup, overDirectory: r.Clean && r.Replace && !spares},
+		Request: fetch.Request{Source: []any{fetch.TreeURL(from)}}, Template: r.Template, Replace: r.Replace,
 	})
+}
+
+// sparesInside reports whether dir, where the source has a file, is a directory that holds something excluded.
+func (r *recursion) sparesInside(ctx context.Context, dir string) (spares bool, err error) {
+	if !r.Clean || r.Exclude == nil || !isDir(dir) {
+		return false, nil
+	}
+	top := string(r.Name)
+	err = walk(ctx, dir, func(name string, entry fs.DirEntry) error {
+		excluded, err := r.excludes(top, path.Join(strings.TrimPrefix(dir, top+"/"), name), entry.Type())
+		spares = spares || excluded
+		return err
+	})
+	return spares, err
 }
 
 func (r *recursion) directory(ctx context.Context, name string, force bool) error {

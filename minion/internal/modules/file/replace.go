@@ -1,15 +1,17 @@
 package file
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"orch/internal/function"
 	"orch/internal/pyregex"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
@@ -37,8 +39,21 @@ func search(pattern string, flags regexFlags, text string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if !namesCR(pattern) {
+		text = lines.Plain(text)
+	}
 	match, err := compiled.Search(text)
 	return match != nil, err
+}
+
+var (
+	negatedClass   = regexp.MustCompile(`\[\^[^]]*]|\\\\`)
+	carriageReturn = regexp.MustCompile(`\r|\\(r|x0[dD]|015)`)
+)
+
+// namesCR reports whether pattern looks for a carriage return, and so must see the line endings as they are.
+func namesCR(pattern string) bool {
+	return carriageReturn.MatchString(negatedClass.ReplaceAllString(pattern, ""))
 }
 
 const multiline = regexFlags(pyregex.Multiline)
@@ -54,7 +69,7 @@ func (n ifNotFound) add(text, addition string) (string, error) {
 	case n.Append && n.Prepend:
 		return "", errors.New("give only one of append_if_not_found and prepend_if_not_found")
 	case n.Append:
-		return endLine(text, newlineOf(text)) + addition, nil
+		return endLine(text) + addition, nil
 	case n.Prepend:
 		return addition + text, nil
 	}
@@ -76,11 +91,11 @@ type replaceArgs struct {
 	BackslashLiteral bool    `arg:"backslash_literal" doc:"A backslash in repl is only a backslash."`
 }
 
-func replace(_ context.Context, _ *function.Env, args replaceArgs) (state.Change, error) {
+func replace(_ context.Context, env *function.Env, args replaceArgs) (state.Change, error) {
 	if _, err := os.Stat(string(args.Name)); isMissing(err) && args.IgnoreIfMissing {
 		return state.None("%s is not there", args.Name), nil
 	}
-	return edit{name: args.Name, backup: args.Backup, hide: !args.ShowChanges}.look(args.transform)
+	return edit{name: args.Name, backup: args.Backup, hide: !args.ShowChanges, withCR: namesCR(args.Pattern)}.look(env, args.transform)
 }
 
 func (a replaceArgs) transform(text string) (string, error) {
@@ -93,12 +108,35 @@ func (a replaceArgs) transform(text string) (string, error) {
 		replacement = strings.ReplaceAll(replacement, `\`, `\\`)
 	}
 	replaced, count, err := pattern.Sub(replacement, text, a.Count)
-	if err != nil || count > 0 {
+	if err != nil || count > 0 || !a.Append && !a.Prepend {
 		return replaced, err
 	}
-	addition := *cmp.Or(a.NotFoundContent, &a.Replacement)
-	if present, err := search("^"+pyregex.Escape(addition)+`($|(?=\r\n))`, a.Flags|multiline, text); present || err != nil {
+	addition, err := a.addition(replacement)
+	if err != nil {
+		return "", err
+	}
+	wholeLines := "^" + pyregex.Escape(chomp(lines.Plain(addition))) + "$"
+	if present, err := search(wholeLines, a.Flags|multiline, text); present || err != nil {
 		return text, err
 	}
-	return a.add(text, addition+newlineOf(text))
+	if namesCR(a.Pattern) && strings.Contains(text, "\r\n") && !strings.HasSuffix(addition, "\r") {
+		addition += "\r"
+	}
+	return a.add(text, addition+"\n")
+}
+
+// addition is what is added when nothing matches. Its escapes are read as they will be once it does.
+func (a replaceArgs) addition(replacement string) (string, error) {
+	if a.NotFoundContent != nil {
+		return strings.ReplaceAll(*a.NotFoundContent, "\r\n", "\n"), nil
+	}
+	nothing, err := pyregex.Compile("^", 0)
+	if err != nil {
+		return "", err
+	}
+	addition, _, err := nothing.Sub(replacement, "", 1)
+	if err != nil {
+		return "", fmt.Errorf("nothing matches %q, so repl has no groups to fill in; give not_found_content", a.Pattern)
+	}
+	return addition, nil
 }

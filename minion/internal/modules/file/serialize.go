@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"orch/internal/function"
 	"orch/internal/serializer"
-	"orch/internal/source"
 	"orch/internal/value"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
@@ -37,43 +36,34 @@ func serialize(ctx context.Context, env *function.Env, args serializeArgs) (stat
 	if data == nil {
 		return state.Change{}, errors.New("give dataset or dataset_pillar")
 	}
+	args.merged, args.secret = args.Merge, env.Secrets.HeldIn(data)
 	return args.look(ctx, env, true, func() (content, error) {
 		if args.Merge {
-			var changed bool
-			var err error
-			if data, changed, err = mergeInto(string(args.Name), format, data); !changed {
-				return nil, err
-			}
+			return args.merge(format, data)
 		}
-		text, err := args.dump(format, data)
-		return literal(text), err
+		text, err := serializer.Dump(format, data, args.options(format))
+		return literal(endLine(text)), err
 	})
 }
 
-// mergeInto lays data over what the file holds, and reports whether that adds anything.
-func mergeInto(path, format string, data any) (merged any, changed bool, err error) {
-	raw, err := os.ReadFile(path)
-	text := source.Text(raw)
-	if strings.TrimSpace(text) == "" {
-		return data, unlessMissing(err) == nil, unlessMissing(err)
+// merge returns nil if the file has all of data.
+func (a serializeArgs) merge(format string, data any) (content, error) {
+	old, err := readText(string(a.Name))
+	if unlessMissing(err) != nil {
+		return nil, err
 	}
-	existing, err := serializer.Load(format, text)
+	plain := lines.Plain(old)
+	text, err := serializer.Merge(format, plain, data, a.options(format))
 	if err != nil {
-		return nil, false, fmt.Errorf("cannot merge into %s: %w", path, err)
+		return nil, fmt.Errorf("cannot merge into %s: %w", a.Name, err)
 	}
-	if existing == nil {
-		return data, true, nil
+	if text == plain {
+		return nil, nil
 	}
-	into, intoIsDict := value.DeepCopy(existing).(*value.Dict)
-	from, fromIsDict := data.(*value.Dict)
-	if !intoIsDict || !fromIsDict {
-		return nil, false, fmt.Errorf("cannot merge a %s into the %s in %s", value.TypeName(data), value.TypeName(existing), path)
-	}
-	value.Merge(into, from, false)
-	return into, !value.Equal(into, existing), nil
+	return literal(lines.Restore(old, endLine(text))), nil
 }
 
-func (a serializeArgs) dump(format string, data any) (string, error) {
+func (a serializeArgs) options(format string) *value.Dict {
 	options := value.NewDict("default_flow_style", false, "allow_unicode", bool(a.Encoding))
 	if format == "json" {
 		options = value.NewDict("indent", 2, "sort_keys", true, "separators", value.NewList(",", ": "))
@@ -81,6 +71,5 @@ func (a serializeArgs) dump(format string, data any) (string, error) {
 	for _, given := range a.Options {
 		options.Update(given)
 	}
-	text, err := serializer.Dump(format, data, options)
-	return endLine(text, "\n"), err
+	return options
 }

@@ -9,8 +9,9 @@ import (
 
 // steps gathers the many small changes of a state that manages a whole directory.
 type steps struct {
-	changes *value.Dict
-	actions []func(context.Context, *state.Outcome) error
+	changes  *value.Dict
+	warnings []string
+	actions  []func(context.Context, *state.Outcome) error
 }
 
 func (s *steps) note(key string, change any) {
@@ -26,6 +27,7 @@ func (s *steps) add(action func() error) {
 
 // include adds another state's change, and reports what it did under path.
 func (s *steps) include(path string, change state.Change) {
+	s.warnings = append(s.warnings, change.Warnings...)
 	if change.Apply == nil {
 		return
 	}
@@ -42,9 +44,9 @@ func (s *steps) include(path string, change state.Change) {
 
 func (s *steps) change(name string) state.Change {
 	if len(s.actions) == 0 {
-		return state.None("%s is in the correct state", name)
+		return state.Change{Summary: name + " is in the correct state", Warnings: s.warnings}
 	}
-	return state.Change{Summary: "update " + name, Changes: s.changes,
+	return state.Change{Summary: "update " + name, Changes: s.changes, Warnings: s.warnings,
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			done.Changes = value.NewDict() // A failure reports only the parts that were done.
 			for _, action := range s.actions {

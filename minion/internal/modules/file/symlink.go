@@ -56,6 +56,13 @@ type symlinkArgs struct {
 
 func symlink(_ context.Context, env *function.Env, args symlinkArgs) (state.Change, error) {
 	name := string(args.Name)
+	target := args.Target
+	if !filepath.IsAbs(target) {
+		target = filepath.Dir(name) + "/" + target
+	}
+	if leadsThrough(target, name) {
+		return state.Change{}, fmt.Errorf("the target %s leads back to %s, which would link to itself", args.Target, name)
+	}
 	info, err := lstat(name)
 	if err != nil {
 		return state.Change{}, err

@@ -6,19 +6,21 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"orch/internal/function"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
 func writeFunctions() []function.Func {
 	return []function.Func{
-		function.Changes("file.write", "Replace a file's content with some lines.", writeLines(nil)),
-		function.Changes("file.append", "Add lines to the end of a file.", writeLines(func(old, lines string) string { return endLine(old, "\n") + lines })),
-		function.Changes("file.prepend", "Add lines to the start of a file.", writeLines(func(old, lines string) string { return lines + old })),
+		function.Changes("file.write", "Replace a file's content with some lines.", writeLines),
+		function.Changes("file.append", "Add lines to the end of a file.", addLines(func(old, lines string) string { return endLine(old) + lines })),
+		function.Changes("file.prepend", "Add lines to the start of a file.", addLines(func(old, lines string) string { return lines + old })),
 		function.Changes("file.replace", "Do what the state file.replace does, and return the diff.", diffOf(replace)),
 		function.Changes("file.blockreplace", "Do what the state file.blockreplace does, and return the diff.", diffOf(blockreplace)),
 		function.Changes("file.line", "Do what the state file.line does, and return the diff.", diffOf(line)),
@@ -37,7 +39,13 @@ func writeFunctions() []function.Func {
 			dir, _ := filepath.Split(a.Path)
 			return nil, a.make(env, disk.ExpandHome(dir))
 		}),
-		function.Changes("file.rename", "Move a file or directory.", func(_ context.Context, _ *function.Env, a transferArgs) (any, error) {
+		function.Changes("file.rename", "Move a file or directory.", func(_ context.Context, env *function.Env, a transferArgs) (any, error) {
+			if err := checkApart(string(a.From), string(a.To)); err != nil {
+				return nil, err
+			}
+			if err := passOnSecret(env, string(a.From), string(a.To)); err != nil {
+				return nil, err
+			}
 			return true, os.Rename(string(a.From), string(a.To))
 		}),
 		function.Changes("file.copy", "Copy a file, with its owner and mode.", copyOne),
@@ -104,23 +112,35 @@ type writeArgs struct {
 	Named []string `arg:"args" doc:"The lines again, for those that hold an equals sign."`
 }
 
-// writeLines joins the lines with the file's text. With no join they replace it.
-func writeLines(join func(old, lines string) string) func(context.Context, *function.Env, writeArgs) (any, error) {
-	return func(_ context.Context, _ *function.Env, a writeArgs) (any, error) {
-		path, err := disk.Resolve(string(a.Path))
-		if err != nil {
-			return nil, err
-		}
-		a.Lines = append(a.Lines, a.Named...)
-		text := strings.Join(append(a.Lines, ""), "\n")
-		if join != nil {
-			old, err := readText(path)
-			if unlessMissing(err) != nil {
-				return nil, err
-			}
-			text = join(old, text)
-		}
-		return fmt.Sprintf("Wrote %d lines to %q", len(a.Lines), a.Path), disk.Write(path, strings.NewReader(text), disk.Perms{})
+func (a writeArgs) text() string { return lines.Join(slices.Concat(a.Lines, a.Named)) }
+
+func (a writeArgs) report() string {
+	return fmt.Sprintf("Wrote %d lines to %q", len(a.Lines)+len(a.Named), a.Path)
+}
+
+func writeLines(_ context.Context, env *function.Env, a writeArgs) (any, error) {
+	path, err := disk.Resolve(string(a.Path))
+	if err != nil {
+		return nil, err
+	}
+	var want disk.Perms
+	secret := env.Secrets.Holds(a.text())
+	if _, err := os.Lstat(path); err != nil && secret {
+		want = want.ForOwner()
+	}
+	if err := disk.Write(path, strings.NewReader(a.text()), want); err != nil {
+		return nil, err
+	}
+	return a.report(), disk.NoteSecret(env, path, secret)
+}
+
+// addLines joins the lines with the file's text.
+func addLines(join func(old, lines string) string) func(context.Context, *function.Env, writeArgs) (any, error) {
+	return func(ctx context.Context, env *function.Env, a writeArgs) (any, error) {
+		_, err := apply(ctx, env, func(_ context.Context, env *function.Env, e edit) (state.Change, error) {
+			return e.look(env, func(old string) (string, error) { return join(old, a.text()), nil })
+		}, edit{name: a.Path, create: true, hide: true})
+		return a.report(), err
 	}
 }
 
@@ -146,8 +166,8 @@ type transferArgs struct {
 	To   disk.Path `arg:"dst,required" doc:"The new path."`
 }
 
-func copyOne(_ context.Context, _ *function.Env, a transferArgs) (any, error) {
-	info, err := os.Stat(string(a.From))
+func copyOne(_ context.Context, env *function.Env, a transferArgs) (any, error) {
+	perms, err := permsOfCopy(env, string(a.From))
 	if err != nil {
 		return nil, err
 	}
@@ -155,5 +175,8 @@ func copyOne(_ context.Context, _ *function.Env, a transferArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return true, copyFile(string(a.From), to, disk.PermsOf(info))
+	if err := passOnSecret(env, string(a.From), to); err != nil {
+		return nil, err
+	}
+	return true, copyFile(string(a.From), to, perms)
 }

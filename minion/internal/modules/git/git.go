@@ -86,7 +86,7 @@ func latest(ctx context.Context, env *function.Env, args latestArgs) (state.Chan
 	}
 	return state.Change{Summary: fmt.Sprintf("bring %s to %s", args.Target, args.Rev), Changes: changes,
 		Apply: func(ctx context.Context, _ *state.Outcome) error {
-			if err := args.fetch(ctx, have, wanted); err != nil {
+			if err := args.fetch(ctx, env, have, wanted); err != nil {
 				return err
 			}
 			return args.checkOut(ctx, have, wanted)
@@ -139,7 +139,7 @@ func (a latestArgs) predict(have local, wanted revision) (*value.Dict, error) {
 	return changes, nil
 }
 
-func (a latestArgs) fetch(ctx context.Context, have local, wanted revision) error {
+func (a latestArgs) fetch(ctx context.Context, env *function.Env, have local, wanted revision) error {
 	if !have.isRepository {
 		entries, _ := os.ReadDir(string(a.Target))
 		for _, entry := range entries {
@@ -152,6 +152,11 @@ func (a latestArgs) fetch(ctx context.Context, have local, wanted revision) erro
 		}
 		if _, err := a.git(ctx, "init", "--quiet", "--", string(a.Target)); err != nil {
 			return err
+		}
+		if env.Secrets.Holds(a.URL) { // git keeps the URL there, and the file's mode.
+			if err := (disk.Perms{}).ForOwner().Set(filepath.Join(string(a.Target), ".git", "config")); err != nil {
+				return err
+			}
 		}
 	}
 	if have.url != a.URL {

@@ -2,11 +2,13 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode"
 
 	"orch/internal/function"
 	"orch/internal/value"
@@ -39,6 +41,8 @@ type entry struct {
 	address netip.Addr
 	names   []string
 	comment string
+	// lead is the address as it was written, with the blanks around it, and tail the comment with those before it.
+	lead, tail string
 }
 
 type table []entry
@@ -50,7 +54,12 @@ func parse(text []string) table {
 		data, comment, _ := strings.Cut(line, "#")
 		if fields := strings.Fields(data); len(fields) > 0 {
 			address, _ := netip.ParseAddr(fields[0]) // A line that makes no sense is left alone.
-			entries[i] = entry{line, address, fields[1:], strings.TrimSpace(comment)}
+			names := strings.TrimLeft(strings.TrimSpace(data)[len(fields[0]):], " \t")
+			end := len(strings.TrimRightFunc(data, unicode.IsSpace))
+			entries[i] = entry{line, address, fields[1:], strings.TrimSpace(comment), line[:end-len(names)], line[end:]}
+			if names == "" {
+				entries[i].lead += "\t"
+			}
 		}
 	}
 	return entries
@@ -58,23 +67,27 @@ func parse(text []string) table {
 
 func (t table) lines() (text []string) {
 	for _, e := range t {
-		switch line := e.address.String() + "\t" + strings.Join(e.names, " "); {
+		switch {
 		case e.text != "" || !e.address.IsValid():
 			text = append(text, e.text)
-		case len(e.names) == 0:
-		case e.comment != "":
-			text = append(text, line+" # "+e.comment)
-		default:
-			text = append(text, line)
+		case len(e.names) > 0:
+			text = append(text, cmp.Or(e.lead, e.address.String()+"\t")+strings.Join(e.names, " ")+e.tail)
 		}
 	}
 	return text
 }
 
-func (e *entry) has(name string) bool { return e.address.IsValid() && slices.Contains(e.names, name) }
+// is disregards case, as the resolver does.
+func is(name string) func(string) bool {
+	return func(other string) bool { return strings.EqualFold(name, other) }
+}
+
+func (e *entry) has(name string) bool {
+	return e.address.IsValid() && slices.ContainsFunc(e.names, is(name))
+}
 
 func (e *entry) drop(name string) {
-	e.text, e.names = "", slices.DeleteFunc(e.names, func(n string) bool { return n == name })
+	e.text, e.names = "", slices.DeleteFunc(e.names, is(name))
 }
 
 // editing makes a state of a function that edits the table and fills in the change.
@@ -153,7 +166,7 @@ func present(t *table, args presentArgs, change *state.Change) error {
 			note("added", address, args.Name)
 		}
 		if e, comment := &(*t)[at], strings.Join(strings.Fields(args.Comment), " "); comment != "" && e.comment != comment {
-			e.text, e.comment = "", comment
+			e.text, e.comment, e.tail = "", comment, " # "+comment
 			note("comment_added", address, comment)
 		}
 	}

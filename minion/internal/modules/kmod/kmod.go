@@ -153,9 +153,10 @@ func absent(ctx context.Context, _ *function.Env, args absentArgs) (state.Change
 	var toUnload, warnings []string
 	for _, name := range modules {
 		if args.Persist && slices.ContainsFunc(after, names(name)) {
-			if after = slices.DeleteFunc(after, names(name)); args.Comment {
-				after = append(after, "# "+name)
+			if args.Comment {
+				after = lines.Put(after, "# "+name, names(name))
 			}
+			after = slices.DeleteFunc(after, names(name))
 			changes.Set(name, "removed")
 		}
 		if inserted(name) {

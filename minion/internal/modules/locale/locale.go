@@ -105,7 +105,11 @@ func generate(ctx context.Context, name string) error {
 	if err != nil || generated == nil {
 		return err
 	}
-	return lines.Write(generatedFile, lines.Put(generated, name+" "+charmap, func(line string) bool { return same(name)(strings.TrimPrefix(line, "#")) }))
+	lists := func(line string) bool {
+		line = strings.TrimPrefix(line, "#")
+		return len(strings.Fields(line)) == 2 && same(name)(line) // A longer comment only speaks of it.
+	}
+	return lines.Write(generatedFile, lines.Put(generated, name+" "+charmap, lists))
 }
 
 func settingsFile(env *function.Env) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,7 +89,7 @@ func (t *fstab) find(is func(entry) bool) int {
 }
 
 // put adds wanted, in place of the entry with the same values for the fields in matchOn.
-// With auto, that is the one for its mount point, or else the one for its disk.
+// With auto, that is the one for its mount point, or else the one for its disk at a place that is not in use.
 func (t *fstab) put(wanted entry, matchOn []string) error {
 	if wanted.device == "" || wanted.device[0] == '#' || wanted.fstype == "" {
 		return fmt.Errorf("%q is not a line of fstab; check the device and the type", wanted)
@@ -109,15 +110,23 @@ func (t *fstab) put(wanted entry, matchOn []string) error {
 		at = on("device")
 	default:
 		if at = on("name"); at < 0 && isDisk(wanted.device) && !wanted.binds() && wanted.fstype != "btrfs" {
-			at = on("device")
+			at = t.find(func(e entry) bool { return e.device == wanted.device && !isInUse(e.point) })
 		}
 	}
 	if at < 0 {
 		t.lines, t.edit = append(t.lines, wanted.String()), "new"
 	} else if t.replaced, _ = parseEntry(t.lines[at]); t.replaced != wanted {
-		t.lines[at], t.edit = wanted.String(), "update"
+		t.lines[at], t.edit = wanted.String()+trailingComment.FindString(t.lines[at]), "update"
 	}
 	return nil
+}
+
+var trailingComment = regexp.MustCompile(`\s+#.*`)
+
+// isInUse errs on the side of keeping the line for point.
+func isInUse(point string) bool {
+	current, err := mountedAt(point)
+	return current != nil || err != nil
 }
 
 func (t *fstab) remove(word string, is func(entry) bool) {

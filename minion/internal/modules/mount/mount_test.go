@@ -28,6 +28,15 @@ func TestPut(t *testing.T) {
 	}
 }
 
+func TestPutKeepsCommentsAndTheLineOfAMountInUse(t *testing.T) {
+	table := fstab{lines: []string{"/dev/sda / ext4 defaults 0 1", "/dev/sdb /a ext4 defaults 0 0  # the archive"}}
+	require.NoError(t, table.put(entry{"/dev/sda", "/again", "ext4", "ro", 0, 0}, nil))
+	require.NoError(t, table.put(entry{"/dev/sdb", "/a", "ext4", "ro", 0, 0}, nil))
+	assert.Equal(t, []string{
+		"/dev/sda / ext4 defaults 0 1", "/dev/sdb\t/a\text4\tro\t0 0  # the archive", "/dev/sda\t/again\text4\tro\t0 0",
+	}, table.lines)
+}
+
 func TestActive(t *testing.T) {
 	mounts := parseMountinfo([]string{
 		`36 35 0:40 / /my\040tmp ro,nosuid,relatime shared:1 - tmpfs tmpfs ro,size=2048k`,

@@ -40,6 +40,11 @@ func newKeyFile(owner *account.User, config string, newMode disk.Mode) keyFile {
 func (f keyFile) String() string { return filepath.Join(f.base, f.name) }
 
 func (f keyFile) read() ([]string, error) {
+	text, err := f.text()
+	return lines.Split(text), err
+}
+
+func (f keyFile) text() (string, error) {
 	root, err := os.OpenRoot(f.base)
 	var file *os.File
 	if err == nil {
@@ -47,16 +52,16 @@ func (f keyFile) read() ([]string, error) {
 		file, err = root.OpenFile(f.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return "", nil
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", f, err)
+		return "", fmt.Errorf("cannot read %s: %w", f, err)
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxKeyFile {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", f, maxKeyFile>>20)
+		return "", fmt.Errorf("%s is not a regular file of at most %d MiB", f, maxKeyFile>>20)
 	}
 	text, err := io.ReadAll(io.LimitReader(file, maxKeyFile))
-	return lines.Split(string(text)), err
+	return string(text), err
 }
 
 func (f keyFile) write(entries []string) error {
@@ -71,6 +76,11 @@ func (f keyFile) write(entries []string) error {
 	if err := f.makeFolder(root, filepath.Dir(f.name)); err != nil {
 		return err
 	}
+	old, err := f.text()
+	if err != nil {
+		return err
+	}
+	f.name = resolve(root, f.name)
 	perms := disk.Perms{UID: &f.owner.UID, GID: &f.owner.GID, Mode: &f.newMode}
 	if info, err := root.Stat(f.name); err == nil {
 		perms = disk.PermsOf(info)
@@ -80,7 +90,8 @@ func (f keyFile) write(entries []string) error {
 	if err != nil {
 		return err
 	}
-	_, err = draft.WriteString(lines.Join(entries))
+	_, err = draft.WriteString(lines.Rewrite(old, entries))
+	disk.CopyAttributes(f.String(), draft)
 	if err = errors.Join(err, draft.Chown(perms.IDs()), draft.Chmod(perms.Mode.FileMode().Perm()), draft.Sync(), draft.Close()); err == nil {
 		err = root.Rename(name, f.name)
 	}
@@ -88,6 +99,19 @@ func (f keyFile) write(entries []string) error {
 		return errors.Join(err, root.Remove(name))
 	}
 	return nil
+}
+
+// resolve follows name while it is a link, so that the link stays. root lets none lead out.
+func resolve(root *os.Root, name string) string {
+	for range disk.MaxLinks {
+		target, err := root.Readlink(name)
+		if err != nil || filepath.IsAbs(target) {
+			break
+		}
+		dir, _ := filepath.Split(name)
+		name = dir + target
+	}
+	return name
 }
 
 func (f keyFile) makeFolder(root *os.Root, name string) error {

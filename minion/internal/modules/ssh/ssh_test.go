@@ -38,6 +38,18 @@ func TestForgetLeavesOtherHosts(t *testing.T) {
 	assert.Equal(t, []string{"b" + rest, entries[2], entries[3]}, hostArgs{Name: "a", Port: 22}.forget(entries, ""))
 }
 
+func TestKeyFileKeepsItsLinkAndItsOtherLines(t *testing.T) {
+	owner := &account.User{Name: "u", UID: os.Getuid(), GID: os.Getgid(), Home: t.TempDir()}
+	target := filepath.Join(owner.Home, "keys")
+	require.NoError(t, os.WriteFile(target, []byte("one\r\ntwo\n"), 0o600))
+	require.NoError(t, os.Mkdir(filepath.Join(owner.Home, ".ssh"), 0o700))
+	require.NoError(t, os.Symlink("../keys", filepath.Join(owner.Home, ".ssh/authorized_keys")))
+	require.NoError(t, newKeyFile(owner, ".ssh/authorized_keys", 0o600).write([]string{"one", "two", "three"}))
+	text, err := os.ReadFile(target)
+	require.NoError(t, err)
+	assert.Equal(t, "one\r\ntwo\nthree\r\n", string(text))
+}
+
 func TestKeyFileStaysInTheHome(t *testing.T) {
 	owner := &account.User{Name: "u", UID: os.Getuid(), GID: os.Getgid(), Home: t.TempDir()}
 	file := newKeyFile(owner, "%h/.ssh/keys-%u", 0o600)

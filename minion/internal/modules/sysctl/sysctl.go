@@ -107,7 +107,7 @@ func persist(entries []string, path string, args assignArgs) []string {
 	return lines.Put(entries, args.Name+" = "+string(args.Value), sets)
 }
 
-func present(_ context.Context, _ *function.Env, args presentArgs) (state.Change, error) {
+func present(_ context.Context, env *function.Env, args presentArgs) (state.Change, error) {
 	path, err := pathOf(args.Name)
 	if err != nil {
 		return state.Change{}, err
@@ -129,6 +129,9 @@ func present(_ context.Context, _ *function.Env, args presentArgs) (state.Change
 				if err := args.write(path); err != nil {
 					return err
 				}
+			}
+			if env.Secrets.Holds(string(args.Value)) {
+				return lines.WriteMode(string(args.Config), after, disk.Private)
 			}
 			return lines.Write(string(args.Config), after)
 		},
