@@ -20,6 +20,11 @@ func Merge(format, text string, data any, options *value.Dict) (string, error) {
 	if !utf8.ValidString(text) {
 		return "", errors.New("it is not UTF-8")
 	}
+	if format == "json" {
+		if syntax, isBad := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); isBad {
+			return "", fmt.Errorf("line %d: invalid JSON: %w", 1+strings.Count(text[:syntax.Offset], "\n"), syntax)
+		}
+	}
 	existing, err := Load(format, text)
 	if err != nil {
 		return "", err

@@ -27,6 +27,8 @@ func TestMergeLeavesWhatItDoesNotName(t *testing.T) {
 		{"json", `{"a": [1.10, 1e2, {"b": -0.1234567890123456789}], "80": 1}`, "80: 2", `{"80": 2, "a": [1.10, 1e2, {"b": -0.1234567890123456789}]}`},
 		{"json", `{"a": 1}`, "a: true", `{"a": true}`},
 		{"yaml", spellings, "z: 1", spellings + "z: 1\n"},
+		{"yaml", "name: Åse\n", "a: 1", "name: Åse\na: 1\n"},
+		{"yaml", "s: |\n  x\n\nb: 1\n", "b: 2", "s: |\n  x\n\nb: 2\n"},
 		{"yaml", "on: push\n", "z: 1", "on: push\nz: 1\n"},
 		{"yaml", "# only a comment", "z: 1", "# only a comment\nz: 1\n"},
 		{"yaml", "---\n# top\nz: 1 # why\n\nm:\n    # in\n    k: [1,  2]\n    l:\n    - x\n\n# foot\n...\n", "{z: 2, m: {l: [y1], n1: 3}, a: 4}",
@@ -49,4 +51,6 @@ func TestMergeRefusesWhatItWouldDamage(t *testing.T) {
 	require.ErrorContains(t, err, "alias")
 	_, err = merge(t, "json", "{\"a\": \"caf\xe9\"}", "b: 1")
 	require.ErrorContains(t, err, "not UTF-8")
+	_, err = merge(t, "json", "{\n  \"a\": 1,\n}", "b: 1")
+	require.ErrorContains(t, err, "line 3: invalid JSON")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -13,8 +14,8 @@ import (
 	"orch/internal/value"
 )
 
-// rewriteYAML returns a text that holds merged. Where a new layout would lose
-// comments, anchors or tags, only the lines of the keys that change are written anew.
+// rewriteYAML returns a text that holds merged. Where a new layout would lose comments, anchors,
+// tags or blocks of text, or escape letters, only the lines of the keys that change are written anew.
 func rewriteYAML(text string, existing, merged any, options *value.Dict) (string, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
@@ -28,7 +29,7 @@ func rewriteYAML(text string, existing, merged any, options *value.Dict) (string
 		return dumped, err
 	}
 	root := document.Content[0]
-	if !isAnnotated(&document) {
+	if !isHandWritten(&document) {
 		return Dump("yaml", keepSpelling(root, existing, merged), options)
 	}
 	s := splicer{lines: slices.Collect(strings.Lines(strings.TrimSuffix(text, "\n") + "\n")), options: options.Clone()}
@@ -46,9 +47,11 @@ func holds(text string, wanted any) bool {
 	return err == nil && same(loaded, wanted)
 }
 
-func isAnnotated(node *yaml.Node) bool {
+func isHandWritten(node *yaml.Node) bool {
 	return node.HeadComment+node.LineComment+node.FootComment+node.Anchor != "" ||
-		node.Style&yaml.TaggedStyle != 0 || slices.ContainsFunc(node.Content, isAnnotated)
+		node.Style&(yaml.TaggedStyle|yaml.LiteralStyle|yaml.FoldedStyle) != 0 ||
+		node.Style == 0 && utf8.RuneCountInString(node.Value) != len(node.Value) ||
+		slices.ContainsFunc(node.Content, isHandWritten)
 }
 
 func keyOf(node *yaml.Node) any {
