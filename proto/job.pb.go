@@ -97,7 +97,9 @@ type Call struct {
 	// Texts among the arguments that are marked secret.
 	Secrets []string `protobuf:"bytes,4,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	// A dict that is laid over the node's grains for this job alone, or unset.
-	Grains        *Value `protobuf:"bytes,5,opt,name=grains,proto3" json:"grains,omitempty"`
+	Grains *Value `protobuf:"bytes,5,opt,name=grains,proto3" json:"grains,omitempty"`
+	// Texts among the arguments that a node has reported, and that must stay values.
+	Reported      []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +165,13 @@ func (x *Call) GetSecrets() []string {
 func (x *Call) GetGrains() *Value {
 	if x != nil {
 		return x.Grains
+	}
+	return nil
+}
+
+func (x *Call) GetReported() []string {
+	if x != nil {
+		return x.Reported
 	}
 	return nil
 }
@@ -450,13 +459,15 @@ var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/value.proto\"\xb0\x01\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/value.proto\"\xcc\x01\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
 	"\x06kwargs\x18\x03 \x01(\v2\x0e.orch.v1.ValueR\x06kwargs\x12\x18\n" +
 	"\asecrets\x18\x04 \x03(\tR\asecrets\x12&\n" +
-	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\"\xef\x03\n" +
+	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\x12\x1a\n" +
+	"\breported\x18\n" +
+	" \x03(\tR\breported\"\xef\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +

@@ -1044,8 +1044,10 @@ type Pillar struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  *Value                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// Texts in data that are marked secret.
-	Secrets       []string `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
-	Error         string   `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets []string `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Error   string   `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// Texts in data that other nodes have reported, and that must stay values.
+	Reported      []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1099,6 +1101,13 @@ func (x *Pillar) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *Pillar) GetReported() []string {
+	if x != nil {
+		return x.Reported
+	}
+	return nil
 }
 
 // Manifest lists a tree, sorted by path.
@@ -1893,11 +1902,13 @@ const file_proto_node_proto_rawDesc = "" +
 	"nodeGroups\x1a=\n" +
 	"\x0fNodeGroupsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\\\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
 	"\x06Pillar\x12\"\n" +
 	"\x04data\x18\x01 \x01(\v2\x0e.orch.v1.ValueR\x04data\x12\x18\n" +
 	"\asecrets\x18\x02 \x03(\tR\asecrets\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"/\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1a\n" +
+	"\breported\x18\n" +
+	" \x03(\tR\breported\"/\n" +
 	"\bManifest\x12#\n" +
 	"\x05files\x18\x01 \x03(\v2\r.orch.v1.FileR\x05files\"\x9e\x01\n" +
 	"\x04File\x12\x12\n" +

@@ -189,7 +189,9 @@ type RunRequest struct {
 	// A dict that is laid over the run's pillar, or unset.
 	Pillar *Value `protobuf:"bytes,5,opt,name=pillar,proto3" json:"pillar,omitempty"`
 	// Texts in pillar that are marked secret.
-	Secrets         []string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets []string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Texts in pillar that a node has reported, and that must stay values.
+	Reported        []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
 	Test            bool     `protobuf:"varint,7,opt,name=test,proto3" json:"test,omitempty"`
 	SkipUnreachable bool     `protobuf:"varint,8,opt,name=skip_unreachable,json=skipUnreachable,proto3" json:"skip_unreachable,omitempty"`
 	// From the preview that the operator agreed to. If set, a run that would now do something else is refused.
@@ -270,6 +272,13 @@ func (x *RunRequest) GetPillar() *Value {
 func (x *RunRequest) GetSecrets() []string {
 	if x != nil {
 		return x.Secrets
+	}
+	return nil
+}
+
+func (x *RunRequest) GetReported() []string {
+	if x != nil {
+		return x.Reported
 	}
 	return nil
 }
@@ -2342,7 +2351,7 @@ var File_proto_run_proto protoreflect.FileDescriptor
 
 const file_proto_run_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/value.proto\"\xe2\x02\n" +
+	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/value.proto\"\xfe\x02\n" +
 	"\n" +
 	"RunRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
@@ -2350,7 +2359,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\tR\x05limit\x12&\n" +
 	"\x06pillar\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06pillar\x12\x18\n" +
-	"\asecrets\x18\x06 \x03(\tR\asecrets\x12\x12\n" +
+	"\asecrets\x18\x06 \x03(\tR\asecrets\x12\x1a\n" +
+	"\breported\x18\n" +
+	" \x03(\tR\breported\x12\x12\n" +
 	"\x04test\x18\a \x01(\bR\x04test\x12)\n" +
 	"\x10skip_unreachable\x18\b \x01(\bR\x0fskipUnreachable\x12%\n" +
 	"\x0epreview_digest\x18\t \x01(\tR\rpreviewDigest\x12\x1c\n" +

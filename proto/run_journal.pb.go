@@ -756,8 +756,10 @@ type RenderedPlan struct {
 	// In the order that they start.
 	Steps []*RenderedStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	// Texts in the steps that are marked secret.
-	Secrets       []string `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
-	Error         string   `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets []string `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Error   string   `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// Texts in the steps that a node has reported.
+	Reported      []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +820,13 @@ func (x *RenderedPlan) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *RenderedPlan) GetReported() []string {
+	if x != nil {
+		return x.Reported
+	}
+	return nil
 }
 
 type RenderedStep struct {
@@ -1205,12 +1214,14 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"event_tags\x18\x06 \x03(\tR\teventTags\x12)\n" +
 	"\x10skip_unreachable\x18\a \x01(\bR\x0fskipUnreachable\x12\x1c\n" +
 	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12.\n" +
-	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\"}\n" +
+	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\"\x99\x01\n" +
 	"\fRenderedPlan\x12\x10\n" +
 	"\x03sls\x18\x01 \x01(\tR\x03sls\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.orch.v1.RenderedStepR\x05steps\x12\x18\n" +
 	"\asecrets\x18\x03 \x03(\tR\asecrets\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xaa\x01\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1a\n" +
+	"\breported\x18\n" +
+	" \x03(\tR\breported\"\xaa\x01\n" +
 	"\fRenderedStep\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\"\n" +

@@ -54,11 +54,11 @@ func mineGet(ctx context.Context, env *function.Env, a struct {
 	}
 	all := value.NewDict()
 	for _, name := range names {
-		published, err := env.Mine.Get(ctx, expression, value.Str(name))
+		published, err := env.Published(ctx, expression, value.Str(name))
 		if err != nil {
 			return nil, err
 		}
-		if published = published.Clone(); a.ExcludeSelf {
+		if a.ExcludeSelf {
 			published.Delete(env.ID)
 		}
 		if !byName && len(names) == 1 {

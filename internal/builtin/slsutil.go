@@ -97,6 +97,9 @@ func render(ctx context.Context, env *function.Env, a struct {
 	if _, err := env.ReadPillar(); err != nil {
 		return nil, err
 	}
+	if env.Reported.Has(a.Text) {
+		return nil, errors.New("slsutil.renderer does not run what a node reported; hand it over as a variable, or read it with load_yaml")
+	}
 	ctx, release, err := function.Nested(ctx)
 	defer release()
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"orch/internal/jinja"
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/internal/stamp"
 	"orch/internal/suggest"
@@ -32,6 +33,12 @@ type Env struct {
 	PillarErr error
 	// Secrets is masked in everything that leaves the job.
 	Secrets *secret.Set
+	// Reported follows what other nodes have reported, and on the master the grains too.
+	Reported *reported.Set
+	// Sealed is set while a pillar with encrypted values is rendered.
+	Sealed jinja.Sealed
+	// Fleeting, if set, is told when a template reads what may differ next time: the clock, chance, the mine or who is up.
+	Fleeting func()
 	// Files is the tree behind salt://. It may also be a [Hasher].
 	Files fs.FS
 	// Templates keeps parsed templates, and may be nil.
@@ -113,6 +120,19 @@ func (e *Env) RefuseSecrets(audience string, data ...any) error {
 		return fmt.Errorf("it holds the text of a secret, and %s; leave that part out, or change a secret that is an ordinary word", audience)
 	}
 	return nil
+}
+
+// Published returns what the nodes that match a target have published in the mine under name, by node ID.
+func (e *Env) Published(ctx context.Context, expression, name string) (*value.Dict, error) {
+	if e.Fleeting != nil {
+		e.Fleeting()
+	}
+	published, err := e.Mine.Get(ctx, expression, name)
+	marked := value.NewDict()
+	for id, data := range published.All() {
+		marked.Set(id, e.Reported.Mark(data))
+	}
+	return marked, err
 }
 
 // Opts returns the settings that Salt's templates know as opts.

@@ -69,8 +69,13 @@ func (r *renderer) item(owner, key any) any {
 func (r *renderer) index(owner any, index int) (any, bool) {
 	switch owner := owner.(type) {
 	case string:
-		character, found := nth(r.runes(owner), index)
-		return string(character), found
+		found := false
+		character := r.derive(Rewrites, []any{owner}, func(inputs []any) any {
+			character, isThere := nth(r.runes(inputs[0].(string)), index)
+			found = found || isThere && !r.rehearsing
+			return string(character)
+		})
+		return character, found
 	case value.Bytes:
 		r.reserveText(1, len(owner))
 		octet, found := nth([]byte(owner), index)

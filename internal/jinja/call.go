@@ -13,6 +13,7 @@ type builtin struct {
 	parameters        []parameter
 	variadic, options bool // it takes *args, **kwargs
 	run               func(c *call) any
+	work              Work
 }
 
 // define adds a builtin by its Python signature, such as "default|d(value, fallback=”, *args, **kwargs)".
@@ -24,13 +25,24 @@ func (t table) define(signature string, run func(c *call) any) {
 	p.advance()
 	parameters := p.parameters()
 	for name := range strings.SplitSeq(names, "|") {
-		t[name] = &builtin{name, parameters, variadic, options, run}
+		t[name] = &builtin{name: name, parameters: parameters, variadic: variadic, options: options, run: run}
 	}
 }
 
 func (b *builtin) String() string { return "<built-in function " + b.name + ">" }
 
 func (b *builtin) invoke(r *renderer, positional []any, keywords *value.Dict) any {
+	if !r.follows() {
+		return b.call(r, positional, keywords)
+	}
+	work := b.workOn(positional)
+	if work == Picks || work == loads {
+		return b.call(r, positional, keywords)
+	}
+	return r.deriveCall(work, positional, keywords, func(positional []any, keywords *value.Dict) any { return b.call(r, positional, keywords) })
+}
+
+func (b *builtin) call(r *renderer, positional []any, keywords *value.Dict) any {
 	c := r.spareCall
 	if r.spareCall = nil; c == nil {
 		c = new(call)
@@ -121,6 +133,13 @@ func (c *call) float(i int) float64 {
 	return number
 }
 
+// fleeting notes that the result would be another one next time.
+func (c *call) fleeting() {
+	if c.env.Fleeting != nil {
+		c.env.Fleeting()
+	}
+}
+
 func (c *call) flag(i int) bool { return truth(c.args[i]) }
 
 func (c *call) given(i int) bool { return c.args[i] != nil }
@@ -197,6 +216,10 @@ func (f Func) invoke(r *renderer, positional []any, keywords *value.Dict) any {
 	}
 	r.checkBudget() // f may have taken long
 	return must(result, err)
+}
+
+func (f Function) invoke(r *renderer, positional []any, keywords *value.Dict) any {
+	return r.deriveCall(f.Work, positional, keywords, func(positional []any, keywords *value.Dict) any { return f.Func.invoke(r, positional, keywords) })
 }
 
 func (Func) String() string { return "<function>" }

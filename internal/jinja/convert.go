@@ -72,11 +72,7 @@ func (r *renderer) items(v any) []any {
 	case *value.Dict:
 		items = v.Keys()
 	case string:
-		checkItems(len(v))
-		r.spend(2 * len(v))
-		for _, character := range v {
-			items = append(items, string(character))
-		}
+		items = r.derive(Rewrites, []any{v}, r.characters).(value.Tuple)
 	case value.Bytes:
 		checkItems(len(v))
 		for _, octet := range []byte(v) {
@@ -89,6 +85,17 @@ func (r *renderer) items(v any) []any {
 	}
 	r.spend(len(items))
 	return items
+}
+
+func (r *renderer) characters(inputs []any) any {
+	text := inputs[0].(string)
+	checkItems(len(text))
+	r.spend(2 * len(text))
+	var characters value.Tuple
+	for _, character := range text {
+		characters = append(characters, string(character))
+	}
+	return characters
 }
 
 // truth is Python's bool(v).

@@ -104,6 +104,9 @@ func (e *sliceExpr) eval(r *renderer, s *scope) any {
 		}
 	}
 	r.line = e.where()
+	if _, isText := asText(operand); isText && r.follows() {
+		return r.derive(Rewrites, []any{operand}, func(inputs []any) any { return r.slice(inputs[0], bounds) })
+	}
 	return r.slice(operand, bounds)
 }
 
@@ -144,6 +147,10 @@ func (e *binaryExpr) eval(r *renderer, s *scope) any {
 	}
 	right := r.eval(e.right, s)
 	r.line = e.where()
+	_, isLeftText := asText(left)
+	if _, isRightText := asText(right); (isLeftText || isRightText) && r.follows() {
+		return r.derive(LaysOut, []any{left, right}, func(inputs []any) any { return r.operate(e.operator, inputs[0], inputs[1]) })
+	}
 	return r.operate(e.operator, left, right)
 }
 
@@ -176,9 +183,16 @@ type concatExpr struct {
 }
 
 func (e *concatExpr) eval(r *renderer, s *scope) any {
+	if r.follows() {
+		return r.derive(LaysOut, r.evalAll(e.parts, s, nil), r.concat)
+	}
+	return r.concat(r.evalAll(e.parts, s, make([]any, 0, 8)))
+}
+
+func (r *renderer) concat(parts []any) any {
 	var out strings.Builder
-	for _, part := range e.parts {
-		r.add(&out, r.text(r.eval(part, s)))
+	for _, part := range parts {
+		r.add(&out, r.text(part))
 	}
 	return out.String()
 }

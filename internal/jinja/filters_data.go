@@ -141,6 +141,8 @@ func (c *call) sample(size int, seed any) any {
 	shuffle := rand.Shuffle
 	if seed != nil {
 		shuffle = rand.New(rand.NewChaCha8(seedOf(c.text(seed)))).Shuffle
+	} else {
+		c.fleeting()
 	}
 	shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 	return value.NewList(items[:size]...)

@@ -17,6 +17,7 @@ func dateFilters(t table) {
 // moment reads the subject as now, seconds since 1970, or a date with the year first.
 func (c *call) moment() *date {
 	if !c.given(0) || c.args[0] == "now" {
+		c.fleeting()
 		return &date{time.Now()}
 	}
 	if seconds, ok := c.toFloat(0); ok && math.Abs(seconds) < 1e11 {

@@ -57,6 +57,7 @@ func digestFilters(t table) {
 		return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	})
 	t.define("random_hash|rand_str(size=9999999999, hash_type=None)", func(c *call) any {
+		c.fleeting()
 		name := "md5"
 		if c.flag(1) {
 			name = c.str(1)
@@ -64,6 +65,7 @@ func digestFilters(t table) {
 		return hex.EncodeToString(digest(newHash(name), strconv.AppendUint(nil, rand.Uint64N(uint64(c.positive(0))+1), 10)))
 	})
 	t.define("random_str(size=32)", func(c *call) any {
+		c.fleeting()
 		c.reserveText(c.positive(0), 4)
 		random := make([]byte, c.int(0))
 		must(cryptorand.Read(random))

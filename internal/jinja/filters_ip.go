@@ -146,6 +146,7 @@ func ipFilters(t table) {
 	})
 	t.define("filter_by_networks(values, networks)", filterByNetworks)
 	t.define("gen_mac(prefix='AC:DE:48')", func(c *call) any {
+		c.fleeting()
 		return fmt.Sprintf("%s:%02X:%02X:%02X", c.printed(0), rand.IntN(256), rand.IntN(256), rand.IntN(256))
 	})
 	t.define("mac_str_to_bytes(mac_str)", func(c *call) any {

@@ -59,7 +59,10 @@ func listFilters(t table) {
 	t.define("list(value)", func(c *call) any { return value.NewList(slices.Clone(c.each(0))...) })
 	t.define("first(seq)", func(c *call) any { return c.pick(func(int) int { return 0 }) })
 	t.define("last(seq)", func(c *call) any { return c.pick(func(count int) int { return count - 1 }) })
-	t.define("random(seq)", func(c *call) any { return c.pick(rand.IntN) })
+	t.define("random(seq)", func(c *call) any {
+		c.fleeting()
+		return c.pick(rand.IntN)
+	})
 	t.define("join(value, d='', attribute=None)", func(c *call) any {
 		get := c.getter(c.args[2], nil)
 		return c.joinItems(c.each(0), c.printed(1), func(item any) string { return c.text(get(item)) })

@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"orch/internal/reported"
 	"orch/internal/saltyaml"
+	"orch/internal/secret"
 	"orch/internal/source"
 	"orch/internal/value"
 )
@@ -46,15 +48,8 @@ func serialFilters(t table) {
 		}
 		return text
 	})
-	t.define("load_yaml(value)", loadYAML)
-	t.define("load_json(value)", func(c *call) any {
-		text := c.loadedText()
-		loaded, err := value.ParseJSON([]byte(text))
-		if err != nil {
-			c.failLoading(0, "invalid JSON: "+err.Error())
-		}
-		return loaded
-	})
+	t.define("load_yaml(value)", func(c *call) any { return c.load(saltyaml.ParseRendered) })
+	t.define("load_json(value)", func(c *call) any { return c.load(saltyaml.ParseRenderedJSON) })
 	t.define("load_text(value)", func(c *call) any {
 		if imported, ok := c.args[0].(*module); ok {
 			return imported.String()
@@ -67,9 +62,12 @@ func (c *call) loadedText() string {
 	if imported, ok := c.args[0].(*module); ok {
 		c.captured, c.args[0] = imported.out, imported.String()
 	}
-	text := c.octets(0)
-	c.spend(4*stepsPerLoad + 2*stepsPerYAMLByte*len(text))
-	return string(text)
+	text, isText := asText(c.args[0])
+	if !isText {
+		c.refuse(0, "a string")
+	}
+	c.spend(4*stepsPerLoad + len(text)/bytesScannedPerStep + 2*stepsPerYAMLByte*len(text))
+	return text
 }
 
 // failLoading blames the template line that wrote a line of the loaded text, where that is known.
@@ -82,15 +80,21 @@ func (c *call) failLoading(line int, message string) {
 	fail("%s: %w", c.builtin.name, err)
 }
 
-func loadYAML(c *call) any {
-	document, err := saltyaml.Parse(c.loadedText())
+func (c *call) load(parse func(string, *reported.Set, *secret.Set) (saltyaml.Document, error)) any {
+	text, data := c.loadedText(), c.env.Reported
+	// A text that is all a node's has no shape of the author's to keep. What it holds is data in turn.
+	isReported := data.IsAll(text)
+	if isReported {
+		data = nil
+	}
+	document, err := parse(text, data, c.env.Secrets)
 	if located := new(saltyaml.Error); errors.As(err, &located) {
 		c.failLoading(located.Line, located.Message)
 	}
-	if c.env.Secrets != nil {
-		c.env.Secrets.Add(document.Secrets...)
-	}
 	c.weigh(document.Value, 0) // aliases may have multiplied it
+	if isReported {
+		document.Value = c.env.Reported.Mark(document.Value)
+	}
 	return must(document.Value, err)
 }
 

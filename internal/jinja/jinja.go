@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"orch/internal/pyregex"
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/internal/source"
 	"orch/internal/value"
@@ -20,6 +21,22 @@ import (
 
 // Func is a value that a template can call.
 type Func func(positional []any, keywords *value.Dict) (any, error)
+
+// Function is a [Func] that makes new texts of those that it is given.
+type Function struct {
+	Func
+	Work Work
+}
+
+// Sealed is the encrypted values of a pillar, for which its templates hold words.
+type Sealed interface {
+	// In reports whether text has such a word.
+	In(text string) bool
+	// Open returns text with the values in place of their words.
+	Open(text string) string
+	// Seal returns a word for a text that was made of such a value, and any other as it is.
+	Seal(text string) string
+}
 
 // Object is a value that answers x.name, x['name'] and 'name' in x.
 type Object interface {
@@ -45,8 +62,14 @@ type Environment struct {
 	Cache *Cache
 	// Globals are visible in every template, behind the variables given to Render.
 	Globals map[string]any
-	// Secrets, if set, learns the scalars that loaded YAML tags !secret.
+	// Secrets, if set, learns the scalars that loaded YAML tags !secret, and what is made of a secret.
 	Secrets *secret.Set
+	// Reported, if set, learns what is made of the data of nodes, the output included.
+	Reported *reported.Set
+	// Sealed may be nil.
+	Sealed Sealed
+	// Fleeting, if set, is told when a template reads the clock or draws by chance.
+	Fleeting func()
 	// Host is the file system behind filters such as file_hashsum. Without it they are refused.
 	Host fs.FS
 	// Holder, if set, keeps the values that a template prints out of its text.
@@ -71,8 +94,9 @@ func (e *Environment) Render(ctx context.Context, name, text string, vars *value
 	r.out.marks = make([]mark, 0, 16)
 	r.run(top, nil)
 	if strings.HasSuffix(text, "\n") {
-		r.out.text.WriteByte('\n')
+		r.append("\n")
 	}
+	r.finish()
 	return r.out.output(top), nil
 }
 
@@ -105,6 +129,9 @@ type renderer struct {
 	regexes  map[regexKey]*pyregex.Regexp
 
 	spareCall *call
+
+	rehearsing bool // work is being repeated on stand-ins
+	crumbles   int  // how often a secret has been cut into pieces too short to mark
 
 	steps, nextCheck int
 }

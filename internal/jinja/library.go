@@ -22,7 +22,7 @@ type library struct {
 }
 
 var sharedLibrary = sync.OnceValue(func() *library {
-	return &library{
+	l := &library{
 		filters: newTable(
 			textFilters, saltTextFilters, regexFilters, numberFilters, listFilters, selectFilters, setFilters,
 			serialFilters, dataFilters, digestFilters, dateFilters, htmlFilters, wrapFilters, tupleFilters, ipFilters, hostFilters, queryFilters,
@@ -39,6 +39,8 @@ var sharedLibrary = sync.OnceValue(func() *library {
 		query:   newTable(queryFunctions),
 		number:  newTable(numberMethods),
 	}
+	l.classify()
+	return l
 })
 
 func (l *library) methodsOf(owner any) table {

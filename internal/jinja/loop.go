@@ -34,7 +34,12 @@ type loop struct {
 }
 
 func (f *forStatement) exec(r *renderer, s *scope) flow {
-	return f.run(r, s, r.eval(f.items, s), 0)
+	before, out, start := r.crumbles, r.out, r.out.text.Len()
+	jump := f.run(r, s, r.eval(f.items, s), 0)
+	if r.crumbles != before {
+		r.markCrumbs(out.text.String()[start:])
+	}
+	return jump
 }
 
 func (f *forStatement) run(r *renderer, s *scope, items any, depth int) flow {

@@ -70,6 +70,8 @@ func (o Output) index() {
 type buffer struct {
 	text  strings.Builder
 	marks []mark
+	// shadow is text with stand-ins for what nodes reported, and nil until there is some.
+	shadow []byte
 }
 
 func (b *buffer) output(top *file) Output {
@@ -96,7 +98,26 @@ func (r *renderer) write(text string, literal bool) {
 		r.spend(2)
 		out.marks = append(out.marks, mark{r.place, size, literal})
 	}
+	r.append(text)
+}
+
+func (r *renderer) append(text string) {
+	out := r.out
+	shadow, isReported := r.env.Reported.Shadow(text)
+	if isReported && out.shadow == nil {
+		out.shadow = append([]byte{}, out.text.String()...)
+	}
+	if out.shadow != nil {
+		out.shadow = append(out.shadow, shadow...)
+	}
 	out.text.WriteString(text)
+}
+
+// finish gives the text that has been written its shadow.
+func (r *renderer) finish() {
+	if r.out.shadow != nil {
+		r.env.Reported.AddMixed(r.out.text.String(), string(r.out.shadow))
+	}
 }
 
 // capture returns what body writes.
@@ -104,6 +125,7 @@ func (r *renderer) capture(body func()) string {
 	outer := r.out
 	r.out = &buffer{}
 	body()
+	r.finish()
 	r.captured, r.out = r.out, outer
 	return r.captured.text.String()
 }

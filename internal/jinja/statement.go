@@ -1,5 +1,7 @@
 package jinja
 
+import "orch/internal/value"
+
 type statement interface {
 	where() int
 	exec(r *renderer, s *scope) flow
@@ -42,14 +44,28 @@ type printStatement struct {
 
 func (p *printStatement) exec(r *renderer, s *scope) flow {
 	var text string
+	before := r.crumbles
 	if r.env.Holder != nil {
 		text = r.holding(p.value, s)
 	} else {
-		text = r.text(r.eval(p.value, s))
+		text = r.printed(r.eval(p.value, s))
+	}
+	if r.crumbles != before {
+		r.markCrumbs(text)
 	}
 	r.line = p.where()
 	r.write(text, false)
 	return flowOn
+}
+
+func (r *renderer) printed(v any) string {
+	switch v.(type) {
+	case value.Bytes, value.Tuple, *value.List, *value.Dict, *view, *namespace:
+		if r.follows() {
+			return r.derive(LaysOut, []any{v}, r.concat).(string)
+		}
+	}
+	return r.text(v)
 }
 
 type doStatement struct {
@@ -135,7 +151,12 @@ func (a *setStatement) exec(r *renderer, s *scope) flow {
 		a.execHolding(r, s)
 		return flowOn
 	}
-	a.target.assign(r, s, r.eval(a.value, s))
+	before := r.crumbles
+	v := r.eval(a.value, s)
+	if text, isText := v.(string); isText && r.crumbles != before {
+		r.markCrumbs(text)
+	}
+	a.target.assign(r, s, v)
 	return flowOn
 }
 

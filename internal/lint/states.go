@@ -181,7 +181,7 @@ func (l *linter) checkState(severity Severity, name string, arguments *value.Dic
 func (l *linter) checkValues(chunk *sls.Chunk) {
 	for _, param := range l.catalog.States[chunk.Module+"."+chunk.Function].Params {
 		fault := param.Check(chunk.Args)
-		if fault == nil || strings.HasPrefix(value.Str(chunk.Args.At(param.Name)), "__slot__:") {
+		if fault == nil || chunk.IsSlot(value.Str(chunk.Args.At(param.Name))) {
 			continue
 		}
 		switch at := chunk.ArgPosition(param.Name); {

@@ -28,13 +28,18 @@ func Exists(tree fs.FS, name string) bool {
 func Render(ctx context.Context, env *function.Env, name, node string, variables *value.Dict) *proto.RenderedPlan {
 	program, err := sls.Compile(ctx, env, []string{name}, variables)
 	var rendered *proto.RenderedPlan
+	arguments := value.NewList()
+	for i := 0; err == nil && i < len(program.Chunks); i++ {
+		arguments.Append(program.Chunks[i].Args)
+		err = checkReported(env.Reported, program.Chunks[i])
+	}
 	if err == nil {
 		rendered, err = FromProgram(program, node)
 	}
 	if err != nil {
 		return &proto.RenderedPlan{Sls: name, Error: strings.ToValidUTF8(env.Secrets.Mask(err.Error()), "?")}
 	}
-	rendered.Sls = name
+	rendered.Sls, rendered.Secrets, rendered.Reported = name, env.Secrets.Within(arguments), env.Reported.Within(arguments)
 	return rendered
 }
 

@@ -75,8 +75,15 @@ func LoadData(text string) (any, error) {
 
 func parse(text string, octal bool) (Document, error) {
 	root, err := compose(source.Text([]byte(text)))
-	if root == nil {
+	if err != nil {
 		return Document{}, err
+	}
+	return build(root, octal)
+}
+
+func build(root *yaml.Node, octal bool) (_ Document, err error) {
+	if root == nil {
+		return Document{}, nil
 	}
 	b := builder{anchors: map[*yaml.Node]anchored{}, octal: octal}
 	if !octal {

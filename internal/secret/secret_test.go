@@ -40,9 +40,22 @@ func TestADiffDoesNotShowWhatASecretReplaces(t *testing.T) {
 }
 
 func TestTheMarksOfAValueTellNothingThatItDoesNot(t *testing.T) {
-	const own, others = "-----BEGIN-----\nown-key\n", "-----BEGIN-----\nothers-key\n"
+	const own, others = "shared-line\nown-key\n", "shared-line\nothers-key\n"
 	var secrets Set
 	secrets.Add(own, others, "1234", "in-a-key", "hunter2", "elsewhere")
-	v := value.NewDict("in-a-key", value.NewList(own, 1234), "encoded", "a aHVudGVyMg== b", "else", "where")
-	assert.Equal(t, []string{"-----BEGIN-----", own, "1234", "hunter2", "in-a-key"}, secrets.Within(v))
+	v := value.NewDict("in-a-key", value.NewList(own, 1234), "encoded", "a aHVudGVyMg== b", "else", "where", "part", "shared-line")
+	assert.Equal(t, []string{"1234", "hunter2", "in-a-key", "shared-line", own}, secrets.Within(v))
+}
+
+func TestACommonLineOfASecretMakesNoSecretOfAnotherText(t *testing.T) {
+	var secrets Set
+	secrets.Add("[client]\npassword=correct-horse-battery\n", "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n")
+	assert.False(t, secrets.Holds("[client]\nport=1\n-----BEGIN CERTIFICATE-----\n"))
+	assert.True(t, secrets.Holds("  password=correct-horse-battery\r\n"))
+}
+
+func TestSecretsThatOverlapAreMaskedWhole(t *testing.T) {
+	var secrets Set
+	secrets.Add("correct-horse", "horse-battery", "ab")
+	assert.Equal(t, "a **********, **********", secrets.Mask("a correct-horse-battery, ab"))
 }

@@ -121,6 +121,7 @@ func (c *compiler) readDeclaration(s *state, key string, body any, at location) 
 		c.fail(at, `%s has a colon but no arguments; drop the colon, or write "%[1]s: []"`, key)
 		return
 	}
+	c.checkArgumentName(key, at)
 	items := c.list("the arguments of "+key, body, at)
 	d := &declaration{state: s, at: at, arguments: make([]argument, 0, len(items)+1)}
 	d.module, d.function, _ = strings.Cut(key, ".")
@@ -138,6 +139,7 @@ func (c *compiler) readDeclaration(s *state, key string, body any, at location) 
 		case d.function != "" || strings.Contains(strings.TrimSpace(word), " "):
 			c.fail(at, `%q is not an argument; write it as "key: value", with a space after the colon`, word)
 		default:
+			c.checkArgumentName(word, at)
 			d.function, d.functionAt = word, len(d.arguments)
 		}
 	}
@@ -154,6 +156,7 @@ func (c *compiler) readArguments(arguments []argument, item any, at location) []
 	}
 	first := len(arguments)
 	for m, at := range at.members(dict) {
+		c.checkArgumentName(m.key, at)
 		a := argument{key: value.Str(m.key), value: m.value, at: at}
 		switch {
 		case isDirect(a.key) && dict.Len() > 1 && len(arguments) == first:

@@ -40,6 +40,10 @@ func (c *compiler) loadUnit(u *unit) {
 		c.errs = append(c.errs, err)
 		return
 	}
+	if rendered.hasSlots {
+		body = c.takeSlots(body, rendered.at)
+		rendered.value = body
+	}
 	u.document = rendered
 	var own []*state
 	var includeAt location

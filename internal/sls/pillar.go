@@ -94,6 +94,11 @@ func (r *pillarReader) read(f file, defaults *value.Dict) *value.Dict {
 	if err != nil {
 		r.errs = append(r.errs, err)
 	}
+	for m, at := range rendered.at.members(body) {
+		if r.tree.env.Reported.IsAll(m.key) {
+			r.errs = append(r.errs, at.errorf("what a node reported cannot be a top-level key of the pillar; put it under a key of your own"))
+		}
+	}
 	own := body.Clone()
 	r.own[f.path] = own
 	includes, found := own.Delete("include")

@@ -34,6 +34,7 @@ type Chunk struct {
 	state     *state
 	arguments []argument // each key once
 	order     float64
+	slots     map[value.TextID]bool
 	// looksBefore are the targets of prereqs that can be looked at just before this chunk.
 	looksBefore []*Chunk
 }
@@ -108,6 +109,7 @@ type compiler struct {
 	extensions []*state
 	excludes   []reference
 	nextOrder  int
+	slots      map[value.TextID]bool
 	errs       []error
 	warnings   []error
 }
@@ -119,9 +121,11 @@ const firstOrder = 10000
 const maxErrors = 20
 
 func newCompiler(ctx context.Context, env *function.Env, vars *value.Dict) *compiler {
+	files := newTree(ctx, env)
+	files.how.slots = true
 	return &compiler{
-		tree: newTree(ctx, env), vars: vars, nextOrder: firstOrder,
-		units: map[string]*unit{}, byID: map[string]*state{},
+		tree: files, vars: vars, nextOrder: firstOrder,
+		units: map[string]*unit{}, byID: map[string]*state{}, slots: map[value.TextID]bool{},
 	}
 }
 

@@ -21,6 +21,7 @@ type document struct {
 	value     any
 	at        location
 	surprises []saltyaml.Surprise
+	hasSlots  bool
 }
 
 // TemplateError is an error that Jinja raised, so that the file gave no text.
@@ -31,7 +32,7 @@ func (e TemplateError) Unwrap() error { return e.error }
 // Render passes text through the renderers that its first line names, or else
 // through defaultRenderers, such as "jinja|yaml". After Jinja alone the result is a string.
 func Render(ctx context.Context, env *function.Env, name, text, defaultRenderers string, vars *value.Dict) (any, error) {
-	rendered, err := render(ctx, env, name, text, defaultRenderers, vars)
+	rendered, err := render(ctx, env, name, text, defaultRenderers, vars, rendering{})
 	return rendered.value, err
 }
 
@@ -72,21 +73,25 @@ func checkRenderer(name string, before []string) error {
 	return nil
 }
 
-func render(ctx context.Context, env *function.Env, name, text, defaults string, vars *value.Dict) (document, error) {
+func render(ctx context.Context, env *function.Env, name, text, defaults string, vars *value.Dict, how rendering) (document, error) {
 	renderers, err := Renderers(name, text, defaults)
 	if err != nil {
 		return document{}, err
 	}
 	origin := verbatim(name, text)
+	text = how.prepare(text)
 	for i, renderer := range renderers {
 		switch renderer {
 		case "yaml":
 			return parseYAML(env, text, origin)
 		case "json":
-			return parseJSON(text, origin)
+			return parseJSON(env, text, origin)
 		}
-		output, err := renderJinja(ctx, env, name, text, vars)
+		output, err := renderJinja(ctx, env, name, text, vars, how)
 		if err != nil {
+			if fault, ok := errors.AsType[*source.Error](err); ok {
+				fault.Position.Text = unsealSlots(fault.Position.Text)
+			}
 			return document{}, TemplateError{err}
 		}
 		text = output.Text
@@ -97,7 +102,9 @@ func render(ctx context.Context, env *function.Env, name, text, defaults string,
 			} else if i > 0 {
 				return earlier(output.Origin(line).Line)
 			}
-			return output.Origin(line)
+			position := output.Origin(line)
+			position.Text = unsealSlots(position.Text)
+			return position
 		}
 	}
 	return document{value: text, at: location{origin: origin}}, nil
@@ -116,36 +123,42 @@ func verbatim(name, text string) func(line int) source.Position {
 }
 
 func parseYAML(env *function.Env, text string, origin func(int) source.Position) (document, error) {
-	parsed, err := saltyaml.Parse(text)
+	parsed, err := saltyaml.ParseRendered(text, env.Reported, env.Secrets)
 	if fault, ok := errors.AsType[*saltyaml.Error](err); ok {
 		return document{}, origin(fault.Line).Errorf("%s", fault.Message)
 	} else if err != nil {
 		return document{}, err
 	}
-	if env.Secrets != nil {
-		env.Secrets.Add(parsed.Secrets...)
-	}
-	return document{parsed.Value, location{origin, parsed.Root}, parsed.Surprises}, nil
+	return document{parsed.Value, location{origin, parsed.Root}, parsed.Surprises, strings.Contains(text, slotSeal())}, nil
 }
 
-func parseJSON(text string, origin func(int) source.Position) (document, error) {
-	if strings.HasPrefix(text, "#!") {
-		_, text, _ = strings.Cut(text, "\n")
-		text = "\n" + text
+// withoutShebang empties a first line that names the renderers.
+func withoutShebang(text string) string {
+	if !strings.HasPrefix(text, "#!") {
+		return text
+	}
+	_, text, _ = strings.Cut(text, "\n")
+	return "\n" + text
+}
+
+func parseJSON(env *function.Env, text string, origin func(int) source.Position) (document, error) {
+	shadow, isReported := env.Reported.Shadow(text)
+	if text = withoutShebang(text); isReported {
+		env.Reported.AddMixed(text, withoutShebang(shadow))
 	}
 	// JSON is nearly YAML, whose parser knows lines.
 	parsed, yamlErr := saltyaml.Parse(text)
-	rendered := document{at: location{origin, parsed.Root}}
+	rendered := document{at: location{origin, parsed.Root}, hasSlots: strings.Contains(text, slotSeal())}
 	if strings.TrimSpace(text) == "" {
 		return rendered, nil
 	}
-	var err error
-	if rendered.value, err = value.ParseJSON([]byte(text)); err != nil {
-		line := 0
-		if fault, ok := errors.AsType[*saltyaml.Error](yamlErr); ok {
-			line = fault.Line
+	loaded, err := saltyaml.ParseRenderedJSON(text, env.Reported, env.Secrets)
+	if fault, ok := errors.AsType[*saltyaml.Error](err); ok {
+		if located, ok := errors.AsType[*saltyaml.Error](yamlErr); ok {
+			fault.Line = located.Line
 		}
-		return document{}, origin(line).Errorf("invalid JSON: %w", err)
+		return document{}, origin(fault.Line).Errorf("%s", fault.Message)
 	}
-	return rendered, nil
+	rendered.value = loaded.Value
+	return rendered, err
 }

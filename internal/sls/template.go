@@ -25,16 +25,32 @@ const maxSource = 64 << 20
 // Template renders text as Jinja, with what Salt gives a template and with vars.
 // name is its path in the tree.
 func Template(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (string, error) {
-	output, err := renderJinja(ctx, env, name, text, vars)
+	output, err := TemplateHolding(ctx, env, name, text, vars, nil)
 	return output.Text, err
-}
-
-func renderJinja(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (jinja.Output, error) {
-	return TemplateHolding(ctx, env, name, text, vars, nil)
 }
 
 // TemplateHolding is [Template] with a holder of the values that it prints, which may be nil.
 func TemplateHolding(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, holder jinja.Holder) (jinja.Output, error) {
+	return renderJinja(ctx, env, name, text, vars, rendering{holder: holder})
+}
+
+// rendering holds what only some templates need.
+type rendering struct {
+	holder jinja.Holder
+	slots  bool // the slots that it spells out are sealed
+}
+
+func (r rendering) prepare(text string) string {
+	if r.slots {
+		return sealSlots(text)
+	}
+	return text
+}
+
+func renderJinja(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, how rendering) (jinja.Output, error) {
+	if env.Reported.Has(text) {
+		return jinja.Output{}, fmt.Errorf("%s: what a node reported cannot be run as a template; hand it over as a variable", name)
+	}
 	dir := path.Dir(name)
 	all := value.NewDict(
 		"salt", functions{ctx: ctx, env: env, effort: &effort{}},
@@ -45,7 +61,13 @@ func TemplateHolding(ctx context.Context, env *function.Env, name, text string, 
 		"tplfile", name, "tplpath", name, "tpldir", dir, "tpldot", strings.ReplaceAll(folder(name), "/", "."),
 	)
 	all.Update(vars)
-	templates := jinja.Environment{Cache: env.Templates, Secrets: env.Secrets, Holder: holder, Load: func(name string) (string, error) { return read(env.Files, name) }}
+	templates := jinja.Environment{
+		Cache: env.Templates, Secrets: env.Secrets, Reported: env.Reported, Sealed: env.Sealed, Fleeting: env.Fleeting, Holder: how.holder,
+		Load: func(name string) (string, error) {
+			text, err := read(env.Files, name)
+			return how.prepare(text), err
+		},
+	}
 	if env.Node != nil {
 		templates.Host = os.DirFS("/")
 	}
@@ -101,9 +123,29 @@ func (f functions) Attr(name string) (any, bool) {
 	if err != nil {
 		return nil, false
 	}
-	return jinja.Func(func(positional []any, keywords *value.Dict) (any, error) {
+	return jinja.Function{Work: workOf(name), Func: func(positional []any, keywords *value.Dict) (any, error) {
+		if name == "random.get_str" && f.env.Fleeting != nil {
+			f.env.Fleeting()
+		}
 		return f.effort.spend(name, func() (any, error) { return function.Lenient(found.Call(f.ctx, f.env, positional, keywords)) })
-	}), true
+	}}, true
+}
+
+// workOf says what a function does with the texts that it is given.
+func workOf(name string) jinja.Work {
+	switch name {
+	case "slsutil.serialize":
+		return jinja.Serializes
+	case "slsutil.deserialize", "slsutil.banner", "random.hash", "file.basename", "file.dirname", "file.join", "file.normpath", "test.echo":
+		return jinja.Rewrites
+	}
+	switch module, _, _ := strings.Cut(name, "."); module {
+	case "hashutil":
+		return jinja.Rewrites
+	case "config", "cp", "defaults", "grains", "log", "match", "mine", "pillar", "saltutil", "slsutil":
+		return jinja.Picks
+	}
+	return jinja.Acts
 }
 
 // Contains reports whether there is such a function. A module does not count.

@@ -190,7 +190,9 @@ func (r *topReader) readEntry(environment string, m member, at location) {
 	matcher := "compound"
 	for i, item := range items {
 		options, isOptions := item.(*value.Dict)
-		if !isOptions && item != nil {
+		if err := checkName(r.tree.env.Reported, value.Str(item), file{}); err != nil {
+			r.fail(at.child(i), "%w", err)
+		} else if !isOptions && item != nil {
 			entry.Names = append(entry.Names, TopName{value.Str(item), at.child(i).position()})
 		}
 		for option, at := range at.child(i).members(options) {

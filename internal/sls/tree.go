@@ -21,6 +21,7 @@ type tree struct {
 	ctx   context.Context
 	env   *function.Env
 	names func() []string
+	how   rendering
 }
 
 // file is an SLS file, under the name by which it was asked for.
@@ -161,13 +162,16 @@ func (t *tree) mapping(f file, vars *value.Dict) (*value.Dict, document, error) 
 	if err != nil {
 		return nil, document{}, err
 	}
-	rendered, err := render(t.ctx, t.env, f.path, text, "", slsVars(f.name, f.path, vars))
+	rendered, err := render(t.ctx, t.env, f.path, text, "", slsVars(f.name, f.path, vars), t.how)
 	if err != nil {
 		return nil, document{}, err
 	}
 	dict, ok := rendered.value.(*value.Dict)
 	if !ok && value.Truthy(rendered.value) {
 		return nil, rendered, rendered.at.errorf(`the file must hold a mapping, as in "key: value", but it is %s`, describe(rendered.value))
+	}
+	if err := t.checkKeywords(f, dict, rendered.at); err != nil {
+		return nil, rendered, err
 	}
 	return dict, rendered, nil
 }

@@ -32,6 +32,7 @@ type call struct {
 	positional []any
 	keywords   settings
 	secrets    []string
+	reported   []string // the texts that were printed into it
 	at         spot
 }
 
@@ -81,7 +82,7 @@ func (c call) job(expression string, batch batching, timeout time.Duration, give
 	if request.Call, err = wire.NewCall(c.function, c.positional, c.keywords.Dict); err != nil {
 		return Action{}, c.at.errorf("%w", err)
 	}
-	request.Call.Secrets = c.secrets
+	request.Call.Secrets, request.Call.Reported = c.secrets, c.reported
 	if c.function == "state.apply" || c.function == "state.sls" || c.function == "state.test" {
 		mods := slices.Concat(c.positional, []any{c.keywords.At("mods")})[0]
 		// An event with an empty field must not turn into the highstate.
@@ -120,7 +121,8 @@ func (c call) plan() (Action, error) {
 	} else if a.Saltenv != "base" {
 		return Action{}, c.keywords.spotOf("saltenv").errorf("the only saltenv is base")
 	}
-	request := &proto.RunRequest{Plan: a.Name, Cluster: a.Cluster, Limit: a.Limit, Test: a.Test, SkipUnreachable: a.SkipUnreachable, Secrets: c.secrets}
+	request := &proto.RunRequest{Plan: a.Name, Cluster: a.Cluster, Limit: a.Limit, Test: a.Test, SkipUnreachable: a.SkipUnreachable,
+		Secrets: c.secrets, Reported: c.reported}
 	if a.Pillar != nil {
 		if request.Pillar, err = wire.Encode(a.Pillar); err != nil {
 			return Action{}, c.at.errorf("%w", err)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"orch/internal/reported"
 	"orch/internal/saltyaml"
 	"orch/internal/secret"
 	"orch/internal/target"
@@ -111,6 +112,19 @@ func (p *prints) reveal(v any) any {
 		}
 		return leaf
 	})
+}
+
+// revealedTexts returns the texts that reveal gives for what was printed into marked values.
+func (p *prints) revealedTexts(marked ...any) []string {
+	var texts reported.Texts
+	all := value.NewList(marked...)
+	walk(all, func(leaf any) any {
+		if p.has(leaf) {
+			texts.Add(value.Texts(p.reveal(leaf))...)
+		}
+		return leaf
+	})
+	return texts.Within(p.reveal(all))
 }
 
 // walk returns a copy of v with change applied to each key and scalar.

@@ -201,6 +201,7 @@ func (r *reaction) takeArguments(c *call, given settings) error {
 }
 
 func (r *reaction) revealCall(c *call) {
+	c.reported = r.revealedTexts(c.keywords.Dict, value.NewList(c.positional...))
 	c.positional = r.reveal(value.NewList(c.positional...)).(*value.List).Items
 	c.keywords.Dict = r.reveal(c.keywords.Dict).(*value.Dict)
 }

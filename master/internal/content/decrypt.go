@@ -20,20 +20,40 @@ const (
 
 // decryption is the encrypted values of one rendering of a pillar. Templates see a word in place
 // of each, which no node can guess, so a node cannot have a ciphertext decrypted by putting it in a grain.
-// Only those whose words end up in the pillar are decrypted.
+// Only those whose words end up in the pillar, or go through a filter, are decrypted.
 type decryption struct {
 	library *Library
 	secrets *secret.Set
 	values  map[string]encrypted.Value // by the digits of the word
+	made    map[string]string          // what templates made of them, likewise
 	err     error
 }
 
 // standIn is the same for a value each time, so that its template stays cached.
 func (d *decryption) standIn(v encrypted.Value) string {
-	mac := hmac.New(sha256.New, d.library.standInKey)
-	mac.Write([]byte(v.Base64))
-	digits := hex.EncodeToString(mac.Sum(nil))[:standInDigits]
+	digits := d.digits(v.Base64)
 	d.values[digits] = v
+	return standInPrefix + digits
+}
+
+func (d *decryption) digits(text string) string {
+	mac := hmac.New(sha256.New, d.library.standInKey)
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))[:standInDigits]
+}
+
+// In reports whether text may have a stand-in.
+func (d *decryption) In(text string) bool {
+	return len(d.values) > 0 && strings.Contains(text, standInPrefix)
+}
+
+// Seal returns a stand-in for what a filter made of a value, so that YAML cannot misread it.
+func (d *decryption) Seal(text string) string {
+	if !d.secrets.Holds(text) {
+		return text
+	}
+	digits := d.digits("made " + text)
+	d.made[digits] = text
 	return standInPrefix + digits
 }
 
@@ -43,7 +63,7 @@ func (d *decryption) finish(pillar *value.Dict, err error) (*value.Dict, error) 
 		return pillar, err
 	}
 	if err == nil {
-		pillar = secret.MapText(pillar, d.reveal).(*value.Dict)
+		pillar = secret.MapText(pillar, d.Open).(*value.Dict)
 	}
 	if err = errors.Join(err, d.err); err != nil {
 		for digits := range d.values {
@@ -53,13 +73,19 @@ func (d *decryption) finish(pillar *value.Dict, err error) (*value.Dict, error) 
 	return pillar, err
 }
 
-func (d *decryption) reveal(text string) string {
-	if !strings.Contains(text, standInPrefix) {
+// Open returns text with the values in place of their stand-ins.
+func (d *decryption) Open(text string) string {
+	if !d.In(text) {
 		return text
 	}
 	parts := strings.Split(text, standInPrefix)
 	for i, part := range parts[1:] {
-		v, found := d.values[part[:min(len(part), standInDigits)]]
+		digits := part[:min(len(part), standInDigits)]
+		if made, found := d.made[digits]; found {
+			parts[i+1] = made + part[standInDigits:]
+			continue
+		}
+		v, found := d.values[digits]
 		if !found {
 			parts[i+1] = standInPrefix + part
 			continue

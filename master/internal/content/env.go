@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/builtin"
 	"orch/internal/function"
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/internal/target"
 	"orch/internal/value"
@@ -17,10 +18,11 @@ import (
 
 // Env returns what a template on the master sees. grains and pillar are copied; either may be nil.
 func (l *Library) Env(files fs.FS, id string, grains, pillar *value.Dict) *function.Env {
+	data := &reported.Set{}
 	return &function.Env{
-		ID: id, Grains: value.DeepCopy(grains), Pillar: value.DeepCopy(pillar), Secrets: &secret.Set{},
+		ID: id, Grains: data.MarkGrains(grains), Pillar: value.DeepCopy(pillar), Secrets: &secret.Set{}, Reported: data,
 		Files: files, Groups: l.fleet.Groups(), Functions: l.functions, Templates: l.templates,
-		Log: l.config.Log, Memo: &sync.Map{}, Mine: &masterMine{fleet: l.fleet}, CheckExclusions: l.fleet.CheckExclusions,
+		Log: l.config.Log, Memo: &sync.Map{}, Mine: masterMine{fleet: l.fleet}, CheckExclusions: l.fleet.CheckExclusions,
 	}
 }
 
@@ -42,8 +44,8 @@ func (l *Library) masterFunctions() function.Table {
 			return nil, fmt.Errorf("there is no runner %q; a template can use %v", args.Name, runners.Names())
 		}
 		// Who is up, like the mine, is not part of what a cached pillar is keyed by.
-		if mine, ok := env.Mine.(*masterMine); ok {
-			mine.used = true
+		if env.Fleeting != nil {
+			env.Fleeting()
 		}
 		return runner.Call(ctx, env, args.Args, args.Keywords)
 	}
@@ -61,7 +63,7 @@ func mineRunner(ctx context.Context, env *function.Env, args mineArgs) (any, err
 	if err != nil {
 		return nil, err
 	}
-	return env.Mine.Get(ctx, expression, args.Name)
+	return env.Published(ctx, expression, args.Name)
 }
 
 type presenceArgs struct {
@@ -90,19 +92,15 @@ func noPillar(*fleet.Node) (*value.Dict, error) {
 	return nil, errors.New("a template on the master cannot match on pillar; use a role or a grain")
 }
 
-// masterMine is the mine as one template on the master sees it.
-type masterMine struct {
-	fleet *fleet.Fleet
-	used  bool
-}
+// masterMine is the mine as a template on the master sees it.
+type masterMine struct{ fleet *fleet.Fleet }
 
 var errNoNode = errors.New("only a node can publish to the mine")
 
-func (m *masterMine) Send(context.Context, string, any) error { return errNoNode }
-func (m *masterMine) Delete(context.Context, string) error    { return errNoNode }
+func (m masterMine) Send(context.Context, string, any) error { return errNoNode }
+func (m masterMine) Delete(context.Context, string) error    { return errNoNode }
 
-func (m *masterMine) Get(_ context.Context, expression, name string) (*value.Dict, error) {
-	m.used = true
+func (m masterMine) Get(_ context.Context, expression, name string) (*value.Dict, error) {
 	expr, err := target.Parse(expression, m.fleet.Groups())
 	if err != nil {
 		return nil, err

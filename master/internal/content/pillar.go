@@ -24,7 +24,9 @@ import (
 type Pillar struct {
 	Data    *value.Dict
 	Secrets []string
-	Err     error
+	// Reported holds the texts in Data of which a node chose some.
+	Reported []string
+	Err      error
 	// Encoded is all of that as a proto.Pillar, and Hash is its hash.
 	Encoded []byte
 	Hash    string
@@ -33,7 +35,7 @@ type Pillar struct {
 	sources  string
 	grains   *value.Dict
 	overlay  string
-	usedMine bool
+	fleeting bool // it read the clock, the mine or the like
 }
 
 // pillarCache holds each node's latest pillar.
@@ -56,7 +58,7 @@ func (l *Library) Pillar(ctx context.Context, snapshot *Snapshot, node *fleet.No
 	}
 	if cached, ok := l.pillars.byNode.Load(node.ID()); ok {
 		p := cached.(*Pillar)
-		if p.sources == snapshot.pillarHash && p.grains == node.Grains && p.overlay == overlaid && !p.usedMine {
+		if p.sources == snapshot.pillarHash && p.grains == node.Grains && p.overlay == overlaid && !p.fleeting {
 			return p
 		}
 	}
@@ -83,14 +85,14 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 	l.pillars.slots <- struct{}{}
 	defer func() { <-l.pillars.slots }()
 
-	p, mine := &Pillar{}, &masterMine{fleet: l.fleet}
-	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}}
+	p := &Pillar{}
+	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}, made: map[string]string{}}
 	env := l.Env(encrypted.Replace(snapshot.Pillar, values.standIn), id, grains, nil)
-	env.Mine, env.Secrets = mine, values.secrets
+	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, func() { p.fleeting = true }
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	// The marks go to the node, and a template may have read the secrets of others on its way.
-	p.Secrets, p.usedMine = env.Secrets.Within(p.Data), mine.used
+	p.Secrets, p.Reported = env.Secrets.Within(p.Data), env.Reported.Within(p.Data)
 	if p.Err == nil {
 		p.Err = p.encode()
 	}
@@ -104,7 +106,12 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 func (p *Pillar) encode() error {
 	data, err := wire.Encode(p.Data)
 	if err == nil {
-		p.Encoded, err = protobuf.Marshal(&proto.Pillar{Data: data, Secrets: p.Secrets})
+		sent := &proto.Pillar{Data: data, Secrets: p.Secrets}
+		// A node need not be kept from its own grains, and only a fleeting pillar can have read the mine.
+		if p.fleeting {
+			sent.Reported = p.Reported
+		}
+		p.Encoded, err = protobuf.Marshal(sent)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"orch/internal/function"
 	"orch/internal/plan"
+	"orch/internal/reported"
 	"orch/internal/suggest"
 	"orch/internal/target"
 	"orch/internal/value"
@@ -32,6 +33,7 @@ type setting struct {
 	grains   *value.Dict
 	pillar   *value.Dict
 	secrets  []string
+	reported []string
 }
 
 // standInGrains returns the grains of the first node that has reported any, and that the limit takes if one does.
@@ -76,7 +78,8 @@ func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, clu
 	if release := started.GetRelease(); release != nil {
 		pillar.Set("release", wire.Decode(release))
 	}
-	return &setting{library: d.Content, snapshot: snapshot, grains: grains, pillar: pillar, secrets: slices.Concat(rendered.Secrets, request.GetSecrets())}, nil
+	return &setting{library: d.Content, snapshot: snapshot, grains: grains, pillar: pillar,
+		secrets: slices.Concat(rendered.Secrets, request.GetSecrets()), reported: slices.Concat(rendered.Reported, request.GetReported())}, nil
 }
 
 // settingOf returns what gives a run's setting, once and without the lock. The store's lock must be held.
@@ -99,6 +102,7 @@ func (s *setting) env(grains *value.Dict) *function.Env {
 	grains = cmp.Or(grains, s.grains)
 	env := s.library.Env(s.snapshot.States, value.Str(grains.At("id")), grains, s.pillar)
 	env.Secrets.Add(s.secrets...)
+	env.Pillar = reported.Adopt(env.Reported, env.Pillar, s.reported)
 	return env
 }
 
@@ -106,7 +110,7 @@ func (s *setting) render(ctx context.Context, ask *orchestrate.Render, grains *v
 	rendered := plan.Render(ctx, s.env(grains), ask.SLS, ask.Node, ask.Variables)
 	// Sub-plans share the pillar of the run's own plan, so one list of its secrets is enough.
 	if ask.Node == "" {
-		rendered.Secrets = s.secrets
+		rendered.Secrets = append(rendered.Secrets, s.secrets...)
 	}
 	return rendered
 }

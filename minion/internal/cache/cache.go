@@ -11,6 +11,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/function"
+	"orch/internal/reported"
 	"orch/internal/tree"
 	"orch/internal/wire"
 	"orch/proto"
@@ -98,6 +99,7 @@ func (c *Cache) take(ctx context.Context, now held, snapshot string, response *p
 
 	env.Files = c.filesOf(ctx, snapshot, now.index)
 	env.Pillar, env.Groups = wire.DecodeDict(now.pillar.Data), response.NodeGroups
+	env.Pillar = reported.Adopt(env.Reported, env.Pillar, now.pillar.Reported)
 	env.Secrets.Add(now.pillar.Secrets...)
 	if now.pillar.Error != "" {
 		env.PillarErr = errors.New(now.pillar.Error)

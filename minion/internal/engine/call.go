@@ -142,7 +142,7 @@ func (c *call) keywords(ctx context.Context) (*value.Dict, error) {
 		if catalog.IsGlobal(name) && !c.takes(name) {
 			continue
 		}
-		v, err := fillSlots(ctx, c.env, v, 0)
+		v, err := c.fillSlots(ctx, v, 0)
 		if err != nil {
 			return nil, c.errorf(name, "%w", err)
 		}

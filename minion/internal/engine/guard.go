@@ -138,7 +138,7 @@ func (c *call) commandHolds(ctx context.Context, command string, options *value.
 
 // functionHolds calls a condition such as {fun: file.file_exists, args: [/etc/motd]}.
 func (c *call) functionHolds(ctx context.Context, condition *value.Dict) (bool, error) {
-	filled, err := fillSlots(ctx, c.env, condition, 0)
+	filled, err := c.fillSlots(ctx, condition, 0)
 	if err != nil {
 		return false, err
 	}

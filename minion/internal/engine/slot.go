@@ -8,45 +8,41 @@ import (
 
 	"orch/internal/function"
 	"orch/internal/saltyaml"
+	"orch/internal/sls"
 	"orch/internal/value"
 )
-
-// A slot is an argument that is worked out when its state runs:
-//
-//	__slot__:salt:user.info(web).home ~ /.profile
-const slotPrefix = "__slot__:"
 
 // Slots are looked for in an argument, its members, and theirs.
 const slotDepth = 2
 
-func hasSlot(v any, depth int) bool {
+func (c *call) hasSlot(v any, depth int) bool {
 	if text, isText := v.(string); isText || depth >= slotDepth {
-		return strings.HasPrefix(text, slotPrefix)
+		return c.chunk.IsSlot(text)
 	}
 	dict, _ := v.(*value.Dict)
 	for _, member := range dict.All() {
-		if hasSlot(member, depth+1) {
+		if c.hasSlot(member, depth+1) {
 			return true
 		}
 	}
 	items, _ := value.Items(v)
-	return slices.ContainsFunc(items, func(member any) bool { return hasSlot(member, depth+1) })
+	return slices.ContainsFunc(items, func(member any) bool { return c.hasSlot(member, depth+1) })
 }
 
 // fillSlots returns v with its slots worked out. v itself is not changed.
-func fillSlots(ctx context.Context, env *function.Env, v any, depth int) (filled any, err error) {
-	if !hasSlot(v, depth) {
+func (c *call) fillSlots(ctx context.Context, v any, depth int) (filled any, err error) {
+	if !c.hasSlot(v, depth) {
 		return v, nil
 	}
 	fill := func(member any) any {
 		if err == nil {
-			member, err = fillSlots(ctx, env, member, depth+1)
+			member, err = c.fillSlots(ctx, member, depth+1)
 		}
 		return member
 	}
 	switch v := v.(type) {
 	case string:
-		return callSlot(ctx, env, v)
+		return callSlot(ctx, c.env, v)
 	case *value.Dict:
 		dict := value.NewDict()
 		for key, member := range v.All() {
@@ -62,11 +58,11 @@ func fillSlots(ctx context.Context, env *function.Env, v any, depth int) (filled
 }
 
 func callSlot(ctx context.Context, env *function.Env, slot string) (any, error) {
-	text, isSalt := strings.CutPrefix(slot, slotPrefix+"salt:")
+	text, isSalt := strings.CutPrefix(slot, sls.SlotPrefix+"salt:")
 	name, text, _ := strings.Cut(text, "(")
 	words, text, closed := splitArguments(text)
 	if !isSalt || !closed {
-		return nil, fmt.Errorf("%q is not of the form %ssalt:module.function(arguments)", slot, slotPrefix)
+		return nil, fmt.Errorf("%q is not of the form %ssalt:module.function(arguments)", slot, sls.SlotPrefix)
 	}
 	positional, keywords, err := saltyaml.ParseArgs(words)
 	if err != nil {

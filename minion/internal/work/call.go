@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"orch/internal/function"
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/internal/value"
 	"orch/internal/wire"
@@ -95,7 +96,7 @@ func (w *Worker) callEnv(j *job, host *node, name string) (*function.Env, error)
 		return nil, err
 	}
 	w.sendGrains(j.ctx)
-	env := &function.Env{ID: w.ID, Job: j.offer.Job, Secrets: &secret.Set{}, Log: w.Log.With().Str("job", j.offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host}
+	env := &function.Env{ID: w.ID, Job: j.offer.Job, Secrets: &secret.Set{}, Reported: &reported.Set{}, Log: w.Log.With().Str("job", j.offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host}
 	env.CheckExclusions = w.exclusionsCheck(j.ctx)
 	if host.offer, err = w.Cache.FillForCall(j.ctx, name, env); err != nil {
 		return nil, err

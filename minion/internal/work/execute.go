@@ -8,6 +8,7 @@ import (
 
 	"orch/internal/display"
 	"orch/internal/function"
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/internal/tree"
 	"orch/internal/value"
@@ -32,6 +33,7 @@ func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) 
 		result = failure(j, err)
 	} else {
 		positional, keywords := wire.Arguments(j.offer.Call)
+		keywords = reported.Adopt(env.Reported, keywords, j.offer.Call.GetReported())
 		returned := w.run(j.ctx, env, j.offer.Call.GetFunction(), positional, keywords)
 		result = newResult(j, returned.Value, returned.OK)
 		if changedNothing(returned.Value) {
@@ -50,7 +52,7 @@ func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) 
 func (w *Worker) env(j *job, host *node) (*function.Env, error) {
 	offer := j.offer
 	env := &function.Env{
-		ID: w.ID, Job: offer.Job, Secrets: &secret.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
+		ID: w.ID, Job: offer.Job, Secrets: &secret.Set{}, Reported: &reported.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
 		Log: w.Log.With().Str("job", offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host,
 		CheckExclusions: w.exclusionsCheck(j.ctx),
 	}

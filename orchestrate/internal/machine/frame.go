@@ -34,6 +34,7 @@ func (e ending) describe() string { return join(e.step, e.comment) }
 // IDs: one that succeeded stays done, and any other is tried again.
 func (f *frame) load(rendered *proto.RenderedPlan) error {
 	f.machine.secrets.Add(rendered.GetSecrets()...)
+	f.machine.reported.Add(rendered.GetReported()...)
 	written, err := plan.Load(rendered, f.node)
 	if err != nil {
 		return err

@@ -42,7 +42,8 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 		}
 		return
 	}
-	job.Call.Secrets = m.secrets.Within(value.NewList(value.NewList(c.positional...), c.keywords))
+	arguments := value.NewList(value.NewList(c.positional...), c.keywords)
+	job.Call.Secrets, job.Call.Reported = m.secrets.Within(arguments), m.reported.Within(arguments)
 	if slices.ContainsFunc(nodes, func(node string) bool { return m.answered[node] }) {
 		job.Patience = restartPatience
 	}
@@ -179,6 +180,7 @@ func (s *step) callFunction(spec *plan.Function, nodes []string) {
 			if c.sealed {
 				s.returned = result.Return
 				m.secrets.Add(texts(wire.Decode(result.Return))...)
+				m.reported.Add(value.Texts(wire.Decode(result.Return))...)
 			} else {
 				place.returned = result.Return
 			}

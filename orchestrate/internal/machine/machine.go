@@ -5,6 +5,7 @@ package machine
 import (
 	"fmt"
 
+	"orch/internal/reported"
 	"orch/internal/secret"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
@@ -40,6 +41,7 @@ type Machine struct {
 	root     *frame
 	snapshot string
 	secrets  secret.Set
+	reported reported.Texts
 	operator string
 
 	now, startedMs int64
@@ -144,6 +146,7 @@ func (m *Machine) start(started *proto.RunStarted, operator string) {
 	m.scope, m.snapshot, m.operator, m.startedMs = scope.New(started), started.Snapshot, operator, m.now
 	m.open, m.answered, m.rebooted, m.firstRan = map[string]*open{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	m.secrets.Add(started.Request.Secrets...)
+	m.reported.Add(started.Request.Reported...)
 	m.seen.watch(started.EventTags)
 	m.root = &frame{machine: m, done: m.end}
 	m.say(nil, "", false, "run %s of %s started", started.Run, started.Preview.Plan)
