@@ -39,6 +39,8 @@ type Env struct {
 	Sealed jinja.Sealed
 	// Fleeting, if set, is told when a template reads what may differ next time: the clock, chance, the mine or who is up.
 	Fleeting func()
+	// Unmasked is set for a job whose return is shown to nobody and used as data. A failure is masked all the same.
+	Unmasked bool
 	// Files is the tree behind salt://. It may also be a [Hasher].
 	Files fs.FS
 	// Templates keeps parsed templates, and may be nil.

@@ -98,9 +98,11 @@ func opens(p place, flags int) judge {
 }
 
 func (c call) open(p place, flags uint64) string {
-	t, _ := c.find(p) // What cannot be seen is left to Landlock.
+	t, seen := c.find(p)
 	writes := flags&(unix.O_WRONLY|unix.O_RDWR|unix.O_TRUNC) != 0 && flags&(unix.O_CREAT|unix.O_EXCL) != unix.O_CREAT|unix.O_EXCL
 	switch {
+	case !seen:
+		return unseen
 	case !c.outside(t), slices.Contains(harmlessDevices(), t.path), t.path == "/dev/pts/ptmx":
 	case strings.HasSuffix(t.path, ".sqlite-shm"), strings.HasSuffix(t.path, ".sqlite-wal"):
 		// rpm asks for these at every query. Landlock refuses, and SQLite makes do with reading.
@@ -113,7 +115,9 @@ func (c call) open(p place, flags uint64) string {
 // creates judges a call that makes a name, and fails by itself if that is taken.
 func creates(p place) judge {
 	return func(c call) string {
-		if t, _ := c.find(p); c.outside(t) && !t.exists {
+		if t, seen := c.find(p); !seen {
+			return unseen
+		} else if c.outside(t) && !t.exists {
 			return "create " + t.path
 		}
 		return ""
@@ -136,7 +140,10 @@ func alters(verb string, p place) judge {
 // moves judges a call that gives a file another name, or one more.
 func moves(verb string, from, to place) judge {
 	return func(c call) string {
-		source, _ := c.find(from)
+		source, seen := c.find(from)
+		if !seen {
+			return unseen
+		}
 		destination, _ := c.find(to)
 		if source.exists && destination.path != "" && (c.outside(source) || c.outside(destination)) {
 			return verb + " " + source.path + " to " + destination.path

@@ -13,6 +13,9 @@ type judge func(call) string
 // unavailable is the verdict on a call that programs do without, and that would bypass the others.
 const unavailable = "unavailable"
 
+// unseen is the verdict on a write by a process that we may not inspect. It is noted, and left to Landlock.
+const unseen = "write outside its folder, if it tried"
+
 // rule brings a system call to a judge. None may be about a call that Go makes between fork
 // and exec, or about tgkill: the runtime may then be unable to run the supervisor.
 type rule struct {

@@ -137,6 +137,9 @@ func (c *Cell) answer(all []rule, n notification) response {
 		attempt = all[at].judge(call{thread: int(n.thread), args: n.args, dir: c.dir})
 	}
 	switch attempt {
+	case unseen:
+		c.note(attempt)
+		fallthrough
 	case "":
 		return response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 	case unavailable:

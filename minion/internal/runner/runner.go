@@ -45,7 +45,7 @@ func New() *Runner {
 // ReadOnly reports whether the function called name is known to change nothing.
 func (r *Runner) ReadOnly(name string) bool { return r.functions[name].ReadOnly }
 
-// Result is what a function gave, with secrets masked.
+// Result is what a function gave, with secrets masked unless the job is sealed.
 type Result struct {
 	// Value is the error's message when Errored is set, and for state.* a list of messages.
 	Value any
@@ -72,7 +72,9 @@ func (r *Runner) Run(ctx context.Context, env *function.Env, name string, positi
 			result.Value = value.NewList(err.Error())
 		}
 	}
-	result.Value = env.Secrets.MaskValue(result.Value)
+	if !env.Unmasked || !result.OK {
+		result.Value = env.Secrets.MaskValue(result.Value)
+	}
 	return result
 }
 
