@@ -15,7 +15,7 @@ import (
 // Node is what an expression is matched against.
 type Node struct {
 	ID string
-	// SelfNamed keeps a bare word from matching the ID, where a match would give the node something.
+	// SelfNamed keeps the ID from matching a bare word, or in another case, where a match would give the node something.
 	SelfNamed bool
 	// Grains holds the node's roles too, as the grain "roles".
 	Grains *value.Dict

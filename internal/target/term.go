@@ -23,6 +23,9 @@ func (p *parser) term(t token) (predicate, error) {
 			return nil, err
 		}
 		p.readsGrains(path[0].key)
+		if path[0].key == "id" {
+			return idGrain(path, t.kind == 'P'), nil
+		}
 		return func(n *trial) bool { return path.below(n, n.Grains) }, nil
 	case 'I', 'J':
 		path, err := newPath(t.pattern, t.delimiter, t.kind == 'J')
@@ -48,6 +51,21 @@ func (p *parser) term(t token) (predicate, error) {
 		return p.group(t.pattern)
 	}
 	return nil, fmt.Errorf("%q is not a kind of match; the kinds are G@, P@, I@, J@, L@, E@, S@ and N@", t.text[:2])
+}
+
+// idGrain ignores case as for any grain, unless the node could have chosen W1 to pass for w1.
+func idGrain(path path, isRegex bool) predicate {
+	exactly := func(_ *trial, id string) bool { return glob.Match(path[1].rest, id) }
+	if isRegex {
+		exactly, _ = regex(path[1].rest, 0) // one that does not compile matches nothing
+	}
+	return func(n *trial) bool {
+		matched := path.below(n, n.Grains)
+		if matched && n.SelfNamed && !exactly(n, n.ID) {
+			n.undecided = fmt.Errorf("the node chose its ID itself, in another case; if it is meant, run `orchctl keys accept %s`", n.ID)
+		}
+		return matched
+	}
 }
 
 func (p *parser) readsGrains(keys ...string) {

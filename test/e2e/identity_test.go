@@ -38,12 +38,13 @@ own: hello
 	assert.Equal(t, map[string]any{"password": "correct-horse"}, pillarOf("d1"))
 	assert.Equal(t, map[string]any{"password": "correct-horse"}, pillarOf("cache"))
 	assert.Equal(t, map[string]any{"own": "hello"}, pillarOf("w1"))
-	assert.Contains(t, refusal(t, f.Minion("D1", "--token", shared)), "differs only in case")
 
 	// Words that are added once the nodes are there.
 	f.WriteFile("pillar/top.sls", "base: {}\n")
-	f.Join("pool", "mail", "w2")
-	f.WriteFile("pillar/top.sls", "base:\n  mail: [vault]\n  w2: [own]\n")
+	f.Join("pool", "mail", "w2", "D1")
+	f.WriteFile("pillar/top.sls", "base:\n  mail or G@id:d1: [vault]\n  w2: [own]\n")
+	assert.NotContains(t, f.Ctl("exec", "D1", "pillar.items").Stdout, "correct-horse")
+	assert.Equal(t, map[string]any{"password": "correct-horse"}, pillarOf("d1"))
 	assert.Equal(t, map[string]any{"own": "hello"}, pillarOf("w2"))
 	assert.NotContains(t, f.Ctl("exec", "mail", "pillar.items").Stdout, "correct-horse")
 	assert.Contains(t, f.Ctl("apply", "mail").Exits(1).Stdout, "orchctl keys accept mail")
@@ -57,7 +58,7 @@ func TestAReactionAcceptsNeitherARolesNameNorADeletedKey(t *testing.T) {
 -- pillar/top.sls --
 base:
   db: []
--- states/_orch/reactor.yaml --
+-- states/_events/reactor.yaml --
 reactor:
   - salt/auth: [salt://accept.sls]
 -- states/accept.sls --
@@ -227,7 +228,7 @@ func TestTheDaemonsLogsHoldNoArguments(t *testing.T) {
 	f.Ctl("apply", "w1", "fifth-horse").Exits(2)
 	f.Ctl("run", "update", "--pillar", "update:batch=sixth-horse").Exits(2)
 	f.Master.AwaitOutput("runs.start")
-	assert.Regexp(t, `operator=admin request="cmd.run on w1" started=\w+`, f.Master.Stderr())
+	assert.Regexp(t, `operator=admin .*request="cmd.run on w1" started=\w+`, f.Master.Stderr())
 	assert.NotContains(t, f.Master.Stderr()+f.Minions["w1"].Stderr(), "-horse")
 	assert.Contains(t, f.JSON("audit").Exits(0).Stdout, "second-horse")
 

@@ -130,7 +130,7 @@ func (f *Fleet) acceptByToken(tx *store.Tx, key *proto.Key, token *proto.Token, 
 		if err := f.checkChosenID(key.Id, top); err != nil {
 			return err
 		}
-		key.SelfNamed = top.mayName(key.Id)
+		key.SelfNamed = f.isDoubtful(key.Id, top)
 	}
 	key.Roles, key.Cluster, key.Token = token.Roles, token.Cluster, token.Hash
 	spend(tx, token)

@@ -43,7 +43,7 @@ func (f *Fleet) Accept(ctx context.Context, assignment *proto.Assignment) (*prot
 				return err
 			}
 		}
-		key.SelfNamed = assignment.Unattended && top.mayName(key.Id)
+		key.SelfNamed = assignment.Unattended && f.isDoubtful(key.Id, top)
 		if key.State == proto.KeyState_KEY_STATE_ACCEPTED {
 			key.Clones = nil
 			return f.reassign(tx, key, assignment)

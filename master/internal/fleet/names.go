@@ -57,12 +57,10 @@ func (f *Fleet) checkID(id string) error {
 	return nil
 }
 
-// checkNewID refuses an odd ID, and one that G@id or a certificate could not tell from another node's.
+// checkNewID refuses an odd ID, and a role's name.
 func (f *Fleet) checkNewID(id string) error {
 	if err := target.ValidateNewID(id); err != nil {
 		return fmt.Errorf("%w, and give that as --id", err)
-	} else if other := f.foldedIDs[strings.ToLower(id)]; other != "" && other != id {
-		return fmt.Errorf("the ID %s differs only in case from the node %s; choose another with --id", id, other)
 	}
 	return f.checkID(id)
 }
@@ -79,11 +77,11 @@ func (f *Fleet) readPillarTop(ctx context.Context, key *proto.Key) (top pillarTo
 	return top
 }
 
-// mayName reports whether an ID that a node chose could turn out to be a role's name. A word
-// that is added later, and is a node's host name such as w1 or a.example.org, means that node.
-func (t pillarTop) mayName(id string) bool {
+// isDoubtful reports whether an ID that a node chose could be taken for a role, or for another node's in
+// another case. A word that is added later, and is a host's name such as w1 or a.example.org, means that node.
+func (f *Fleet) isDoubtful(id string, top pillarTop) bool {
 	isHostName := strings.Contains(id, ".") || strings.TrimRight(id, "0123456789") != id
-	return !t.all || !isHostName
+	return !top.all || !isHostName || f.foldedIDs[strings.ToLower(id)] != ""
 }
 
 // checkChosenID refuses an ID that no operator has named, if it is a word that may stand for a role.
