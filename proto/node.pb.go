@@ -162,7 +162,9 @@ type EnrolResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	State KeyState               `protobuf:"varint,1,opt,name=state,proto3,enum=orch.v1.KeyState" json:"state,omitempty"`
 	// An operator has deleted or rejected this key.
-	Revoked       bool `protobuf:"varint,2,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revoked bool `protobuf:"varint,2,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// The key is a copy of another node's, and the minion is to make its own.
+	Copied        bool `protobuf:"varint,3,opt,name=copied,proto3" json:"copied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +209,13 @@ func (x *EnrolResponse) GetState() KeyState {
 func (x *EnrolResponse) GetRevoked() bool {
 	if x != nil {
 		return x.Revoked
+	}
+	return false
+}
+
+func (x *EnrolResponse) GetCopied() bool {
+	if x != nil {
+		return x.Copied
 	}
 	return false
 }
@@ -1836,10 +1845,11 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12\x12\n" +
 	"\x04wait\x18\x05 \x01(\bR\x04wait\x12\x18\n" +
-	"\amachine\x18\x06 \x01(\tR\amachine\"R\n" +
+	"\amachine\x18\x06 \x01(\tR\amachine\"j\n" +
 	"\rEnrolResponse\x12'\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\x12\x18\n" +
-	"\arevoked\x18\x02 \x01(\bR\arevoked\"\xaa\x01\n" +
+	"\arevoked\x18\x02 \x01(\bR\arevoked\x12\x16\n" +
+	"\x06copied\x18\x03 \x01(\bR\x06copied\"\xaa\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06grains\x18\x02 \x01(\fR\x06grains\x12\x12\n" +

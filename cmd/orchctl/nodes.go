@@ -26,11 +26,23 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		if len(nodes.Unknown) > 0 {
 			c.note("No node has the ID %s.", strings.Join(nodes.Unknown, ", "))
 		}
+		defer c.noteClones(nodes.Nodes)
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
 	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", wire.NodesSet))
 	return command
+}
+
+func (c *ctl) noteClones(nodes []*proto.NodeInfo) {
+	for _, node := range nodes {
+		for _, clone := range node.Key.Clones {
+			c.note("A second machine, at %s, has the key of %s and is kept out; %s", clone.Address, node.Key.Id, wire.CloneRemedy)
+		}
+		if len(node.Key.Clones) > 0 {
+			c.note("If it is gone, or is to take over once the first is off, run: orchctl keys accept %s", node.Key.Id)
+		}
+	}
 }
 
 func nodeRow(node *proto.NodeInfo) []any {
@@ -40,6 +52,9 @@ func nodeRow(node *proto.NodeInfo) []any {
 	}
 	if value.Truthy(grains.At("reboot_required")) {
 		status += ", needs reboot"
+	}
+	if len(node.Key.Clones) > 0 {
+		status += ", cloned"
 	}
 	system := grains.At("os")
 	if system != nil {

@@ -30,9 +30,13 @@ func WithAny(dict *value.Dict, pairs ...any) *value.Dict {
 // Node is an entry of `nodes`.
 func Node(node *proto.NodeInfo) *value.Dict {
 	grains := wire.DecodeDict(node.Grains)
-	return value.NewDict(
+	clones := value.NewList()
+	for _, clone := range node.Key.Clones {
+		clones.Append(value.NewDict("address", clone.Address, "seen", Stamp(clone.SeenMs)))
+	}
+	return WithAny(value.NewDict(
 		"id", node.Key.Id, "roles", value.ListOf(node.Key.Roles), "connected", node.Connected, "cluster", node.Key.Cluster,
-		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains)
+		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains), "clones", clones)
 }
 
 // Operator is an entry of `operators list`.

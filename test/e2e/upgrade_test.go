@@ -154,7 +154,7 @@ func releasedPrograms(t *testing.T) string {
 	archive, err := zip.NewReader(strings.NewReader(string(source)), int64(len(source)))
 	require.NoError(t, err)
 	require.NoError(t, os.CopyFS(dir, archive))
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", "bin/", "./cmd/orch-minion", "./cmd/orchctl")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", "bin/", "./cmd/...")
 	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -173,6 +173,11 @@ func (a *API) Admit(peer wire.Peer, key string) bool {
 	return admitted
 }
 
+// Occupied implements bus.Service.
+func (a *API) Occupied(ctx context.Context, peer wire.Peer, key string) bool {
+	return peer.Kind == wire.Node && a.Fleet.Occupied(ctx, peer.Name, key)
+}
+
 // Left implements bus.Service.
 func (a *API) Left(link *bus.Link) {
 	if link.Peer.Kind == wire.Node {

@@ -16,7 +16,7 @@ func (a *API) enrol(ctx context.Context, call bus.Call, request *proto.EnrolRequ
 	if err := a.checkEnrolRate(call.Link.Origin); err != nil {
 		return nil, err
 	}
-	return a.Fleet.Enrol(ctx, call.Link.Peer.Name, request)
+	return a.Fleet.Enrol(ctx, call.Link, request)
 }
 
 // asNode runs a transaction for the calling node. It waits for the commit only if the node does.
@@ -81,6 +81,9 @@ func (a *API) jobStart(_ context.Context, call bus.Call, request *proto.StartReq
 }
 
 func (a *API) jobResult(_ context.Context, call bus.Call, result *proto.Result) (*proto.Empty, error) {
+	if a.Fleet.AnswersProbe(call.Link, result.Job) {
+		return empty(nil)
+	}
 	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error {
 		return a.Jobs.Finish(tx, node, result)
 	}))

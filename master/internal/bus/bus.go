@@ -44,6 +44,8 @@ type Config struct {
 type Service interface {
 	// Admit reports whether key, which the peer has proved to hold, may be that peer.
 	Admit(peer wire.Peer, key string) bool
+	// Occupied reports whether the peer's link is to stay, and a new connection with key be turned away. It may take seconds.
+	Occupied(ctx context.Context, peer wire.Peer, key string) bool
 	// Handle answers a call. An error is a refusal, unless it wraps wire.ErrUnavailable.
 	Handle(ctx context.Context, call Call) ([]byte, error)
 	// Left says that a link has ended.

@@ -41,7 +41,10 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 		return false
 	}
 	peer := wire.ParsePeer(options.Name)
-	if !holdsKey(options.Nkey, client.GetNonce(), options.Sig) || !d.join(peer, options.Nkey, client.GetID(), originOf(client.RemoteAddress())) {
+	if !holdsKey(options.Nkey, client.GetNonce(), options.Sig) || d.service.Occupied(d.ctx, peer, options.Nkey) {
+		return false
+	}
+	if !d.join(peer, options.Nkey, client.GetID(), originOf(client.RemoteAddress())) {
 		return false
 	}
 	d.measure(client.GetID(), handshake, greeted)

@@ -28,8 +28,9 @@ const patience = 90 * time.Second
 // openDoor admits everyone, and gives each call a full packet.
 type openDoor struct{ calls atomic.Int64 }
 
-func (*openDoor) Admit(wire.Peer, string) bool { return true }
-func (*openDoor) Left(*Link)                   {}
+func (*openDoor) Occupied(context.Context, wire.Peer, string) bool { return false }
+func (*openDoor) Admit(wire.Peer, string) bool                     { return true }
+func (*openDoor) Left(*Link)                                       {}
 
 func (d *openDoor) Handle(context.Context, Call) ([]byte, error) {
 	d.calls.Add(1)

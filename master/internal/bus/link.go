@@ -75,6 +75,9 @@ func newLink(bus *Bus, peer wire.Peer) *Link {
 // Alive reports whether the peer is still on this link. A nil Link is not alive.
 func (l *Link) Alive() bool { return l != nil && l.ctx.Err() == nil }
 
+// Ended is closed once the link is not alive.
+func (l *Link) Ended() <-chan struct{} { return l.ctx.Done() }
+
 // Order sends a node an encoded packet. It may be lost, so its sender repeats it.
 func (l *Link) Order(packet []byte) {
 	if l.Alive() {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"orch/internal/target"
 	"orch/internal/tree"
 	"orch/internal/wire"
+	"orch/master/internal/bus"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -37,9 +39,12 @@ func (f *Fleet) Admit(peer wire.Peer, public string) (admitted bool) {
 }
 
 // Enrol answers a key that asks to be a node.
-func (f *Fleet) Enrol(ctx context.Context, public string, request *proto.EnrolRequest) (*proto.EnrolResponse, error) {
+func (f *Fleet) Enrol(ctx context.Context, link *bus.Link, request *proto.EnrolRequest) (*proto.EnrolResponse, error) {
+	public := link.Peer.Name
 	if err := target.ValidateID(request.Id); err != nil {
 		return nil, err
+	} else if len(request.Machine) > longestMachine {
+		return nil, errors.New("the request is malformed")
 	}
 	ctx, cancel := context.WithTimeout(ctx, wire.LongPoll)
 	defer cancel()
@@ -48,12 +53,21 @@ func (f *Fleet) Enrol(ctx context.Context, public string, request *proto.EnrolRe
 		var decided chan struct{}
 		top := f.pillarTopFor(ctx, public, request)
 		err := f.store.Update(func(tx *store.Tx) (err error) {
+			switch node := f.nodes[f.byPublic[public].GetId()]; {
+			case node == nil:
+			case node.ID() == request.Id:
+				response.State = node.Key.State
+				return f.keepOut(tx, node, &proto.Clone{Machine: request.Machine, Address: link.Origin.Addr().String(), SeenMs: time.Now().UnixMilli()})
+			case node.isCopy(request.Machine):
+				response.Copied = true
+				return nil
+			}
 			response.State, err = f.enrol(tx, public, request, top)
 			response.Revoked = response.State == proto.KeyState_KEY_STATE_REJECTED || f.former[request.Id].GetPublicKey() == public
 			decided = f.decided
 			return err
 		})
-		if err != nil || !request.Wait || response.State == proto.KeyState_KEY_STATE_ACCEPTED {
+		if err != nil || !request.Wait || response.Copied || response.State == proto.KeyState_KEY_STATE_ACCEPTED {
 			return &response, err
 		}
 		select {
@@ -113,6 +127,7 @@ func (f *Fleet) enrol(tx *store.Tx, public string, request *proto.EnrolRequest, 
 	if holder != nil && holder.PublicKey != public && (token == nil || holder.State != proto.KeyState_KEY_STATE_WAITING) {
 		return 0, fmt.Errorf("the ID %s already belongs to another key; give this node its own --id, or if it replaces that one run `orchctl keys delete %s`", id, id)
 	}
+	f.forgetClone(tx, request.Machine)
 	if token != nil {
 		return proto.KeyState_KEY_STATE_ACCEPTED, f.acceptByToken(tx, &proto.Key{Id: id, PublicKey: public}, token, top)
 	}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -66,6 +67,8 @@ type Fleet struct {
 	ids       []string                     // of nodes, sorted; nil when it has to be made again
 	roleUsers map[string]int               // how many nodes have each role
 	foldedIDs map[string]string            // of nodes, by their lower case
+	cloned    map[string]bool              // the IDs of the nodes that have clones
+	probes    sync.Map                     // a probe by the name of its job
 	mine      map[string]map[string][]byte // by node, then name
 	// lastGrains are those that came last, with which the next node's share what is the same.
 	lastGrains  *value.Dict
@@ -78,7 +81,7 @@ func New(config Config, st *store.Store, clock *store.Clock, feed *events.Feed) 
 		config: config, store: st, clock: clock, feed: feed, decided: make(chan struct{}),
 		keys: map[string]*proto.Key{}, byPublic: map[string]*proto.Key{}, deleted: map[string]int64{},
 		tokens: map[string]*proto.Token{}, operators: map[string]*proto.Operator{},
-		former: map[string]*proto.KeyDeleted{}, foldedIDs: map[string]string{},
+		former: map[string]*proto.KeyDeleted{}, foldedIDs: map[string]string{}, cloned: map[string]bool{},
 		nodes: map[string]*Node{}, roleUsers: map[string]int{}, mine: map[string]map[string][]byte{},
 	}
 }
@@ -138,6 +141,7 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 		f.keys[id], f.byPublic[key.PublicKey] = key, key
 	}
 	f.ids = nil
+	delete(f.cloned, id)
 	if key.GetState() != proto.KeyState_KEY_STATE_ACCEPTED {
 		if folded := strings.ToLower(id); f.foldedIDs[folded] == id {
 			delete(f.foldedIDs, folded)
@@ -147,6 +151,9 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 		return
 	}
 	delete(f.former, id)
+	if len(key.Clones) > 0 {
+		f.cloned[id] = true
+	}
 	f.foldedIDs[strings.ToLower(id)] = id
 	if f.nodes[id] == nil {
 		f.nodes[id] = &Node{}

@@ -1,10 +1,11 @@
 package fleet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"time"
+
+	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/target"
 	"orch/internal/value"
@@ -30,6 +31,8 @@ type Node struct {
 	LeftAt time.Duration
 
 	facts *proto.NodeFacts
+	// contested is the link that answered while another connection had the key.
+	contested *bus.Link
 }
 
 // ID returns the node's ID.
@@ -74,15 +77,19 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 	before := f.nodes[id]
 	if before == nil {
 		return nil, ErrNotAccepted
-	} else if hello.Session == "" || len(hello.Session) > 64 || len(hello.Version) > 64 {
+	} else if hello.Session == "" || len(hello.Session) > 64 || len(hello.Version) > 64 || len(hello.Machine) > longestMachine {
 		return nil, errors.New("the hello is malformed")
 	}
 	if hello.EndedEnrolment != "" && hello.EndedEnrolment == before.Key.Enrolment {
 		f.deleteAgain(tx, before.Key)
 		return nil, ErrNotAccepted
 	}
+	if err := f.checkMachine(before, hello); err != nil {
+		return nil, err
+	}
 	started := hello.Session != before.facts.GetSession()
-	if _, err := f.recordFacts(tx, before, hello.Grains, hello.Version, hello.Session); err != nil {
+	facts := &proto.NodeFacts{Id: id, Grains: hello.Grains, Version: hello.Version, Session: hello.Session, Machine: hello.Machine}
+	if _, err := f.recordFacts(tx, before, facts); err != nil {
 		return nil, err
 	}
 	if before.Session == "" {
@@ -125,20 +132,21 @@ func (f *Fleet) SetGrains(tx *store.Tx, id string, encoded []byte) error {
 	if node == nil {
 		return ErrNotAccepted
 	}
-	differs, err := f.recordFacts(tx, node, encoded, node.Version(), node.facts.GetSession())
+	facts := &proto.NodeFacts{Id: id, Grains: encoded, Version: node.Version(), Session: node.facts.GetSession(), Machine: node.facts.GetMachine()}
+	differs, err := f.recordFacts(tx, node, facts)
 	if differs {
 		f.changed(tx, id)
 	}
 	return err
 }
 
-func (f *Fleet) recordFacts(tx *store.Tx, node *Node, grains []byte, version, session string) (differs bool, err error) {
-	if node.facts != nil && bytes.Equal(grains, node.facts.Grains) && version == node.facts.Version && session == node.facts.Session {
+func (f *Fleet) recordFacts(tx *store.Tx, node *Node, facts *proto.NodeFacts) (differs bool, err error) {
+	if protobuf.Equal(facts, node.facts) {
 		return false, nil
 	}
-	if _, err := decodeGrains(grains); err != nil {
+	if _, err := decodeGrains(facts.Grains); err != nil {
 		return false, err
 	}
-	tx.Record(&proto.Record{Kind: &proto.Record_NodeFacts{NodeFacts: &proto.NodeFacts{Id: node.ID(), Grains: grains, Version: version, Session: session}}})
+	tx.Record(&proto.Record{Kind: &proto.Record_NodeFacts{NodeFacts: facts}})
 	return true, nil
 }

@@ -310,6 +310,10 @@ components:
         id: {type: string}
         roles: {$ref: "#/components/schemas/Texts"}
         connected: {type: boolean}
+        clones:
+          type: array
+          description: The other machines that have its key, and are kept out. Absent if there are none.
+          items: {type: object, properties: {address: {type: string}, seen: {type: string, format: date-time}}}
         cluster: {type: string}
         release: {description: "The grain, or null."}
         version: {type: string}

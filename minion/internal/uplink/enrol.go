@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/rs/zerolog"
@@ -11,6 +12,8 @@ import (
 	"orch/proto"
 )
 
+var errCopied = errors.New("this machine's key was a copy of another node's")
+
 // enrol asks the master to accept the key, and waits until it has.
 func (u *Uplink) enrol(ctx context.Context, address string) error {
 	public, err := u.config.Key.PublicKey()
@@ -18,6 +21,7 @@ func (u *Uplink) enrol(ctx context.Context, address string) error {
 		return fatal{err}
 	}
 	request := protobuf.CloneOf(u.config.Enrolment)
+	request.Machine = u.machine()
 	// The master ends a stranger's connection from time to time, which is no news.
 	for answered := true; answered; {
 		conn, dialErr := u.dial(ctx, address, wire.Peer{Kind: wire.Stranger, Name: public}, u.config.Key)
@@ -28,6 +32,8 @@ func (u *Uplink) enrol(ctx context.Context, address string) error {
 		conn.Close()
 		if wire.IsRefusal(err) {
 			return fatal{err}
+		} else if errors.Is(err, errCopied) {
+			return errors.Join(err, u.replaceCopiedKey())
 		} else if err == nil {
 			break
 		}
@@ -47,6 +53,10 @@ func (u *Uplink) ask(ctx context.Context, conn *wire.Conn, request *proto.EnrolR
 		}
 		if response.State == proto.KeyState_KEY_STATE_ACCEPTED {
 			return true, nil
+		} else if response.Copied {
+			return false, errCopied
+		} else if response.Revoked {
+			u.endEnrolment()
 		}
 		u.say(zerolog.WarnLevel, fmt.Sprintf("the key %s is %s; on the master, run: orchctl keys accept %s", public, response.State.Word(), request.Id))
 	}

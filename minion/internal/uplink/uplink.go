@@ -145,10 +145,10 @@ func (u *Uplink) session(ctx context.Context, address string, minion Minion) err
 		return err
 	}
 	var welcome proto.Welcome
-	if err := conn.Call(ctx, wire.Hello, minion.Hello(), &welcome); err != nil {
+	if err := conn.Call(ctx, wire.Hello, u.identify(minion.Hello()), &welcome); err != nil {
 		return err
 	}
-	if err := errors.Join(u.config.Trust.replace(welcome.CaBundle), u.config.Welcomed()); err != nil {
+	if err := errors.Join(u.config.Trust.replace(welcome.CaBundle), u.config.Welcomed(), u.keepEnrolment(welcome.Enrolment)); err != nil {
 		u.config.Log.Warn().Err(err).Msg("the master's CA bundle or this node's ID was not saved")
 	}
 	if welcome.RotateKey {

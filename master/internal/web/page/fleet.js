@@ -53,10 +53,11 @@ function summarise(nodes, target) {
 }
 
 /** @param {any} node */
-function nodeCells({ id, connected, roles, cluster, grains }) {
+function nodeCells({ id, connected, roles, cluster, grains, clones }) {
   const grain = name => grains[name] === null ? '' : asText(grains[name]).slice(0, 80);
   return [
-    el('div.name', {}, id), cell(badge(connected ? 'up' : 'down'), Boolean(grains.reboot_required) && el('span.badge.held', {}, 'needs reboot')),
+    el('div.name', {}, id), cell(badge(connected ? 'up' : 'down'), Boolean(grains.reboot_required) && el('span.badge.held', {}, 'needs reboot'),
+      Boolean(clones) && el('span.badge.held', {}, 'cloned')),
     cell(roles.map(role => el('span.tag', {}, role))), cell(cluster), cell(grain('release')), cell(`${grain('os')} ${grain('osrelease')}`),
   ];
 }
