@@ -50,6 +50,7 @@ func addSeeds(f *testing.F, all []wire.Method) {
 		wire.Enrol:           &proto.EnrolRequest{Id: "w2", Roles: []string{"pool"}, Cluster: "c"},
 		wire.Hello:           &proto.Hello{Session: "t", Grains: data, Jobs: []string{openJob}},
 		wire.Grains:          &proto.GrainsReport{Grains: data},
+		wire.Hooks:           &proto.HookRecord{Done: []*proto.HookRun{{Migration: "v1-v2", Hook: "init"}}, Whole: true},
 		wire.Heartbeat:       &proto.Heartbeat{Running: []string{openJob}},
 		wire.JobOffer:        &proto.JobRef{Job: openJob},
 		wire.JobStart:        &proto.StartRequest{Job: openJob, Session: "s"},

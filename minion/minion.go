@@ -4,6 +4,8 @@ package minion
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"orch/internal/wire"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"
+	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
 	"orch/minion/internal/uplink"
 	"orch/minion/internal/work"
@@ -95,6 +98,10 @@ func open(config Config, token wire.Token) (parts work.Config, err error) {
 		return parts, err
 	}
 	link.KeyFile = config.path("node.key")
+	_, err = os.Stat(link.KeyFile)
+	if parts.Hooks, err = hooks.Open(config.path("hooks"), errors.Is(err, fs.ErrNotExist)); err != nil {
+		config.Log.Warn().Err(err).Msg("the record of migration hooks is taken from the master instead")
+	}
 	if link.Key, _, err = datadir.Key(link.KeyFile); err != nil {
 		return parts, err
 	}

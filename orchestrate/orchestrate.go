@@ -52,6 +52,9 @@ func Prepare(world World, request *proto.RunRequest) (started *proto.RunStarted,
 	return preflight.Prepare(world, request)
 }
 
+// CheckConsent refuses to start a run that deletes something, unless the operator has agreed.
+func CheckConsent(started *proto.RunStarted) error { return preflight.CheckConsent(started) }
+
 // Migrations returns how each migration stands on the nodes of the world's cluster.
 func Migrations(world World) *proto.MigrationList { return preflight.Migrations(world) }
 
@@ -79,6 +82,9 @@ func (r *Run) Apply(entry *proto.RunEntry) (Output, bool) { return r.machine.App
 
 // Check returns why the run would not take an operator's order, or nil.
 func (r *Run) Check(order *proto.RunEntry) error { return r.machine.Check(order) }
+
+// Approval returns the order that passes a gate, or with no name the run's first.
+func (r *Run) Approval(gate string) (*proto.RunEntry, error) { return r.machine.Approval(gate) }
 
 // Digest returns what the journal keeps of a node's result of a job, or of an action's.
 func (r *Run) Digest(ask, node string, status proto.NodeStatus, returned any, comment string) *proto.StepResult {

@@ -59,7 +59,7 @@ func TestReplace(t *testing.T) {
 		&proto.Slot{Role: "master", Old: "m1", OldIsNode: true, Name: "m1", Roles: []string{"master"}, Origin: "v0"},
 		&proto.Slot{Role: "pool", Old: "w1", OldIsNode: true, Name: "w2", Roles: []string{"pool"}, Origin: "v0"},
 	)
-	started, _, err := orchestrate.Prepare(world, &proto.RunRequest{Plan: "update"})
+	started, _, err := orchestrate.Prepare(world, &proto.RunRequest{Plan: "update", Confirmed: true})
 	require.NoError(t, err)
 	assert.Empty(t, started.Preview.Unreachable, "a machine that is yet to be created is not silent")
 	assert.Equal(t, []string{"v0-v2"}, started.Preview.Migrations)

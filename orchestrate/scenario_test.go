@@ -164,6 +164,7 @@ func (s *scenario) request(args []string) *proto.RunRequest {
 	request, flags := &proto.RunRequest{Plan: args[0]}, flag.NewFlagSet("run", flag.PanicOnError)
 	flags.BoolVar(&request.Test, "test", false, "")
 	flags.BoolVar(&request.SkipUnreachable, "skip-unreachable", false, "")
+	flags.BoolVar(&request.Confirmed, "yes", false, "")
 	flags.StringVar(&request.Limit, "limit", "", "")
 	flags.Func("pillar", "", func(text string) error {
 		value.Merge(s.pillar, must(saltyaml.Load(text)).(*value.Dict), false)

@@ -99,7 +99,9 @@ type Call struct {
 	// A dict that is laid over the node's grains for this job alone, or unset.
 	Grains *Value `protobuf:"bytes,5,opt,name=grains,proto3" json:"grains,omitempty"`
 	// Texts among the arguments that a node has reported, and that must stay values.
-	Reported      []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
+	Reported []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
+	// Set if it is a migration's hook, which the minion then runs only once.
+	Hook          *HookRun `protobuf:"bytes,30,opt,name=hook,proto3" json:"hook,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +174,13 @@ func (x *Call) GetGrains() *Value {
 func (x *Call) GetReported() []string {
 	if x != nil {
 		return x.Reported
+	}
+	return nil
+}
+
+func (x *Call) GetHook() *HookRun {
+	if x != nil {
+		return x.Hook
 	}
 	return nil
 }
@@ -459,7 +468,7 @@ var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/value.proto\"\xcc\x01\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/value.proto\"\xf2\x01\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
@@ -467,7 +476,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"\asecrets\x18\x04 \x03(\tR\asecrets\x12&\n" +
 	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\x12\x1a\n" +
 	"\breported\x18\n" +
-	" \x03(\tR\breported\"\xef\x03\n" +
+	" \x03(\tR\breported\x12$\n" +
+	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\"\xef\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -533,18 +543,20 @@ var file_proto_job_proto_goTypes = []any{
 	(*Job)(nil),     // 2: orch.v1.Job
 	(*Outcome)(nil), // 3: orch.v1.Outcome
 	(*Value)(nil),   // 4: orch.v1.Value
+	(*HookRun)(nil), // 5: orch.v1.HookRun
 }
 var file_proto_job_proto_depIdxs = []int32{
 	4, // 0: orch.v1.Call.args:type_name -> orch.v1.Value
 	4, // 1: orch.v1.Call.kwargs:type_name -> orch.v1.Value
 	4, // 2: orch.v1.Call.grains:type_name -> orch.v1.Value
-	0, // 3: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
-	3, // 4: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 3: orch.v1.Call.hook:type_name -> orch.v1.HookRun
+	0, // 4: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
+	3, // 5: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_proto_job_proto_init() }
@@ -552,6 +564,7 @@ func file_proto_job_proto_init() {
 	if File_proto_job_proto != nil {
 		return
 	}
+	file_proto_hooks_proto_init()
 	file_proto_value_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -234,8 +234,10 @@ type Hello struct {
 	Machine string `protobuf:"bytes,20,opt,name=machine,proto3" json:"machine,omitempty"`
 	// An enrolment that a master has said is over. One that was restored since may not know that.
 	EndedEnrolment string `protobuf:"bytes,21,opt,name=ended_enrolment,json=endedEnrolment,proto3" json:"ended_enrolment,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Unset by a minion that keeps none.
+	Hooks         *HookRecord `protobuf:"bytes,30,opt,name=hooks,proto3" json:"hooks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -308,6 +310,13 @@ func (x *Hello) GetEndedEnrolment() string {
 		return x.EndedEnrolment
 	}
 	return ""
+}
+
+func (x *Hello) GetHooks() *HookRecord {
+	if x != nil {
+		return x.Hooks
+	}
+	return nil
 }
 
 type Welcome struct {
@@ -477,6 +486,7 @@ type Order struct {
 	//
 	//	*Order_Offer
 	//	*Order_Kill
+	//	*Order_Hooks
 	Kind          isOrder_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -537,6 +547,15 @@ func (x *Order) GetKill() string {
 	return ""
 }
 
+func (x *Order) GetHooks() *HookRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Order_Hooks); ok {
+			return x.Hooks
+		}
+	}
+	return nil
+}
+
 type isOrder_Kind interface {
 	isOrder_Kind()
 }
@@ -549,9 +568,16 @@ type Order_Kill struct {
 	Kill string `protobuf:"bytes,2,opt,name=kill,proto3,oneof"`
 }
 
+type Order_Hooks struct {
+	// To add to the minion's record.
+	Hooks *HookRecord `protobuf:"bytes,30,opt,name=hooks,proto3,oneof"`
+}
+
 func (*Order_Offer) isOrder_Kind() {}
 
 func (*Order_Kill) isOrder_Kind() {}
+
+func (*Order_Hooks) isOrder_Kind() {}
 
 type Offer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1838,7 +1864,7 @@ var File_proto_node_proto protoreflect.FileDescriptor
 
 const file_proto_node_proto_rawDesc = "" +
 	"\n" +
-	"\x10proto/node.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
+	"\x10proto/node.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x0fproto/job.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
 	"\fEnrolRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x14\n" +
@@ -1849,14 +1875,15 @@ const file_proto_node_proto_rawDesc = "" +
 	"\rEnrolResponse\x12'\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x11.orch.v1.KeyStateR\x05state\x12\x18\n" +
 	"\arevoked\x18\x02 \x01(\bR\arevoked\x12\x16\n" +
-	"\x06copied\x18\x03 \x01(\bR\x06copied\"\xaa\x01\n" +
+	"\x06copied\x18\x03 \x01(\bR\x06copied\"\xd5\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06grains\x18\x02 \x01(\fR\x06grains\x12\x12\n" +
 	"\x04jobs\x18\x03 \x03(\tR\x04jobs\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
 	"\amachine\x18\x14 \x01(\tR\amachine\x12'\n" +
-	"\x0fended_enrolment\x18\x15 \x01(\tR\x0eendedEnrolment\"c\n" +
+	"\x0fended_enrolment\x18\x15 \x01(\tR\x0eendedEnrolment\x12)\n" +
+	"\x05hooks\x18\x1e \x01(\v2\x13.orch.v1.HookRecordR\x05hooks\"c\n" +
 	"\aWelcome\x12\x1b\n" +
 	"\tca_bundle\x18\x01 \x01(\fR\bcaBundle\x12\x1d\n" +
 	"\n" +
@@ -1867,10 +1894,11 @@ const file_proto_node_proto_rawDesc = "" +
 	"public_key\x18\x01 \x01(\tR\tpublicKey\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\fR\tsignature\"&\n" +
 	"\fGrainsReport\x12\x16\n" +
-	"\x06grains\x18\x01 \x01(\fR\x06grains\"M\n" +
+	"\x06grains\x18\x01 \x01(\fR\x06grains\"z\n" +
 	"\x05Order\x12&\n" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.orch.v1.OfferH\x00R\x05offer\x12\x14\n" +
-	"\x04kill\x18\x02 \x01(\tH\x00R\x04killB\x06\n" +
+	"\x04kill\x18\x02 \x01(\tH\x00R\x04kill\x12+\n" +
+	"\x05hooks\x18\x1e \x01(\v2\x13.orch.v1.HookRecordH\x00R\x05hooksB\x06\n" +
 	"\x04kind\"\x88\x01\n" +
 	"\x05Offer\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12!\n" +
@@ -2020,25 +2048,28 @@ var file_proto_node_proto_goTypes = []any{
 	(*SignResponse)(nil),    // 25: orch.v1.SignResponse
 	(*JournalEntry)(nil),    // 26: orch.v1.JournalEntry
 	nil,                     // 27: orch.v1.ContextResponse.NodeGroupsEntry
-	(*Call)(nil),            // 28: orch.v1.Call
-	(NodeStatus)(0),         // 29: orch.v1.NodeStatus
-	(*Value)(nil),           // 30: orch.v1.Value
+	(*HookRecord)(nil),      // 28: orch.v1.HookRecord
+	(*Call)(nil),            // 29: orch.v1.Call
+	(NodeStatus)(0),         // 30: orch.v1.NodeStatus
+	(*Value)(nil),           // 31: orch.v1.Value
 }
 var file_proto_node_proto_depIdxs = []int32{
 	0,  // 0: orch.v1.EnrolResponse.state:type_name -> orch.v1.KeyState
-	8,  // 1: orch.v1.Order.offer:type_name -> orch.v1.Offer
-	28, // 2: orch.v1.Offer.call:type_name -> orch.v1.Call
-	29, // 3: orch.v1.Result.status:type_name -> orch.v1.NodeStatus
-	27, // 4: orch.v1.ContextResponse.node_groups:type_name -> orch.v1.ContextResponse.NodeGroupsEntry
-	30, // 5: orch.v1.Pillar.data:type_name -> orch.v1.Value
-	18, // 6: orch.v1.Manifest.files:type_name -> orch.v1.File
-	30, // 7: orch.v1.MineResponse.data:type_name -> orch.v1.Value
-	13, // 8: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	28, // 1: orch.v1.Hello.hooks:type_name -> orch.v1.HookRecord
+	8,  // 2: orch.v1.Order.offer:type_name -> orch.v1.Offer
+	28, // 3: orch.v1.Order.hooks:type_name -> orch.v1.HookRecord
+	29, // 4: orch.v1.Offer.call:type_name -> orch.v1.Call
+	30, // 5: orch.v1.Result.status:type_name -> orch.v1.NodeStatus
+	27, // 6: orch.v1.ContextResponse.node_groups:type_name -> orch.v1.ContextResponse.NodeGroupsEntry
+	31, // 7: orch.v1.Pillar.data:type_name -> orch.v1.Value
+	18, // 8: orch.v1.Manifest.files:type_name -> orch.v1.File
+	31, // 9: orch.v1.MineResponse.data:type_name -> orch.v1.Value
+	13, // 10: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_proto_node_proto_init() }
@@ -2046,11 +2077,13 @@ func file_proto_node_proto_init() {
 	if File_proto_node_proto != nil {
 		return
 	}
+	file_proto_hooks_proto_init()
 	file_proto_job_proto_init()
 	file_proto_value_proto_init()
 	file_proto_node_proto_msgTypes[6].OneofWrappers = []any{
 		(*Order_Offer)(nil),
 		(*Order_Kill)(nil),
+		(*Order_Hooks)(nil),
 	}
 	file_proto_node_proto_msgTypes[20].OneofWrappers = []any{}
 	file_proto_node_proto_msgTypes[25].OneofWrappers = []any{

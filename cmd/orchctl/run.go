@@ -20,7 +20,7 @@ import (
 func newRunCommand(c *ctl) *cobra.Command {
 	request := &proto.RunRequest{IdempotencyKey: rand.Text()}
 	var settings []string
-	var yes, detach bool
+	var detach bool
 	var command *cobra.Command
 	command = leaf("run PLAN", "Run a plan, such as update", 1, 1, func(ctx context.Context, words []string) error {
 		if command.Flags().Changed("limit") && strings.TrimSpace(request.Limit) == "" {
@@ -34,7 +34,7 @@ func newRunCommand(c *ctl) *cobra.Command {
 		if request.Pillar, err = wire.Encode(pillar); err != nil {
 			return err
 		}
-		if !yes && !request.Test && term.IsTerminal(int(os.Stdin.Fd())) {
+		if !request.Confirmed && !request.Test && term.IsTerminal(int(os.Stdin.Fd())) {
 			if err := c.confirm(ctx, request); err != nil {
 				return err
 			}
@@ -45,7 +45,8 @@ func newRunCommand(c *ctl) *cobra.Command {
   orchctl run update --limit 'w1 or w2' --pillar update:batch=2`
 	flags := command.Flags()
 	flags.BoolVar(&request.Test, "test", false, "change nothing, and show the plan and what would change")
-	flags.BoolVarP(&yes, "yes", "y", false, "do not ask before drains, reboots and deletions")
+	flags.BoolVarP(&request.Confirmed, "yes", "y", false, "do not ask before drains, reboots and deletions; with no terminal, deletions need it")
+	flags.BoolVar(&request.TrustLedger, "trust-ledger", false, "after a restore, go by the ledger of migrations also where a node cannot bear it out")
 	flags.StringVar(&request.Cluster, "cluster", "", "the `cluster`, if there are several")
 	flags.StringVar(&request.Limit, "limit", "", "change only the nodes of this `target`")
 	flags.StringArrayVar(&settings, "pillar", nil, pillarUsage)

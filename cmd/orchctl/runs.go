@@ -31,19 +31,22 @@ func newRunsCommand(c *ctl) *cobra.Command {
 	watch := leaf("watch ID", "Follow a run to its end, and exit with its status", 1, 1, func(ctx context.Context, words []string) error {
 		return c.watchRun(ctx, words[0], 0)
 	})
+	given := &proto.RunOrder{}
 	order := func(use, short string, method wire.Method) *cobra.Command {
 		return leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
-			answer, err := c.orderRun(ctx, method, &proto.RunOrder{Run: words[0]})
+			given.Run = words[0]
+			answer, err := c.orderRun(ctx, method, given)
 			if err != nil {
 				return err
 			}
 			return c.writeOrderAnswer(words[0], answer)
 		})
 	}
+	approve := order("approve ID", "Let a run go past the approval that it waits for", wire.RunsApprove)
+	approve.Flags().StringVar(&given.Gate, "gate", "", "the `gate`, as runs show names it; only a run's first needs none")
 	return group("runs", "See and steer runs", list, show, watch, newResumeCommand(c),
 		order("pause ID", "Let the nodes in flight finish, and start no other", wire.RunsPause),
-		order("approve ID", "Let a run go past the approval that it waits for", wire.RunsApprove),
-		order("abort ID", "End a run, after its onfail steps", wire.RunsAbort))
+		approve, order("abort ID", "End a run, after its onfail steps", wire.RunsAbort))
 }
 
 func newResumeCommand(c *ctl) *cobra.Command {
@@ -68,6 +71,7 @@ func newResumeCommand(c *ctl) *cobra.Command {
 	})
 	command.Flags().StringSliceVar(&order.Skip, "skip", nil, "go on without this `node`; may be repeated")
 	command.Flags().BoolVar(&order.SkipUnreachable, "skip-unreachable", false, skipUnreachableUsage)
+	command.Flags().BoolVarP(&order.Confirmed, "yes", "y", false, "agree to deletions that the run was not started with")
 	command.Flags().BoolVar(&watch, "watch", c.terminal, "then do as runs watch does; on a terminal, the default")
 	return command
 }

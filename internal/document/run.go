@@ -28,7 +28,7 @@ func Run(view *proto.RunView) *value.Dict {
 	for _, step := range view.Steps {
 		steps.Append(Step(step))
 	}
-	document := WithAny(RunSummary(view.Summary), "reason", view.Reason, "next", view.Next,
+	document := WithAny(RunSummary(view.Summary), "reason", view.Reason, "next", view.Next, "gate", view.Gate,
 		"skipped", value.ListOf(view.Skipped), "migrations", value.ListOf(view.Preview.GetMigrations()))
 	if preview := view.Preview.GetKubernetes(); preview != nil {
 		document.Set("kubernetes", kubernetesDocument(preview, view.Preview.Disruptions))

@@ -61,7 +61,9 @@ type EtcdRemoveMember struct {
 }
 
 // Conduct implements [Operation].
-func (*EtcdRemoveMember) Conduct() Conduct { return Conduct{Disruption: "remove from etcd"} }
+func (*EtcdRemoveMember) Conduct() Conduct {
+	return Conduct{Disruption: "remove from etcd", Deletes: true}
+}
 
 // EtcdRestore starts stopped members anew: that of From on the snapshot prepared there, and any other as a copy of it.
 type EtcdRestore struct {
@@ -72,5 +74,5 @@ type EtcdRestore struct {
 
 // Conduct implements [Operation].
 func (*EtcdRestore) Conduct() Conduct {
-	return Conduct{Timeout: etcdCopyTimeout, Disruption: "lose all that etcd has stored since the snapshot, on"}
+	return Conduct{Timeout: etcdCopyTimeout, Disruption: "lose all that etcd has stored since the snapshot, on", Deletes: true}
 }

@@ -7,4 +7,4 @@ type DeleteKey struct {
 }
 
 // Conduct implements [Operation].
-func (*DeleteKey) Conduct() Conduct { return Conduct{Disruption: "delete the key of"} }
+func (*DeleteKey) Conduct() Conduct { return Conduct{Disruption: "delete the key of", Deletes: true} }

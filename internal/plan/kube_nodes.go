@@ -69,4 +69,4 @@ type KubeDeleteNode struct {
 }
 
 // Conduct implements [Operation].
-func (*KubeDeleteNode) Conduct() Conduct { return Conduct{Disruption: "delete"} }
+func (*KubeDeleteNode) Conduct() Conduct { return Conduct{Disruption: "delete", Deletes: true} }

@@ -17,7 +17,7 @@ type MachineDelete struct {
 
 // Conduct implements [Operation].
 func (d *MachineDelete) Conduct() Conduct {
-	return Conduct{Timeout: d.Timeout, Disruption: "delete the machine of"}
+	return Conduct{Timeout: d.Timeout, Disruption: "delete the machine of", Deletes: true}
 }
 
 // MachineCreate creates a new machine with the operator's command, and waits for its minion.

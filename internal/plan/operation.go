@@ -27,6 +27,8 @@ type Conduct struct {
 	Predicts bool
 	// Disruption is what the preview says of each node, such as "drain" or "delete".
 	Disruption string
+	// Deletes is set if that cannot be undone. The run then needs the operator's word.
+	Deletes bool
 }
 
 // Deadline returns how long the operation may take.

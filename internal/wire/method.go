@@ -16,6 +16,7 @@ const Enrol Method = "enrol"
 const (
 	Hello      Method = "hello"
 	Grains     Method = "grains"
+	Hooks      Method = "hooks"
 	Heartbeat  Method = "heartbeat"
 	JobOffer   Method = "job.offer"
 	JobStart   Method = "job.start"

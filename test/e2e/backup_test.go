@@ -78,8 +78,7 @@ func TestAnOldBackupRepeatsNothingByItself(t *testing.T) {
 	assert.Equal(t, "timeout", f.JSON("jobs", "show", job).Job().Nodes["x2"].Status)
 	f.Ctl("runs", "abort", id).Exits(0)
 	assert.Equal(t, "aborted", f.JSON("runs", "watch", id).Exits(1).Run().Status)
-	// The ledger is the backup's, so it still has w2's migration as pending.
-	f.Ctl("run", "update", "--limit", "w*", "--pillar", "migrations:skip=[v1-v2]").Exits(0)
+	f.Ctl("run", "update", "--limit", "w*").Exits(0)
 	assert.Equal(t, done, f.Read("log")+f.Read("reboots"))
 }
 

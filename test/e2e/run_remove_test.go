@@ -30,7 +30,7 @@ func TestRemoveTakesOnlyTheNodesThatAreNamed(t *testing.T) {
 	assert.Contains(t, f.Ctl("run", "remove", "--test", "--pillar", "remove:nodes=[w3, w2]").Exits(0).Stdout, "Will delete the key of: w2 w3")
 	assert.Equal(t, []string{"m1", "w1", "w2", "w3"}, ids())
 
-	f.Ctl("run", "remove", "--pillar", "remove:nodes=w2, w3").Exits(0)
+	f.Ctl("run", "remove", "--yes", "--pillar", "remove:nodes=w2, w3").Exits(0)
 	assert.Equal(t, []string{"m1", "w1"}, ids())
 }
 
@@ -46,7 +46,7 @@ forget:
 `)
 	old := f.Minion("w1", "--token", f.Token())
 	old.Start()
-	run := f.JSON("run", "forget", "--detach").Exits(0).Run().Run
+	run := f.JSON("run", "forget", "--yes", "--detach").Exits(0).Run().Run
 	old.Kill()
 	f.Ctl("keys", "delete", "w1").Exits(0)
 	f.Minion("w1", "--token", f.Token(), "--data-dir", f.Path("anew")).Start()

@@ -164,6 +164,7 @@ func releasedPrograms(t *testing.T) string {
 func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	released := releasedPrograms(t)
 	t.Parallel()
+	t.Run("hooks", func(t *testing.T) { checkHooksOfAnOlderMinion(t, filepath.Join(released, "orch-minion")) })
 	f := harness.New(t, portableTree())
 	placeNodes(f, "w1")
 	w1 := f.Minion("w1", "--token", f.Token("--role", "pool"))

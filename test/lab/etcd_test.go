@@ -46,7 +46,7 @@ func (c cluster) restores(t *testing.T, members, worker string) {
 	seen := number(t, c.kubectl(t, revision))
 
 	began := time.Now()
-	c.Master.Run(t, "orchctl", "run", "etcd.restore", "--pillar", "restore:node="+first, "--pillar", "restore:snapshot="+path)
+	c.Master.Run(t, "orchctl", "run", "etcd.restore", "--yes", "--pillar", "restore:node="+first, "--pillar", "restore:snapshot="+path)
 	t.Logf("the restore on %s took %s", members, time.Since(began).Round(time.Second))
 
 	assert.Equal(t, "configmap/before", c.kubectl(t, "get configmap before --ignore-not-found -o name"))
@@ -86,7 +86,7 @@ func TestKubernetesRestoreAndRemove(t *testing.T) {
 	t.Parallel()
 	c := installCluster(t, "m1 m2 m3 w1 w2")
 	remove := func(nodes string) Result {
-		return c.Master.Try(t, "orchctl", "run", "remove", "--pillar", "remove:nodes="+nodes)
+		return c.Master.Try(t, "orchctl", "run", "remove", "--yes", "--pillar", "remove:nodes="+nodes)
 	}
 	removes := func(t *testing.T, nodes, left string) {
 		began := time.Now()
@@ -119,7 +119,7 @@ func TestKubernetesRestoreAndRemove(t *testing.T) {
 		plan := "etcd.restore --pillar restore:node=m1 --pillar restore:snapshot=" + path
 		assert.Contains(t, c.declines(t, plan), "since the snapshot, on: m1 m2 m3")
 		c.Node("m1").Run(t, "truncate", "--size=-4096", path)
-		failed := c.Master.Try(t, "sh", "-c", "orchctl run "+plan)
+		failed := c.Master.Try(t, "sh", "-c", "orchctl run --yes "+plan)
 		assert.Equal(t, 1, failed.Code)
 		assert.Contains(t, failed.Stdout, "does not end with its own checksum")
 		c.Node("m1").Run(t, "test", "-e", "/etc/kubernetes/manifests/etcd.yaml")
@@ -205,11 +205,11 @@ func TestKubernetesEtcdHostsUpdate(t *testing.T) {
 		c.powerOff(t, "e1")
 		c.Node("e2").Run(t, "systemctl", "stop", "orch-minion")
 		c.awaitSilence(t, "e2")
-		run := c.Master.Run(t, "orchctl", "run", "etcd.restore", "--detach", "--skip-unreachable", "--pillar", "restore:node=e3", "--pillar", "restore:snapshot="+path)
+		run := c.Master.Run(t, "orchctl", "run", "etcd.restore", "--yes", "--detach", "--skip-unreachable", "--pillar", "restore:node=e3", "--pillar", "restore:snapshot="+path)
 		assert.Contains(t, c.Master.Try(t, "orchctl", "runs", "watch", run).Stdout, "an etcd member still runs at "+c.Node("e2").Address())
 		c.powerOff(t, "e2")
 		c.Master.Run(t, "orchctl", "runs", "resume", run, "--watch")
-		c.Master.Run(t, "orchctl", "run", "remove", "--pillar", "remove:nodes=e1,e2")
+		c.Master.Run(t, "orchctl", "run", "remove", "--yes", "--pillar", "remove:nodes=e1,e2")
 
 		assert.Equal(t, []string{"e3"}, c.voters(t, "e3"))
 		assert.Equal(t, []string{"e3"}, c.ids(t, "etcd"))

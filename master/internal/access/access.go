@@ -99,6 +99,9 @@ func (g Grant) Job(call *proto.Call, nodes []*fleet.Node) error {
 	if call.GetGrains() != nil {
 		return g.Denied("lay grains over a node's")
 	}
+	if call.GetHook() != nil {
+		return g.Denied("mark a migration's hook as done")
+	}
 	function := call.GetFunction()
 	states, overrides, applies := statesOf(call)
 	what := fmt.Sprintf("run %.80s", function)

@@ -84,6 +84,7 @@ func New(parts Parts) *API {
 		wire.Node: {
 			wire.Hello:      a.metered(to(a.hello)),
 			wire.Grains:     a.metered(to(a.grains)),
+			wire.Hooks:      a.metered(to(a.hooks)),
 			wire.Heartbeat:  a.metered(to(a.heartbeat)),
 			wire.JobOffer:   to(a.jobOffer),
 			wire.JobStart:   to(a.jobStart),

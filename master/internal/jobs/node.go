@@ -18,6 +18,11 @@ import (
 // Hello squares what a minion that has just connected still holds with what the master thinks it does.
 func (b *Board) Hello(tx *store.Tx, node *fleet.Node, held []string) {
 	b.noteForgotten(node.ID(), held)
+	for _, id := range held {
+		if t := b.task(id, node.ID()); t != nil && t.abandoned() {
+			t.heardAt = b.clock.Now()
+		}
+	}
 	for _, t := range b.tasksOf(node.ID()) {
 		switch {
 		case t.status.Final():
@@ -69,10 +74,16 @@ func (b *Board) Heartbeat(tx *store.Tx, node *fleet.Node, beat *proto.Heartbeat)
 			if i < len(beat.Running) && !t.granted {
 				t.status, t.session = proto.NodeStatus_NODE_STATUS_RUNNING, node.Session
 			}
-		case t.job.killed && t.abandoned():
-			b.order(tx, t)
+		case t.abandoned():
+			b.hear(tx, t)
 		}
 	}
+}
+
+// MayStillRun reports whether the master has given up on a job that a node may yet finish. The store's lock must be held.
+func (b *Board) MayStillRun(id string, node *fleet.Node) bool {
+	t := b.task(id, node.ID())
+	return t != nil && t.abandoned() && (!node.Connected() || b.clock.Now()-t.heardAt < silence)
 }
 
 // Offer returns the whole offer of a job that a node has been given.

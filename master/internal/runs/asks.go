@@ -76,12 +76,18 @@ func (d *Driver) grainsOf(id string) (grains *value.Dict) {
 
 func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job) {
 	var nodes, taken []string
-	refusals := map[string]string{}
+	verdicts, isNew := map[string]*verdict{}, d.Jobs.Spec(id) == nil
 	for _, node := range job.Nodes {
 		holder := d.locks[node]
 		if job.Changes && holder != nil && holder != r {
-			refusals[node] = "it is being changed by run " + holder.id
+			verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, "it is being changed by run " + holder.id}
 			continue
+		}
+		if isNew {
+			if settled := d.consultLedger(tx, r, job, node); settled != nil {
+				verdicts[node] = settled
+				continue
+			}
 		}
 		if nodes = append(nodes, node); job.Changes && holder == nil {
 			taken = append(taken, node)
@@ -98,12 +104,12 @@ func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job)
 	if len(nodes) > 0 {
 		if _, err := d.Jobs.Start(tx, spec); err != nil {
 			for _, node := range nodes {
-				refusals[node] = err.Error()
+				verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, err.Error()}
 			}
 		}
 	}
-	for node, why := range refusals {
-		d.answerResult(tx, r, id, node, proto.NodeStatus_NODE_STATUS_FAILED, nil, why)
+	for node, ending := range verdicts {
+		d.answerResult(tx, r, id, node, ending.status, nil, ending.comment)
 	}
 }
 

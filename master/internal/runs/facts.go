@@ -63,6 +63,7 @@ func (d *Driver) commit(tx *store.Tx, f fact) {
 		record.Summary = summary
 	}
 	tx.Record(wrap(record))
+	d.tellOfPlans(tx, output.Ledger)
 	for _, id := range output.Kill {
 		d.kill(tx, id)
 	}

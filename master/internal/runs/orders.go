@@ -16,9 +16,14 @@ func (d *Driver) Pause(_ context.Context, operator string, order *proto.RunOrder
 	return d.give(order, &proto.RunEntry{Operator: operator, Fact: &proto.RunEntry_Paused{Paused: true}}, nil)
 }
 
-// Approve ends the wait of the orch.approve step that has waited longest.
+// Approve ends the wait of an orch.approve step.
 func (d *Driver) Approve(_ context.Context, operator string, order *proto.RunOrder) (*proto.RunOrderResponse, error) {
-	return d.give(order, &proto.RunEntry{Operator: operator, Fact: &proto.RunEntry_Approved{Approved: true}}, nil)
+	entry := &proto.RunEntry{Operator: operator, Fact: &proto.RunEntry_Approved{Approved: true}}
+	return d.give(order, entry, func(r *run, _ *proto.RunRecord) error {
+		approval, err := r.machine.Approval(order.Gate)
+		entry.Ask = approval.GetAsk()
+		return err
+	})
 }
 
 // Abort lets the jobs in flight finish, and then runs the onfail steps. A second one kills those jobs.

@@ -71,6 +71,7 @@ type Driver struct {
 	// The rest is not stored, and starts afresh with the master.
 	facts    []fact // those that arrived while another was being taken
 	taking   bool
+	keepers  map[string]bool // the nodes whose minions keep their own record of hooks
 	alarms   map[*alarm]bool
 	awaiting map[string]map[*alarm]bool // by node
 
@@ -100,13 +101,14 @@ func (r *run) isActive() bool { return r.summary.GetEndedMs() == 0 }
 func New(lifetime context.Context, config Config) *Driver {
 	d := &Driver{
 		Config: config, lifetime: lifetime, runs: map[string]*run{}, active: map[string]*run{}, byKey: map[string]*run{},
-		locks: map[string]*run{}, alarms: map[*alarm]bool{}, awaiting: map[string]map[*alarm]bool{},
+		keepers: map[string]bool{}, locks: map[string]*run{}, alarms: map[*alarm]bool{}, awaiting: map[string]map[*alarm]bool{},
 		operations: map[string]context.CancelCauseFunc{}, calls: map[string]chan<- *proto.Outcome{}, clients: map[string]*kube.Client{},
 	}
 	d.Jobs.Observe(d.callEnded)
 	d.Jobs.Observe(d.jobEnded)
 	d.Feed.Observe(d.eventSeen)
 	d.Fleet.Observe(fleet.Observer{Changed: d.nodeChanged})
+	d.Fleet.Observe(fleet.Observer{Changed: d.noteRelease, Removed: func(_ *store.Tx, id string) { delete(d.keepers, id) }})
 	return d
 }
 
@@ -114,6 +116,7 @@ func New(lifetime context.Context, config Config) *Driver {
 func (d *Driver) Apply(record *proto.Record, _ store.Ref) {
 	if record.GetRestored() {
 		d.holdRunning()
+		d.doubtNodes()
 	}
 	change := record.GetRun()
 	for _, entry := range change.GetLedger() {

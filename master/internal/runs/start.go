@@ -124,6 +124,8 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 	s, started, locks, err := d.prepare(ctx, request, permits)
 	if err != nil {
 		return nil, err
+	} else if err := orchestrate.CheckConsent(started); err != nil {
+		return nil, err
 	} else if _, err := protobuf.Marshal(started); err != nil {
 		return nil, fmt.Errorf("the run cannot be recorded: %w", err)
 	}
@@ -132,6 +134,7 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 			return err
 		}
 		d.forgetOld(tx)
+		d.endDoubts(tx, started)
 		for started.Run == "" || d.runs[started.Run] != nil {
 			started.Run = jobs.NewID(idLength)
 		}

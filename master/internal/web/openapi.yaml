@@ -103,6 +103,8 @@ paths:
                 secrets: {$ref: "#/components/schemas/Secrets"}
                 test: {type: boolean}
                 skip_unreachable: {type: boolean}
+                confirm: {type: boolean, description: "Without it, a run that deletes nodes, machines or data is refused."}
+                trust_ledger: {type: boolean, description: "After a restore, go by the ledger also where a node cannot bear it out."}
       responses:
         "202": {description: It has started, content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
         default: {$ref: "#/components/responses/Refused"}
@@ -153,6 +155,7 @@ paths:
               properties:
                 skip: {type: array, items: {type: string}, description: Nodes to go on without.}
                 skip_unreachable: {type: boolean}
+                confirm: {type: boolean, description: Agree to deletions that the run was not started with.}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}
@@ -162,6 +165,13 @@ paths:
       - $ref: "#/components/parameters/once"
     post:
       summary: Let a run go past the approval that it waits for
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                gate: {type: string, description: "The run's `gate`. Only its first needs none, and a wrong one is 409."}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}
@@ -358,6 +368,7 @@ components:
         operator: {type: string}
         reason: {type: string}
         next: {type: string, description: The command to go on with.}
+        gate: {type: string, description: The gate that waits for approval.}
         skipped: {$ref: "#/components/schemas/Texts"}
         migrations: {$ref: "#/components/schemas/Texts"}
         warnings: {$ref: "#/components/schemas/Texts"}

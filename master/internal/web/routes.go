@@ -30,7 +30,7 @@ func routes() map[string]methods {
 		"/api/v1/runs/{id}/events":  {get: operators(followRun)},
 		"/api/v1/runs/{id}/pause":   {post: operators(order(wire.RunsPause))},
 		"/api/v1/runs/{id}/resume":  {post: operators(resumeRun)},
-		"/api/v1/runs/{id}/approve": {post: operators(order(wire.RunsApprove))},
+		"/api/v1/runs/{id}/approve": {post: operators(approveRun)},
 		"/api/v1/runs/{id}/abort":   {post: operators(order(wire.RunsAbort))},
 		"/api/v1/events":            {get: operators(followEvents)},
 		"/api/v1/openapi.yaml":      {get: {handle: showOpenAPI}},

@@ -27,6 +27,8 @@ type startRunParams struct {
 	Secrets         []string    `arg:"secrets"`
 	Test            bool        `arg:"test"`
 	SkipUnreachable bool        `arg:"skip_unreachable"`
+	Confirm         bool        `arg:"confirm"`
+	TrustLedger     bool        `arg:"trust_ledger"`
 }
 
 func startRun(r *request, given startRunParams) (any, error) {
@@ -38,7 +40,7 @@ func startRun(r *request, given startRunParams) (any, error) {
 func (r *request) startRun(given startRunParams) (_ *proto.RunStartResponse, err error) {
 	question := &proto.RunRequest{
 		Plan: given.Plan, Cluster: given.Cluster, Limit: string(given.Limit), Secrets: append(given.Secrets, r.secrets...),
-		Test: given.Test, SkipUnreachable: given.SkipUnreachable,
+		Test: given.Test, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm, TrustLedger: given.TrustLedger,
 	}
 	if question.Pillar, err = wire.Encode(given.Pillar); err != nil {
 		return nil, err
@@ -79,10 +81,19 @@ func order(method wire.Method) func(*request, none) (any, error) {
 type resumeParams struct {
 	Skip            []string `arg:"skip"`
 	SkipUnreachable bool     `arg:"skip_unreachable"`
+	Confirm         bool     `arg:"confirm"`
 }
 
 func resumeRun(r *request, given resumeParams) (any, error) {
-	return r.order(wire.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable})
+	return r.order(wire.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm})
+}
+
+type approveParams struct {
+	Gate string `arg:"gate"`
+}
+
+func approveRun(r *request, given approveParams) (any, error) {
+	return r.order(wire.RunsApprove, &proto.RunOrder{Gate: given.Gate})
 }
 
 func (r *request) order(method wire.Method, order *proto.RunOrder) (any, error) {

@@ -167,6 +167,7 @@ type orchestrateParams struct {
 	Exclude any         `arg:"exclude"`
 	Pillar  *value.Dict `arg:"pillar" default:"{}"`
 	Cluster string      `arg:"cluster"`
+	Confirm bool        `arg:"confirm"`
 }
 
 // orchestrate runs a plan, and returns its steps as Salt's states.
@@ -174,7 +175,7 @@ func orchestrate(r *request, given orchestrateParams) (any, error) {
 	if given.Saltenv != "base" || value.Truthy(given.Exclude) {
 		return nil, errors.New("state.orchestrate: there is no exclude, and no saltenv but base")
 	}
-	started, err := r.startRun(startRunParams{Plan: given.Plan, Test: given.Test, Pillar: given.Pillar, Cluster: given.Cluster})
+	started, err := r.startRun(startRunParams{Plan: given.Plan, Test: given.Test, Pillar: given.Pillar, Cluster: given.Cluster, Confirm: given.Confirm})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/minion/internal/cache"
+	"orch/minion/internal/hooks"
 	"orch/minion/internal/uplink"
 	"orch/proto"
 )
@@ -55,7 +56,9 @@ func FuzzOrders(f *testing.F) {
 	machine := NewMachine()
 	store, err := machine.Grains.Open("w1", dir, dir)
 	require.NoError(f, err)
-	w, err := New(Config{ID: "w1", Uplink: uplink.New(uplink.Config{}), Grains: store, Runner: machine.Runner}, nil)
+	record, err := hooks.Open(filepath.Join(dir, "hooks"), true)
+	require.NoError(f, err)
+	w, err := New(Config{ID: "w1", Hooks: record, Uplink: uplink.New(uplink.Config{}), Grains: store, Runner: machine.Runner}, nil)
 	require.NoError(f, err)
 	w.Hello()
 	f.Fuzz(func(t *testing.T, which uint8, data, answer []byte) {

@@ -42,7 +42,7 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 		log.Info().Msgf("stopping once this job is done, or in %s", w.StopTimeout)
 		time.AfterFunc(w.StopTimeout, j.kill)
 	})()
-	result, afterwards := w.execute(j)
+	result, afterwards := w.executeOnce(j)
 	log.Info().Str("status", result.Status.Word()).Int64("ms", result.DurationMs).Msg("job done")
 	if err := w.Journal.Finished(result); err != nil {
 		log.Error().Err(err).Msg("the result is not in the journal")
@@ -96,6 +96,9 @@ func (w *Worker) endMinion(stopping context.Context, actions []func(context.Cont
 func (w *Worker) deliverJournalled(j *job, result *proto.Result) {
 	// Whoever sees the result must also see the grains that the job set.
 	w.reportGrains(w.ctx, j.lookAge)
+	if j.keptHook {
+		w.reportHooks()
+	}
 	if w.deliver(result) {
 		if err := w.Journal.Stored(result.Job); err != nil {
 			w.Log.Warn().Err(err).Msg("journal")

@@ -16,6 +16,7 @@ import (
 	"orch/minion/internal/beacon"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"
+	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
 	"orch/minion/internal/runner"
 	"orch/minion/internal/uplink"
@@ -39,6 +40,7 @@ type Config struct {
 	ID            string
 	Uplink        *uplink.Uplink
 	Journal       *journal.Journal
+	Hooks         *hooks.File
 	Cache         *cache.Cache
 	Grains        *grains.Store
 	BeaconsFile   string
@@ -82,6 +84,8 @@ type job struct {
 	delivered chan struct{}
 	// lookAge is how old a look at the node may be, once the job has run.
 	lookAge time.Duration
+	// keptHook is set if it has added to the record of hooks.
+	keptHook bool
 }
 
 // New returns a worker that owes the master these results.
@@ -139,12 +143,17 @@ func (w *Worker) Hello() *proto.Hello {
 	hello := &proto.Hello{Session: w.session, Version: version.Version, Grains: w.grainsForHello()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	hello.Hooks = w.Hooks.Record()
 	hello.Jobs = slices.Collect(maps.Keys(w.held))
 	return hello
 }
 
 // Order implements uplink.Minion.
 func (w *Worker) Order(order *proto.Order) {
+	if told := order.GetHooks(); told != nil {
+		go w.learnHooks(told)
+		return
+	}
 	// Only once the job is held: a heartbeat that finds nothing to say is the last.
 	defer w.beatSoon()
 	if offer := order.GetOffer(); offer != nil {

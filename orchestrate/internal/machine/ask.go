@@ -33,6 +33,11 @@ type Job struct {
 	Sealed bool
 	// Changes is set unless it only looks. The run must then hold the nodes' locks.
 	Changes bool
+	// Once names the work in the ledger, if it is a migration's. It is not sent to a node
+	// where an earlier job for it has succeeded late, or may still be running.
+	Once *proto.HookRun
+	// SetsRelease is set if it marks its node as updated.
+	SetsRelease bool
 }
 
 // Render asks for a plan, with the grains of Node if that is set.

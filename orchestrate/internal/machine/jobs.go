@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"orch/internal/secret"
 	"orch/internal/value"
 	"orch/internal/wire"
+	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
 
@@ -19,19 +21,21 @@ const restartPatience = 10 * time.Second
 
 // call is a job before it is encoded.
 type call struct {
-	function   string
-	positional []any
-	keywords   *value.Dict
-	grains     *value.Dict
-	timeout    time.Duration
-	sealed     bool
-	looks      bool // it changes nothing
+	function    string
+	positional  []any
+	keywords    *value.Dict
+	grains      *value.Dict
+	timeout     time.Duration
+	sealed      bool
+	looks       bool // it changes nothing
+	hook        *proto.HookRun
+	setsRelease bool
 }
 
 // send runs a call on nodes as one job, and hands over each node's result.
 func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult)) {
 	m := s.machine
-	job := &Job{Nodes: nodes, Timeout: c.timeout, Sealed: c.sealed, Changes: !c.looks && !m.test()}
+	job := &Job{Nodes: nodes, Timeout: c.timeout, Sealed: c.sealed, Changes: !c.looks && !m.test(), SetsRelease: c.setsRelease}
 	var err error
 	if job.Call, err = wire.NewCall(c.function, c.positional, c.keywords); err == nil && c.grains != nil {
 		job.Call.Grains, err = wire.Encode(c.grains)
@@ -44,12 +48,18 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 	}
 	arguments := value.NewList(value.NewList(c.positional...), c.keywords)
 	job.Call.Secrets, job.Call.Reported = m.secrets.Within(arguments), m.reported.Within(arguments)
+	if job.Changes && !job.Sealed {
+		job.Call.Hook, job.Once = c.hook, cmp.Or(c.hook, s.partOfHook())
+	}
 	if slices.ContainsFunc(nodes, func(node string) bool { return m.answered[node] }) {
 		job.Patience = restartPatience
 	}
 	o := s.ask(job, false, func(entry *proto.RunEntry) {
 		result := entry.GetResult()
 		m.answered[result.Node] = result.Status != unreachable
+		if job.Once != nil && c.hook == nil && result.Status == timeout {
+			m.recordFailure(scope.Debt{Node: result.Node, Migration: job.Once.Migration, Hook: job.Once.Hook}, entry.Ask)
+		}
 		each(s.seats[result.Node], result)
 	})
 	for _, node := range nodes {
@@ -217,7 +227,8 @@ func (s *step) setRelease(nodes []string) {
 			case m.test():
 				s.predict(w, []string{node}, change)
 			default:
-				s.send(call{function: "grains.setval", positional: []any{"release", release}}, []string{node}, func(place *seat, result *proto.StepResult) {
+				set := call{function: "grains.setval", positional: []any{"release", release}, setsRelease: true}
+				s.send(set, []string{node}, func(place *seat, result *proto.StepResult) {
 					if result.Status == ok {
 						s.noteChanges(place, change)
 					}

@@ -51,15 +51,18 @@ type Machine struct {
 	paused         bool
 	aborted        bool
 	resumes        int
+	mayNotDelete   bool
 
-	open     map[string]*open
-	asked    int
-	inFlight int     // how many of open are not idle
-	approval []*open // may hold closed ones
-	seen     eventLog
-	answered map[string]bool // nodes that have returned a result in this run
-	rebooted map[string]bool // nodes that an orch.reboot step has seen come back
-	firstRan map[string]bool // migrations whose first hook this run has put in the ledger
+	open      map[string]*open
+	asked     int
+	inFlight  int     // how many of open are not idle
+	approval  []*open // may hold closed ones
+	firstGate *open
+	adopted   map[scope.Debt]bool // hooks that a resume found to be done already
+	seen      eventLog
+	answered  map[string]bool // nodes that have returned a result in this run
+	rebooted  map[string]bool // nodes that an orch.reboot step has seen come back
+	firstRan  map[string]bool // migrations whose first hook this run has put in the ledger
 
 	events []*proto.RunEvent
 	output Output
@@ -83,7 +86,7 @@ func (m *Machine) Apply(entry *proto.RunEntry) (Output, bool) {
 		m.paused = true
 		m.say(nil, "", false, "pausing%s: the nodes in flight finish, and no other starts", by(entry.Operator))
 	case *proto.RunEntry_Approved:
-		o := m.awaitedApproval()
+		o := m.approved(entry)
 		o.close()
 		o.answer(entry)
 	case *proto.RunEntry_Aborted:
@@ -145,6 +148,7 @@ func (m *Machine) test() bool { return m.scope.Started.Request.Test }
 func (m *Machine) start(started *proto.RunStarted, operator string) {
 	m.scope, m.snapshot, m.operator, m.startedMs = scope.New(started), started.Snapshot, operator, m.now
 	m.open, m.answered, m.rebooted, m.firstRan = map[string]*open{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
+	m.mayNotDelete, m.adopted = started.MayNotDelete, map[scope.Debt]bool{}
 	m.secrets.Add(started.Request.Secrets...)
 	m.reported.Add(started.Request.Reported...)
 	m.seen.watch(started.EventTags)

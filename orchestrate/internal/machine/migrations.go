@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"orch/internal/plan"
@@ -55,6 +56,11 @@ func (s *step) migrate(spec *plan.Migrations) {
 
 func (s *step) runHooks(spec *plan.Migrations, hooks []scope.Hook) {
 	if len(hooks) == 0 {
+		for _, place := range s.order {
+			if place.status == pending { // its hook has succeeded late
+				place.status = ok
+			}
+		}
 		s.finish(ok, "")
 		return
 	}
@@ -65,7 +71,8 @@ func (s *step) runHooks(spec *plan.Migrations, hooks []scope.Hook) {
 	hook, next := hooks[0], func() { s.runHooks(spec, hooks[1:]) }
 	var nodes []string
 	for _, node := range hook.Nodes {
-		if !s.machine.scope.Skips(node) {
+		adopted := s.machine.adopted[scope.Debt{Node: node, Migration: hook.Migration, Hook: hook.Name}]
+		if !adopted && !s.machine.scope.Skips(node) {
 			s.seats[node].status, nodes = pending, append(nodes, node)
 		}
 	}
@@ -74,6 +81,7 @@ func (s *step) runHooks(spec *plan.Migrations, hooks []scope.Hook) {
 		return
 	}
 	c := call{function: "state.apply", positional: []any{hook.SLS()}, keywords: value.NewDict(), timeout: spec.Timeout}
+	c.hook = &proto.HookRun{Migration: hook.Migration, Hook: hook.Name, Run: s.machine.scope.Started.Run, TimeMs: s.machine.now}
 	(&window{step: s, stages: oneStage(nodes, spec.Batch.Of(len(nodes))), then: next, work: func(w *window, nodes []string) {
 		s.sendStates(c, nil, nodes, func(place *seat, result *proto.StepResult) {
 			for _, change := range result.Changes {
@@ -89,6 +97,7 @@ func (s *step) runHookPlan(hook scope.Hook, nodes []string, next func()) {
 	for _, node := range nodes {
 		s.seats[node].status = running
 	}
+	s.hook = &hook
 	s.runPlan(hook.SLS(), hook.SLS(), s.frame.node, nodes, func(result ending) {
 		for _, node := range nodes {
 			place := s.seats[node]
@@ -101,6 +110,19 @@ func (s *step) runHookPlan(hook scope.Hook, nodes []string, next func()) {
 			s.finish(failed, blame(hook, result.status, result.describe()))
 		}
 	})
+}
+
+// partOfHook returns the name in the ledger of a step of a migration's plan, or nil for any other.
+func (s *step) partOfHook() *proto.HookRun {
+	if !slices.Contains([]string{"salt.state", "salt.function"}, s.Kind) {
+		return nil
+	}
+	for above := s.frame.parent; above != nil; above = above.frame.parent {
+		if above.hook != nil {
+			return &proto.HookRun{Migration: above.hook.Migration, Hook: join(above.hook.Name, s.frame.node, s.machine.mask(s.ID))}
+		}
+	}
+	return nil
 }
 
 func blame(hook scope.Hook, status proto.NodeStatus, comment string) string {
@@ -119,12 +141,22 @@ func (s *step) hookRan(hook scope.Hook, place *seat, status proto.NodeStatus) {
 		m.firstRan[hook.Migration] = true
 		m.record(scope.Debt{Migration: hook.Migration}, proto.HookStatus_HOOK_STATUS_DONE)
 	}
-	if status != ok {
-		m.record(debt, proto.HookStatus_HOOK_STATUS_FAILED)
-		return
+	switch {
+	case status == ok:
+		m.scope.Settle(debt)
+		m.record(debt, proto.HookStatus_HOOK_STATUS_DONE)
+	case hook.Plan:
+		m.recordFailure(debt, "")
+	default:
+		m.recordFailure(debt, place.job)
 	}
-	m.scope.Settle(debt)
-	m.record(debt, proto.HookStatus_HOOK_STATUS_DONE)
+}
+
+// recordFailure names the job, if any, whose success would yet make the debt done.
+func (m *Machine) recordFailure(debt scope.Debt, job string) {
+	if m.record(debt, proto.HookStatus_HOOK_STATUS_FAILED); !m.test() {
+		m.output.Ledger[len(m.output.Ledger)-1].Job = job
+	}
 }
 
 func (m *Machine) record(debt scope.Debt, status proto.HookStatus) {

@@ -49,6 +49,10 @@ func (s *step) operate(spec plan.Operation) {
 					return
 				}
 				place := s.seats[nodes[0]]
+				if conduct.Deletes && s.machine.mayNotDelete {
+					w.release(place.node, failed, "nobody has agreed to "+conduct.Disruption+" "+place.node+"; if that is meant, resume with --yes")
+					return
+				}
 				s.askOperation(spec, place.node, func(result *proto.StepResult) {
 					place.returned = result.Return
 					s.noteChanges(place, result.Changes...)

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/migration"
 	"orch/internal/suggest"
 	"orch/internal/wire"
+	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
 
@@ -24,7 +26,7 @@ func (m *Machine) Check(order *proto.RunEntry) error {
 		return m.checkResume(order.GetResumed())
 	case status == proto.RunStatus_RUN_STATUS_FAILED:
 		return fmt.Errorf("run %s has failed; to go on: %s", id, m.next())
-	case order.GetApproved() && m.awaitedApproval() == nil:
+	case order.GetApproved() && m.approved(order) == nil:
 		return fmt.Errorf("run %s is not waiting for approval", id)
 	case order.GetPaused() && m.aborted:
 		return fmt.Errorf("run %s is being aborted", id)
@@ -67,10 +69,17 @@ func (m *Machine) checkResume(resumed *proto.RunResumed) error {
 func (m *Machine) resume(resumed *proto.RunResumed, operator string) {
 	m.resumes++
 	m.paused, m.endedMs, m.reason, m.snapshot = false, 0, "", resumed.Snapshot
+	m.mayNotDelete = m.mayNotDelete && !resumed.Confirmed
 	m.seen.watch(resumed.EventTags)
 	m.say(nil, "", false, "resumed%s", by(operator))
 	for _, change := range resumed.TreeChanges {
 		m.say(nil, "", false, "tree: %s", change)
+	}
+	for _, entry := range resumed.Settled {
+		debt := scope.Debt{Node: entry.Node, Migration: entry.Migration, Hook: entry.Hook}
+		m.scope.Settle(debt)
+		m.adopted[debt] = true
+		m.say(nil, entry.Node, false, "%s has succeeded meanwhile", migration.SLS(entry.Migration, entry.Hook))
 	}
 	if err := m.root.load(resumed.Plan); err != nil {
 		m.end(ending{status: failed, comment: err.Error()})
@@ -114,6 +123,46 @@ func (m *Machine) awaitedApproval() *open {
 	return m.approval[0]
 }
 
+// approved returns the ask that an approval is for, or nil. In older journals approvals name none.
+func (m *Machine) approved(order *proto.RunEntry) *open {
+	if order.Ask == "" {
+		return m.awaitedApproval()
+	}
+	if o := m.open[order.Ask]; slices.Contains(m.approval, o) {
+		return o
+	}
+	return nil
+}
+
+// gate returns the name of the gate that has waited longest, or "".
+func (m *Machine) gate() string {
+	if o := m.awaitedApproval(); o != nil {
+		return strings.TrimPrefix(o.ID, m.scope.Started.Run+"-")
+	}
+	return ""
+}
+
+// Approval returns the order that passes a gate. With no name it is for the run's first, so that
+// one that is late or repeated cannot pass a gate that its operator has not seen.
+func (m *Machine) Approval(gate string) (*proto.RunEntry, error) {
+	run := m.scope.Started.Run
+	order := &proto.RunEntry{Fact: &proto.RunEntry_Approved{Approved: true}}
+	if err := m.Check(order); err != nil {
+		return nil, err
+	}
+	fault := fmt.Sprintf("run %s is past its first gate, so an approval must name its gate", run)
+	order.Ask = m.firstGate.ID
+	if gate != "" {
+		fault, order.Ask = fmt.Sprintf("run %s is not waiting at the gate %.40q", run, gate), run+"-"+strings.ToUpper(gate)
+	}
+	if m.approved(order) == nil {
+		waiting := m.awaitedApproval().step
+		return nil, fmt.Errorf("%s. It is now at %s; to pass that: orchctl runs approve %s --gate %s",
+			fault, m.mask(join(waiting.frame.node, waiting.ID, waiting.comment)), run, m.gate())
+	}
+	return order, nil
+}
+
 // next returns the one command that takes things further.
 func (m *Machine) next() string {
 	started := m.scope.Started
@@ -121,7 +170,7 @@ func (m *Machine) next() string {
 	case status == proto.RunStatus_RUN_STATUS_FAILED || m.paused:
 		return "orchctl runs resume " + started.Run
 	case m.awaitedApproval() != nil:
-		return "orchctl runs approve " + started.Run
+		return "orchctl runs approve " + started.Run + " --gate " + m.gate()
 	case status == proto.RunStatus_RUN_STATUS_RUNNING:
 		return "orchctl runs watch " + started.Run
 	case len(m.scope.Skipped()) > 0 && !m.aborted && !m.test():

@@ -2,10 +2,12 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/secret"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
@@ -37,6 +39,8 @@ func (m *Machine) Digest(askID, node string, status proto.NodeStatus, returned a
 	switch {
 	case job.Sealed && status == failed:
 		comment = "it failed, and what it printed is secret"
+	case job.Sealed && status == ok && slices.ContainsFunc(texts(returned), func(text string) bool { return strings.Contains(text, secret.Masked) }):
+		result.Status, comment = failed, "its return came with a secret masked, so later steps would get the mask as data; upgrade the node's minion"
 	case isDict && strings.HasPrefix(job.Call.GetFunction(), "state.") && !job.Sealed:
 		result.Changes, comment = digestStates(states)
 	case status == ok:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"orch/internal/plan"
+	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
 
@@ -39,6 +40,8 @@ type step struct {
 	frames  map[string]*frame // sub-plans that have not succeeded
 	open    map[string]*open
 	asked   int
+	// hook is the migration's plan that the step runs now, or ran last.
+	hook *scope.Hook
 }
 
 // seat is a node's place in a step.

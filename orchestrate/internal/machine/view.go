@@ -90,7 +90,7 @@ func (m *Machine) Summary() *proto.RunSummary {
 
 // View returns how the run stands.
 func (m *Machine) View(detail proto.RunWaitRequest_Detail) *proto.RunView {
-	view := &proto.RunView{Summary: m.Summary(), Reason: m.why(), Skipped: m.scope.Skipped(), Next: m.next()}
+	view := &proto.RunView{Summary: m.Summary(), Reason: m.why(), Skipped: m.scope.Skipped(), Next: m.next(), Gate: m.gate()}
 	if detail == proto.RunWaitRequest_SUMMARY {
 		return view
 	}

@@ -39,6 +39,7 @@ func (s *step) approve(spec *plan.Approve) {
 			s.finish(failed, fmt.Sprintf("it was not approved within %s", spec.Timeout))
 		}
 	}))
+	m.firstGate = cmp.Or(m.firstGate, m.approval[len(m.approval)-1])
 }
 
 // eventLog holds the events since the run began that some step may wait for.

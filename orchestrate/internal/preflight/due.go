@@ -104,7 +104,13 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 		due.NeedsReboot = update && needsReboot(node, restart)
 		for _, m := range c.migrations {
 			hooks := c.owed(m, node, preview.Release)
-			if len(hooks) == 0 || !update && !m.OneOff {
+			if !update && !m.OneOff {
+				continue
+			}
+			if err := c.checkLedger(started, m, node, hooks); err != nil {
+				return err
+			}
+			if len(hooks) == 0 {
 				continue
 			}
 			used[m.Name], due.Migrations = true, append(due.Migrations, m.Name)

@@ -62,6 +62,7 @@ func Prepare(w World, request *proto.RunRequest) (*proto.RunStarted, []string, e
 	if request.PreviewDigest != "" && request.PreviewDigest != preview.Digest {
 		return nil, nil, errors.New("the fleet or the plan changed while you were asked, so nothing was started; run it again")
 	}
+	started.MayNotDelete = mayNotDelete(started)
 	return started, walk.locks(), nil
 }
 
@@ -126,6 +127,7 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 	}
 	resumed := &proto.RunResumed{Snapshot: w.Snapshot, Skip: order.Skip, Unreachable: w.silent(started.Nodes),
 		SkipUnreachable: order.SkipUnreachable || started.Request.SkipUnreachable}
+	resumed.Settled = w.settled(frozen)
 	resumed.Plan = w.Render(&machine.Render{SLS: started.Preview.Plan, Variables: frozen.Variables("", nil)})
 	steps, err := plan.Load(resumed.Plan, "")
 	if err != nil {
@@ -139,8 +141,24 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 	if _, err := walk.plan(steps, "", 0); err != nil {
 		return nil, nil, err
 	}
-	resumed.EventTags = walk.tags
+	if err := checkNewDeletions(started, walk.disruptions); err != nil && !order.Confirmed {
+		return nil, nil, err
+	}
+	resumed.EventTags, resumed.Confirmed = walk.tags, order.Confirmed
 	return resumed, walk.locks(), nil
+}
+
+// settled returns the hooks that the run takes to be pending, and that the ledger has since learnt to be done.
+func (w World) settled(frozen *scope.Scope) (entries []*proto.LedgerEntry) {
+	for _, node := range frozen.Started.Nodes {
+		for _, owed := range node.Owed {
+			entry := w.Ledger.Entry(owed.Migration, owed.Hook, migration.Node{ID: node.Id, Enrolment: node.Enrolment})
+			if entry.GetStatus() == proto.HookStatus_HOOK_STATUS_DONE && frozen.Owes(scope.Debt{Node: node.Id, Migration: owed.Migration, Hook: owed.Hook}) {
+				entries = append(entries, entry)
+			}
+		}
+	}
+	return entries
 }
 
 // recheckPillars holds the pillar as it now is to what a new run would ask of it. The release stays the run's.

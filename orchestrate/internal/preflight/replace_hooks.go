@@ -20,7 +20,13 @@ func (w World) shareHooks(started *proto.RunStarted, spared []string) error {
 	for _, m := range c.migrations {
 		hooks := map[string][]string{}
 		for _, slot := range preview.Replacement.Slots {
-			for _, hook := range c.pendingInSlot(m, slot, preview.Release) {
+			pending := c.pendingInSlot(m, slot, preview.Release)
+			if old, found := c.Node(slot.Old); found && slot.OldIsNode {
+				if err := c.checkLedger(started, m, old, pending); err != nil {
+					return err
+				}
+			}
+			for _, hook := range pending {
 				if !isBeforeReboot(hook) {
 					hooks[slot.Name] = append(hooks[slot.Name], hook)
 				} else if slot.OldIsNode {

@@ -250,6 +250,11 @@ func (w *walk) hooks(step *plan.Step, spec *plan.Migrations, preview *proto.Step
 	return nil
 }
 
+func deletes(step *plan.Step) bool {
+	operation, operates := step.Spec.(plan.Operation)
+	return operates && operation.Conduct().Deletes
+}
+
 // disrupts lists each node once for an action, as certain if any step is. --limit does not narrow
 // a sub-plan, so one that would disrupt a node outside it is refused.
 func (w *walk) disrupts(step *plan.Step, action string, nodes []string, onlyIfRequired bool) error {
@@ -261,7 +266,7 @@ func (w *walk) disrupts(step *plan.Step, action string, nodes []string, onlyIfRe
 		unsure := onlyIfRequired && !value.Truthy(node.Grains.At("reboot_required"))
 		key := [2]string{action, id}
 		if w.listed[key] == nil {
-			w.listed[key] = &proto.Disruption{Action: action, Node: id, IfNeeded: unsure}
+			w.listed[key] = &proto.Disruption{Action: action, Node: id, IfNeeded: unsure, Deletes: deletes(step)}
 			w.disruptions = append(w.disruptions, w.listed[key])
 		}
 		w.listed[key].IfNeeded = w.listed[key].IfNeeded && unsure

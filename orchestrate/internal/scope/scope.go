@@ -185,6 +185,9 @@ func (s *Scope) Debts(node string) (debts []Debt) {
 	return debts
 }
 
+// Owes reports whether a hook is still to run.
+func (s *Scope) Owes(debt Debt) bool { return s.owed[debt] }
+
 // Settle notes that a hook has run.
 func (s *Scope) Settle(debt Debt) { delete(s.owed, debt) }
 

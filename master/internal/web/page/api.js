@@ -39,8 +39,11 @@ export async function get(path, query, signal) {
   return answer;
 }
 
-/** @param {string} path */
-export const post = async path => (await send(path, { method: 'POST' })).json();
+/** @param {string} path @param {object} given */
+export async function post(path, given) {
+  const options = { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(given) };
+  return (await send(path, options)).json();
+}
 
 /**
  * Reads server-sent events to their end. EventSource cannot send a token.

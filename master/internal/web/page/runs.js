@@ -97,21 +97,24 @@ async function followLines(path, known, signal, report) {
 /** @param {string} path @param {() => void} given */
 function orderButtons(path, given) {
   const answer = el('p.answer', { role: 'status' });
+  let gate;
   const button = (order, label) => el(order === 'pause' ? 'button' : 'button.primary', {
     hidden: true, name: order,
     async onclick(event) {
       // The second click of two would approve what comes next, unread.
       if (event.detail > 1) return;
       buttons.disabled = true;
-      const said = await post(`${path}/${order}`).then(({ tree_changes: changes }) => changes && `The tree differs: ${changes.join(', ')}`, error => error.message);
+      const said = await post(`${path}/${order}`, order === 'approve' ? { gate } : {})
+        .then(({ tree_changes: changes }) => changes && `The tree differs: ${changes.join(', ')}`, error => error.message);
       fill(answer, said);
       buttons.disabled = false;
       given();
     },
   }, label);
   const buttons = el('fieldset.orders', {}, button('pause', 'Pause'), button('resume', 'Resume'), button('approve', 'Approve'));
-  /** Only those who may direct a run are told its next command. @param {{next?: string}} run */
-  function show({ next }) {
+  /** Only those who may direct a run are told its next command. @param {{next?: string, gate?: string}} run */
+  function show({ next, gate: shown }) {
+    gate = shown;
     const order = next?.match(/^orchctl runs (\w+)/)?.[1];
     for (const choice of buttons.children) choice.hidden = choice.name !== (order === 'watch' ? 'pause' : order);
   }
