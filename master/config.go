@@ -26,6 +26,10 @@ type Config struct {
 	// States are laid over the shipped tree. Where two hold the same file, the first wins, as for Pillar.
 	States []string
 	Pillar []string
+	// Optional are those of States and Pillar that nobody asked for. They may be absent until the master has seen them.
+	Optional []string
+	// Ignore holds the patterns of names that are no part of either tree. Nil means the litter of editors and version control.
+	Ignore []string
 	// Roles may be named in targets even while no node has them.
 	Roles []string
 	// NodeGroups maps the names that N@ takes to targets.
@@ -54,6 +58,8 @@ type Config struct {
 	HTTPListen string
 	// HTTPCert and HTTPKey are PEM files. Without them, the master signs a certificate itself.
 	HTTPCert, HTTPKey string
+
+	folders *content.Trees // set by check
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
@@ -65,7 +71,7 @@ func (c Config) ready() {
 }
 
 func (c Config) trees() content.Config {
-	return content.Config{Dir: c.path(backup.Snapshots), Private: c.DataDir, States: c.States, Pillar: c.Pillar, Shipped: states.FS(), Log: c.Log}
+	return content.Config{Dir: c.path(backup.Snapshots), Trees: c.folders, Shipped: states.FS(), Log: c.Log}
 }
 
 func (c *Config) check() error {
@@ -85,12 +91,11 @@ func (c *Config) check() error {
 		}
 	}
 	for _, dir := range append(c.States[:len(c.States):len(c.States)], c.Pillar...) {
-		if info, err := os.Stat(dir); err != nil {
-			c.Log.Warn().Msgf("%v; that tree is empty until the folder is there", err)
-		} else if !info.IsDir() {
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 			return fmt.Errorf("%s is a file; --states and --pillar take folders", dir)
 		}
 	}
+	c.folders = &content.Trees{States: c.States, Pillar: c.Pillar, Optional: c.Optional, Private: c.DataDir, Ignore: c.Ignore, Log: c.Log}
 	if c.HarmlessGrains == nil {
 		c.HarmlessGrains = []string{"os", "os_family", "osrelease", "osmajorrelease", "oscodename", "osfinger", "osarch", "kernel", "cpuarch", "init", "virtual"}
 	}

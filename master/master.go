@@ -146,7 +146,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		HostNode: d.config.HostNode, HostMachineID: machineID(), Log: d.Log, Revoked: d.noteRevoked,
 		PillarWords: func(ctx context.Context, key *proto.Key) ([]string, bool) { return d.Content.PillarWords(ctx, key) },
 	}, d.Store, &d.clock, d.Events)
-	if d.Content, err = content.Open(trees, d.Fleet); err != nil {
+	if d.Content, err = content.Open(lifetime, trees, d.Fleet); err != nil {
 		return err
 	}
 	d.Signer, err = signing.Open(signing.Config{
@@ -166,7 +166,7 @@ func (d *daemon) load(lifetime context.Context) error {
 	d.Audit = audit.New(d.Store, d.Log)
 	d.Audit.TellArguments = d.config.LogArguments
 	d.Drift = drift.New(d.Store, d.Jobs)
-	d.Triggers = triggers.New(triggers.Config{Store: d.Store, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, States: d.config.States, Log: d.Log})
+	d.Triggers = triggers.New(triggers.Config{Store: d.Store, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, Trees: trees.Trees, Log: d.Log})
 	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Triggers); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"orch/internal/saltyaml"
 	"orch/internal/serializer"
 	"orch/internal/sls"
+	"orch/internal/tree"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/minion/internal/confine"
@@ -42,7 +43,9 @@ type CallConfig struct {
 	// DataDir, if set, is the minion's. The call then shares its ID and the grains that jobs set.
 	DataDir string
 	// FileRoot and PillarRoot are the state tree and the pillar tree.
-	FileRoot, PillarRoot string
+	FileRoot, PillarRoot tree.Dir
+	// Ignore is what is no part of them.
+	Ignore tree.Ignore
 	// RebootCommand is the shell command that reboots the node.
 	RebootCommand string
 	// Format is "json", "yaml", or "text" for people.
@@ -147,7 +150,7 @@ func (c CallConfig) env(node *localNode) (env *function.Env, err error) {
 	if node.grains, err = grains.NewMachine().Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
 		return nil, err
 	}
-	env = &function.Env{ID: c.ID, Files: os.DirFS(c.FileRoot), Node: node, Log: c.Log}
+	env = &function.Env{ID: c.ID, Files: c.FileRoot.Without(c.Ignore), Node: node, Log: c.Log}
 	env.Grains, err = node.grains.Gather()
 	return env, err
 }
@@ -160,7 +163,7 @@ func onlyLooks(functions *runner.Runner, name string, keywords *value.Dict) bool
 func (c CallConfig) renderPillar(ctx context.Context, env *function.Env, onlyLooks bool) {
 	forPillar := *env
 	forPillar.Test, forPillar.Showing = onlyLooks, onlyLooks
-	forPillar.Files, forPillar.Grains = os.DirFS(c.PillarRoot), value.DeepCopy(env.Grains)
+	forPillar.Files, forPillar.Grains = c.PillarRoot.Without(c.Ignore), value.DeepCopy(env.Grains)
 	env.Pillar, env.PillarErr = sls.Pillar(ctx, &forPillar, sls.PillarOptions{})
 	if env.PillarErr != nil {
 		c.Log.Warn().Msg(display.Text(env.Secrets.Mask("the pillar failed to render: " + env.PillarErr.Error())))

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/tree"
 	"orch/minion"
 )
 
@@ -34,7 +35,7 @@ func TestCall(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		words := strings.Fields(c.words)
-		config := minion.CallConfig{ID: "n1", ConfigDir: root, FileRoot: root, PillarRoot: root, Format: c.format, Stdout: &stdout, Stderr: &stderr}
+		config := minion.CallConfig{ID: "n1", ConfigDir: root, FileRoot: tree.Dir{Path: root}, PillarRoot: tree.Dir{Path: root}, Format: c.format, Stdout: &stdout, Stderr: &stderr}
 		assert.Equal(t, c.status, minion.Call(t.Context(), config, words[0], words[1:]), c.words)
 		beforeSummary, _, _ := strings.Cut(stdout.String(), "    1 state in ")
 		assert.Equal(t, c.stdout, beforeSummary)
@@ -48,7 +49,7 @@ func TestCallSharesTheMinionsIDAndGrains(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(root, "id"), []byte("w1\n"), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(root, "grains.yaml"), []byte("set: {release: v2}"), 0o600))
 	var output strings.Builder
-	config := minion.CallConfig{ConfigDir: t.TempDir(), DataDir: root, FileRoot: root, PillarRoot: root, Format: "yaml", Stdout: &output, Stderr: &output}
+	config := minion.CallConfig{ConfigDir: t.TempDir(), DataDir: root, FileRoot: tree.Dir{Path: root}, PillarRoot: tree.Dir{Path: root}, Format: "yaml", Stdout: &output, Stderr: &output}
 	assert.Zero(t, minion.Call(t.Context(), config, "grains.item", []string{"id", "release"}))
 	assert.Equal(t, "local:\n  id: w1\n  release: v2\n", output.String())
 }

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
 
 	"orch/internal/service"
+	"orch/internal/tree"
 	"orch/internal/wire"
 	"orch/master"
 )
@@ -18,7 +20,8 @@ import (
 func main() {
 	var config master.Config
 	var groups, peers []string
-	command := service.Command("orch-master", "Pick nodes, run plans across them and keep the results",
+	var command *cobra.Command
+	command = service.Command("orch-master", "Pick nodes, run plans across them and keep the results",
 		defaultFile,
 		func(ctx context.Context, log zerolog.Logger, ready func()) (err error) {
 			config.Log, config.Ready = log, ready
@@ -26,6 +29,11 @@ func main() {
 				return err
 			} else if config.Peers, err = byName(peers, "peers", "HOST[:PORT]"); err != nil {
 				return err
+			}
+			for flag, folders := range map[string][]string{"states": config.States, "pillar": config.Pillar} {
+				if !command.Flags().Changed(flag) {
+					config.Optional = append(config.Optional, folders...)
+				}
 			}
 			go paceCollections(ctx)
 			return master.Run(ctx, config)
@@ -35,6 +43,7 @@ func main() {
 	flags.StringVar(&config.Listen, "listen", "0.0.0.0:"+wire.DefaultPort, "the `HOST:PORT` for minions and orchctl")
 	flags.StringSliceVar(&config.States, "states", []string{"/srv/orch/states"}, "a `folder` of states, laid over the shipped ones; may be repeated")
 	flags.StringSliceVar(&config.Pillar, "pillar", []string{"/srv/orch/pillar"}, "a `folder` of pillar; may be repeated")
+	flags.StringSliceVar(&config.Ignore, tree.IgnoreFlag, tree.Litter(), tree.IgnoreUsage)
 	flags.StringSliceVar(&config.Roles, "roles", nil, "`roles` that targets may name even while no node has them")
 	flags.StringArrayVar(&groups, "node-groups", nil, "a group for N@, as `NAME=TARGET`; may be repeated")
 	flags.StringSliceVar(&config.HarmlessGrains, "harmless-grains", nil, "the `grains` that the pillar's top file may match, beside id, roles and cluster (default: facts about the OS)")

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"orch/internal/config"
+	"orch/internal/tree"
 	"orch/minion"
 )
 
@@ -47,11 +48,8 @@ func newCallCommand() *cobra.Command {
 			call.Stdout, call.Stderr = command.OutOrStdout(), command.ErrOrStderr()
 			call.Color = term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""
 			call.Log = zerolog.New(zerolog.ConsoleWriter{Out: call.Stderr, NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}}).Level(level)
-			for flag, folder := range map[string]string{"file-root": call.FileRoot, "pillar-root": call.PillarRoot} {
-				if _, err := os.Stat(folder); err != nil && command.Flags().Changed(flag) {
-					call.Log.Warn().Msgf("--%s: %v", flag, err)
-				}
-			}
+			call.FileRoot.Optional = !command.Flags().Changed("file-root")
+			call.PillarRoot.Optional = !command.Flags().Changed("pillar-root")
 			// With its own configuration a call is not about this node's minion.
 			if _, err := os.ReadDir(defaultDataDir); err == nil && !command.Flags().Changed("data-dir") && !command.Flags().Changed("config-dir") {
 				call.DataDir = defaultDataDir
@@ -70,8 +68,9 @@ func newCallCommand() *cobra.Command {
 	flags.StringVar(&call.ID, "id", "", "the node's ID (default: the minion's, or the host's name)")
 	flags.StringVarP(&call.ConfigDir, "config-dir", "c", "/etc/orch", "the `folder` with the file of static grains")
 	flags.StringVar(&call.DataDir, "data-dir", "", "the minion's `folder`, to reach it, or with --local to share its ID and grains (default: "+defaultDataDir+", unless --local has a --config-dir)")
-	flags.StringVar(&call.FileRoot, "file-root", "/srv/orch/states", "the `folder` of states")
-	flags.StringVar(&call.PillarRoot, "pillar-root", "/srv/orch/pillar", "the `folder` of pillar")
+	flags.StringVar(&call.FileRoot.Path, "file-root", "/srv/orch/states", "the `folder` of states")
+	flags.StringVar(&call.PillarRoot.Path, "pillar-root", "/srv/orch/pillar", "the `folder` of pillar")
+	flags.StringSliceVar((*[]string)(&call.Ignore), tree.IgnoreFlag, tree.Litter(), tree.IgnoreUsage)
 	flags.StringVar(&call.RebootCommand, "reboot-command", "systemctl reboot", "the shell `command` that reboots this node")
 	flags.StringVar(&call.Format, "out", "text", "the `format` of the result: text, json or yaml")
 	flags.BoolVarP(&call.Verbose, "verbose", "v", false, "also list the states that had nothing to do")

@@ -11,13 +11,14 @@ import (
 	"orch/internal/lint"
 	"orch/internal/saltyaml"
 	"orch/internal/source"
+	"orch/internal/tree"
 	"orch/internal/value"
 	"orch/states"
 )
 
 type lintFlags struct {
 	pillar, grains  string
-	known           []string
+	known, ignore   []string
 	strict, verbose bool
 }
 
@@ -49,13 +50,14 @@ func newLintCommand(c *ctl) *cobra.Command {
 	command.Flags().StringVar(&flags.pillar, "pillar", "", "the pillar `folder`, to check it too and to render with it")
 	command.Flags().StringVar(&flags.grains, "grains", "", "a YAML `file` of grains to render with, such as id, roles and os")
 	command.Flags().StringSliceVar(&flags.known, "known", nil, "the roles and node IDs that top files may name")
+	command.Flags().StringSliceVar(&flags.ignore, tree.IgnoreFlag, tree.Litter(), tree.IgnoreUsage)
 	command.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 for a warning too")
 	command.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "say why a file was checked only in part")
 	return command
 }
 
 func (f lintFlags) options(dir string) (lint.Options, error) {
-	options := lint.Options{States: os.DirFS(dir), Shipped: states.FS(), Words: f.known}
+	options := lint.Options{States: tree.Dir{Path: dir}, Shipped: states.FS(), Words: f.known, Ignore: f.ignore}
 	if _, err := os.ReadDir(dir); err != nil {
 		return options, fmt.Errorf("%w; give the folder of your states", err)
 	}
@@ -63,7 +65,7 @@ func (f lintFlags) options(dir string) (lint.Options, error) {
 		if _, err := os.ReadDir(f.pillar); err != nil {
 			return options, fmt.Errorf("--pillar: %w", err)
 		}
-		options.Pillar = os.DirFS(f.pillar)
+		options.Pillar = tree.Dir{Path: f.pillar}
 	}
 	if f.grains == "" {
 		return options, nil

@@ -112,6 +112,9 @@ func (c *ctl) call(ctx context.Context, method wire.Method, request, response pr
 		c.client.OnLost = c.announceLoss
 	}
 	c.client.Patience = cmp.Or(c.patience, c.defaultPatience(method))
+	if readsTree(method) {
+		return c.whileReading(ctx, func() error { return c.client.Call(ctx, method, request, response) })
+	}
 	return c.client.Call(ctx, method, request, response)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"orch/internal/function"
 	"orch/internal/sls"
+	"orch/internal/source"
 	"orch/internal/value"
 )
 
@@ -33,6 +34,9 @@ func treeFunctions() []function.Func {
 			saltenvArg
 		}) (any, error) {
 			info, err := fs.Stat(env.Files, a.Path)
+			if source.IsUnreadable(err) {
+				return nil, err
+			}
 			return err == nil && wanted(info), nil
 		})
 	}
@@ -136,13 +140,17 @@ func findUp(env *function.Env, a struct {
 	saltenvArg
 }) (any, error) {
 	folder := path.Clean(a.Start)
-	if _, err := fs.Stat(env.Files, folder); err != nil {
+	if _, err := fs.Stat(env.Files, folder); source.IsUnreadable(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("slsutil.findup: the state tree has no %s", a.Start)
 	}
 	for ; ; folder = path.Dir(folder) {
 		for _, name := range a.Names {
 			if _, err := fs.Stat(env.Files, path.Join(folder, name)); err == nil {
 				return path.Join(folder, name), nil
+			} else if source.IsUnreadable(err) {
+				return nil, err
 			}
 		}
 		if folder == path.Dir(folder) {

@@ -49,6 +49,9 @@ func Load(flags *pflag.FlagSet, defaultFile func() string) error {
 	path := cmp.Or(named, defaultFile())
 	data, err := os.ReadFile(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return fmt.Errorf("%s is a link to %s, which is not there; fix the link or delete it", path, target)
+		}
 		return nil
 	} else if err != nil {
 		return err
@@ -60,6 +63,9 @@ func Load(flags *pflag.FlagSet, defaultFile func() string) error {
 func apply(flags *pflag.FlagSet, names []string, path string, data []byte) error {
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
+		if line := source.InvalidLine(string(data)); line > 0 {
+			return source.Position{File: path, Line: line}.Errorf("%s", source.NotUTF8)
+		}
 		return fmt.Errorf("%s: %w", path, err)
 	} else if len(document.Content) == 0 || isNull(document.Content[0]) {
 		return nil

@@ -21,7 +21,7 @@ func Addons(ctx context.Context, options Options) ([]addon.Addon, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := readPillar(options.Pillar)
+	files, err := readPillar(options.Pillar, options.Ignore)
 	if err != nil {
 		return nil, err
 	}

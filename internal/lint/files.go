@@ -22,30 +22,30 @@ type files struct {
 	// own holds the paths of the operator's SLS files.
 	own []string
 	// data holds the paths of the operator's YAML files.
-	data    []string
-	all     []string // the paths of all SLS files
+	data []string
+	all  []string // the paths of all SLS files
+	// faults holds what the master would not serve, and why.
+	faults  []error
 	shipped map[string]bool
 	texts   map[string]string
 }
 
-func readTree(own, shipped fs.FS) (*files, error) {
-	if _, err := fs.ReadDir(own, "."); err != nil {
-		return nil, err
-	}
-	sources, err := tree.Walk([]fs.FS{own}, nil)
+func readTree(own, shipped fs.FS, ignore tree.Ignore) (*files, error) {
+	listing, err := tree.Walker{Ignore: ignore}.Walk(own)
 	if err != nil {
 		return nil, err
 	}
+	sources := listing.Sources
 	isOwn := map[string]bool{}
 	for _, s := range sources {
 		isOwn[s.Path] = true
 	}
 	if shipped != nil {
-		under, err := tree.Walk([]fs.FS{shipped}, nil)
+		under, err := tree.Walker{}.Walk(shipped)
 		if err != nil {
 			return nil, err
 		}
-		sources = tree.Over(sources, under)
+		sources = tree.Over(sources, under.Sources)
 	}
 	f := &files{shipped: map[string]bool{}, texts: map[string]string{}}
 	manifest, layers := &proto.Manifest{}, map[string]fs.FS{}
@@ -53,10 +53,16 @@ func readTree(own, shipped fs.FS) (*files, error) {
 		if layers[s.Path] != nil {
 			continue
 		}
-		entry := &proto.File{Path: s.Path, Size: s.Info.Size(), Mode: uint32(s.Info.Mode().Perm())}
+		if s.Fault == nil && !s.IsDir() {
+			s.Fault = tryOpen(s)
+		}
+		entry := s.Entry()
 		manifest.Files, layers[s.Path] = append(manifest.Files, entry), s.Layer
-		f.shipped[s.Path] = !isOwn[s.Path]
-		if !s.Info.IsDir() {
+		f.shipped[s.Path] = !isOwn[s.Path] && s.Fault == nil
+		if s.Fault != nil {
+			f.faults = append(f.faults, source.Position{File: s.Path}.Errorf("%w", s.Fault))
+		} else if !s.IsDir() {
+			entry.Size = s.Info.Size()
 			entry.Hash = "unread" // only a directory has none, and lint compares no content
 			f.sort(s.Path)
 		}
@@ -67,9 +73,17 @@ func readTree(own, shipped fs.FS) (*files, error) {
 	return f, nil
 }
 
+func tryOpen(s tree.Source) error {
+	file, err := s.Layer.Open(s.Path)
+	if err != nil {
+		return tree.CannotRead(s.Path, err)
+	}
+	return file.Close()
+}
+
 // readPillar is readTree with a word in place of each encrypted value, since only a master has the key.
-func readPillar(own fs.FS) (*files, error) {
-	f, err := readTree(own, nil)
+func readPillar(own fs.FS, ignore tree.Ignore) (*files, error) {
+	f, err := readTree(own, nil, ignore)
 	if err == nil {
 		f.fs = encrypted.Replace(f.fs, func(encrypted.Value) string { return "encrypted" })
 	}

@@ -19,6 +19,8 @@ import (
 	"orch/internal/function"
 	"orch/internal/sls"
 	"orch/internal/source"
+	"orch/internal/tree"
+	"orch/internal/trigger"
 	"orch/internal/value"
 )
 
@@ -33,6 +35,8 @@ type Options struct {
 	Grains *value.Dict
 	// Words are the roles and IDs that a top file may name.
 	Words []string
+	// Ignore is as on the master.
+	Ignore tree.Ignore
 }
 
 // Severity is "error" for what fails on a node, and "warning" for what is probably not meant.
@@ -74,19 +78,26 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 	base, states, err := newLinter(ctx, options)
 	if err != nil {
 		return Report{}, err
-	} else if _, unlocked := fs.Stat(states.fs, addon.LockFile); len(states.own) == 0 && unlocked != nil && !hasTriggers(states.fs) {
+	} else if _, unlocked := fs.Stat(states.fs, addon.LockFile); len(states.own)+len(states.faults) == 0 && unlocked != nil && !hasTriggers(states.fs) {
 		return Report{}, errors.New("there is no .sls file to check")
 	}
 	report := Report{Files: len(states.own)}
 	if options.Pillar != nil {
-		pillar, err := readPillar(options.Pillar)
+		pillar, err := readPillar(options.Pillar, options.Ignore)
 		if err != nil {
 			return Report{}, err
 		}
 		report.Files += len(pillar.own)
-		base.node.Pillar = base.in(pillar, "pillar:").checkPillar()
+		l := base.in(pillar, "pillar:")
+		l.add(Error, errors.Join(pillar.faults...))
+		l.add(Warning, errors.Join(trigger.InPillar(pillar.fs, states.fs, "schedule", "reactor", "beacons", "mine_functions")...))
+		base.node.Pillar = l.checkPillar()
 	}
 	l := base.in(states, "")
+	l.add(Error, errors.Join(states.faults...))
+	for _, file := range states.own {
+		l.add(Error, tree.WrittenSecret(file, states.text(file)))
+	}
 	l.checkStates(l.checkTriggers())
 	l.checkMigrations()
 	l.checkAddons()
@@ -100,7 +111,7 @@ func newLinter(ctx context.Context, options Options) (linter, *files, error) {
 	if err != nil {
 		return linter{}, nil, err
 	}
-	states, err := readTree(options.States, options.Shipped)
+	states, err := readTree(options.States, options.Shipped, options.Ignore)
 	found := &findings{all: map[Finding]Severity{}, partial: map[string]Finding{}}
 	return linter{ctx: ctx, catalog: known, words: options.Words, found: found, node: standIn(known, options.Grains)}, states, err
 }
@@ -120,8 +131,8 @@ type linter struct {
 	sketched []sketch
 }
 
-func (l linter) in(tree *files, prefix string) *linter {
-	l.tree, l.prefix, l.node.Files = tree, prefix, tree.fs
+func (l linter) in(checked *files, prefix string) *linter {
+	l.tree, l.prefix, l.node.Files = checked, prefix, checked.fs
 	return &l
 }
 

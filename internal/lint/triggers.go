@@ -8,8 +8,8 @@ import (
 )
 
 func hasTriggers(tree fs.FS) bool {
-	files, _ := trigger.Read(tree)
-	return len(files) > 0
+	files, unread := trigger.Read(tree)
+	return len(files)+len(unread)+len(trigger.Misplaced(tree)) > 0
 }
 
 // checkTriggers checks the reactor and the schedule. It returns the SLS files that are reactions, and so hold no states.
@@ -17,7 +17,7 @@ func (l *linter) checkTriggers() []string {
 	files, unread := trigger.Read(l.tree.fs)
 	set := trigger.Parse(files)
 	reactions, faults := set.Check(l.tree.fs)
-	for _, err := range slices.Concat(unread, set.Faults, faults) {
+	for _, err := range slices.Concat(unread, set.Faults, faults, trigger.Misplaced(l.tree.fs)) {
 		l.add(Error, err)
 	}
 	return reactions

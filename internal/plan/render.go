@@ -10,17 +10,18 @@ import (
 
 	"orch/internal/function"
 	"orch/internal/sls"
+	"orch/internal/source"
 	"orch/internal/value"
 	"orch/internal/wire"
 	"orch/proto"
 )
 
-// Exists reports whether a tree has the SLS of a name.
+// Exists reports whether a tree has the SLS of a name, or may have and cannot be read there.
 func Exists(tree fs.FS, name string) bool {
 	slashed := strings.ReplaceAll(name, ".", "/")
 	return slices.ContainsFunc([]string{slashed + ".sls", slashed + "/init.sls", name + ".sls", name + "/init.sls"}, func(file string) bool {
 		info, err := fs.Stat(tree, file)
-		return err == nil && !info.IsDir()
+		return err == nil && !info.IsDir() || source.IsUnreadable(err)
 	})
 }
 

@@ -45,3 +45,38 @@ func ParseSecretArgs(words []string) (positional []any, keywords *value.Dict, se
 	}
 	return positional, keywords, secrets, nil
 }
+
+// Arguments is what [ParseArgList] makes of a list.
+type Arguments struct {
+	Positional []any
+	Keywords   *value.Dict
+	Secrets    []string
+}
+
+// ParseArgList reads Salt's list of arguments, in which a text such as "test=True" is a keyword, and so are
+// the keys of a dict marked __kwarg__. With typed, any other text is read as on a command line too.
+func ParseArgList(items []any, kwarg *value.Dict, typed bool) (Arguments, error) {
+	all := Arguments{Keywords: value.NewDict()}
+	for _, item := range items {
+		word, isText := item.(string)
+		if dict, _ := item.(*value.Dict); dict != nil && dict.At("__kwarg__") == true {
+			all.Keywords.Update(dict)
+			continue
+		} else if !isText {
+			all.Positional = append(all.Positional, item)
+			continue
+		}
+		alone, named, marked, err := ParseSecretArgs([]string{word})
+		if err != nil {
+			return Arguments{}, err
+		}
+		if len(alone) > 0 && len(marked) == 0 && !typed {
+			alone = []any{word}
+		}
+		all.Positional, all.Secrets = append(all.Positional, alone...), append(all.Secrets, marked...)
+		all.Keywords.Update(named)
+	}
+	all.Keywords.Update(kwarg)
+	all.Keywords.Delete("__kwarg__")
+	return all, nil
+}

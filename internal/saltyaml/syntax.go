@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"orch/internal/source"
 )
 
 // compose returns the root node of the text's only document, or nil.
@@ -76,6 +78,9 @@ func decode(text string) ([]*yaml.Node, error) {
 // The parser names the start of the block that holds the fault, or no line at
 // all. The line to mend is the last of the shortest start that fails in the same way.
 func syntaxError(text string) error {
+	if line := source.InvalidLine(text); line > 0 {
+		return &Error{Line: line, Message: "invalid YAML: " + source.NotUTF8}
+	}
 	lines := slices.Collect(strings.Lines(text))
 	fault := func(count int) string {
 		// For a block on the very first line, the parser would name where it stopped instead.
@@ -90,9 +95,6 @@ func syntaxError(text string) error {
 	if strings.HasPrefix(message, "line ") {
 		_, message, _ = strings.Cut(message, ": ")
 	}
-	if message == "" { // a byte order mark chose another encoding
-		message, line = "invalid UTF-8", 1
-	}
 	// A no-break space joins its line to the next, so the parser stops one line late.
 	for at := line; at >= max(line-1, 1); at-- {
 		if strings.Contains(lines[at-1], ":\u00a0") || strings.HasPrefix(strings.TrimLeft(lines[at-1], " -"), "\u00a0") {
@@ -104,7 +106,6 @@ func syntaxError(text string) error {
 
 func remedy(message string) string {
 	for _, known := range [][2]string{
-		{"UTF-8", "save the file as UTF-8 text"},
 		{"control characters", "save the file as UTF-8 text"},
 		{"mapping values are not allowed", `quote a value that holds ": ", or check the indentation`},
 		{"unexpected end of stream", "close the quote"},

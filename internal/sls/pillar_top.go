@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sort"
 	"sync"
 
 	"orch/internal/function"
+	"orch/internal/source"
 	"orch/internal/value"
 )
 
@@ -22,7 +24,10 @@ func (o PillarOptions) top(ctx context.Context, env *function.Env) ([]TopEntry, 
 		narrow = withOnlyGrains(env, allowed)
 	}
 	r := readTop(ctx, narrow)
-	if len(r.errs) > 0 && o.Restrict {
+	if len(r.errs)+len(r.done) == 0 {
+		return nil, checkUnused(env.Files)
+	}
+	if len(r.errs) > 0 && o.Restrict && !source.IsUnreadable(r.errs[0]) {
 		r.errs = append(r.errs, errors.New("the pillar's top file sees only id, roles, cluster and the grains in the master's harmless-grains setting"))
 	}
 	if len(r.errs) > 0 {
@@ -43,6 +48,15 @@ func (o PillarOptions) top(ctx context.Context, env *function.Env) ([]TopEntry, 
 		return entries, err
 	}
 	return entries, checkHiddenGrains(ctx, env, allowed, entries)
+}
+
+// checkUnused refuses a pillar that has files and no top file, since every node would go without them.
+func checkUnused(files fs.FS) error {
+	names, unlisted := list(files)
+	if len(names)+len(unlisted) == 0 {
+		return nil
+	}
+	return source.Position{File: topFile}.Errorf("it is not there, so no node gets any of the pillar's files; add one, as in \"base: {'*': [NAME]}\"")
 }
 
 func withOnlyGrains(env *function.Env, names []string) *function.Env {

@@ -114,8 +114,23 @@ func readTop(ctx context.Context, env *function.Env) *topReader {
 	r := &topReader{tree: newTree(ctx, env), done: map[string]bool{}}
 	if _, err := read(env.Files, topFile); !errors.Is(err, fs.ErrNotExist) {
 		r.read(file{path: topFile})
+	} else if err := misnamedTop(env.Files); err != nil {
+		r.errs = append(r.errs, err)
 	}
 	return r
+}
+
+func misnamedTop(files fs.FS) error {
+	if files == nil {
+		return nil
+	}
+	entries, _ := fs.ReadDir(files, ".") // it is not there, or the top file would not be known to be absent
+	for _, entry := range entries {
+		if err := source.MisnamedTop(entry.Name()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type topReader struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"orch/internal/function"
 	"orch/internal/glob"
+	"orch/internal/source"
 	"orch/internal/suggest"
 	"orch/internal/value"
 )
@@ -22,6 +24,8 @@ type tree struct {
 	env   *function.Env
 	names func() []string
 	how   rendering
+	// unlisted returns why each folder that cannot be listed cannot, by its SLS name.
+	unlisted func() map[string]error
 }
 
 // file is an SLS file, under the name by which it was asked for.
@@ -31,18 +35,31 @@ type file struct{ name, path string }
 var errNoSLS = errors.New("there is no SLS")
 
 func newTree(ctx context.Context, env *function.Env) *tree {
-	return &tree{ctx: ctx, env: env, names: sync.OnceValue(func() []string { return Names(env.Files) })}
+	listed := sync.OnceValues(func() ([]string, map[string]error) { return list(env.Files) })
+	return &tree{
+		ctx: ctx, env: env,
+		names:    func() []string { names, _ := listed(); return names },
+		unlisted: func() map[string]error { _, unlisted := listed(); return unlisted },
+	}
 }
 
 // Names returns the name of each SLS file in a tree, sorted. It passes over hidden files and folders.
 func Names(files fs.FS) []string {
+	names, _ := list(files)
+	return names
+}
+
+func list(files fs.FS) (names []string, unlisted map[string]error) {
 	if files == nil {
-		return nil
+		return nil, nil
 	}
-	var names []string
+	unlisted = map[string]error{}
 	var walk func(dir string)
 	walk = func(dir string) {
-		entries, _ := fs.ReadDir(files, dir) // what cannot be listed is reported when it is named
+		entries, err := fs.ReadDir(files, dir)
+		if source.IsUnreadable(err) {
+			unlisted[strings.TrimPrefix(dotted(dir), ".")] = err
+		}
 		for _, entry := range entries {
 			name := path.Join(dir, entry.Name())
 			switch {
@@ -56,7 +73,7 @@ func Names(files fs.FS) []string {
 	}
 	walk(".")
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), unlisted
 }
 
 // leadsBack reports whether a link has been followed on the way to itself.
@@ -86,6 +103,12 @@ func dotted(name string) string { return strings.ReplaceAll(name, "/", ".") }
 func (t *tree) find(pattern string) ([]file, error) {
 	names := []string{pattern}
 	if glob.IsPattern(pattern) {
+		fixed := dotted(pattern[:strings.IndexAny(pattern, "*?[")])
+		for _, folder := range slices.Sorted(maps.Keys(t.unlisted())) {
+			if folder == "" || strings.HasPrefix(folder, fixed) || strings.HasPrefix(fixed, folder+".") {
+				return nil, t.unlisted()[folder]
+			}
+		}
 		names = slices.DeleteFunc(slices.Clone(t.names()), func(name string) bool {
 			return !glob.Match(dotted(pattern), dotted(name))
 		})
@@ -127,7 +150,7 @@ func (t *tree) locate(name string) (string, error) {
 			}
 			if info, err := fs.Stat(t.env.Files, candidate); err == nil && !info.IsDir() {
 				return candidate, nil
-			} else if errors.Is(err, fs.ErrPermission) {
+			} else if source.IsUnreadable(err) {
 				return "", err
 			}
 		}

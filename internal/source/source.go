@@ -4,10 +4,25 @@ package source
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // Text returns a file's content without the byte order mark that some editors add.
 func Text(data []byte) string { return strings.TrimPrefix(string(data), "\ufeff") }
+
+// NotUTF8 is what to say of the line that [InvalidLine] finds.
+const NotUTF8 = "this line is not UTF-8; save the file as UTF-8 text"
+
+// InvalidLine returns the number of the first line that is not UTF-8, or 0.
+func InvalidLine(text string) int {
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) {
+			return number
+		}
+	}
+	return 0
+}
 
 // Position is a line as the operator wrote it, before any template was rendered.
 type Position struct {
@@ -51,7 +66,7 @@ func (e *Error) Error() string {
 		message = e.Position.String() + ": " + message
 	}
 	if line := strings.TrimSpace(e.Position.Text); line != "" {
-		message += "\n    " + line
+		message += "\n    " + strings.ToValidUTF8(line, "?")
 	}
 	return message
 }

@@ -2,6 +2,7 @@
 package stamp
 
 import (
+	"fmt"
 	"io/fs"
 	"syscall"
 	"time"
@@ -29,3 +30,12 @@ func Of(info fs.FileInfo) (_ Stamp, settled bool) {
 	}
 	return Stamp{device: stat.Dev, inode: stat.Ino, size: stat.Size, changed: changed.UnixNano()}, time.Since(changed) > resolution
 }
+
+// Changed is when the file last changed, by the clock of its file system.
+func (s Stamp) Changed() time.Time { return time.Unix(0, s.changed) }
+
+// Device tells one file system from another.
+func (s Stamp) Device() uint64 { return s.device }
+
+// Identity names the file, whatever it holds.
+func (s Stamp) Identity() string { return fmt.Sprint(s.device, ":", s.inode) }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"time"
 
+	"orch/internal/source"
 	"orch/proto"
 )
 
@@ -29,16 +30,25 @@ func NewIndex(manifest *proto.Manifest) *Index {
 	index := &Index{files: map[string]*proto.File{".": {Path: ".", Mode: 0o755}}, children: map[string][]fs.DirEntry{}}
 	for _, file := range manifest.GetFiles() {
 		index.files[file.Path] = file
-		parent := path.Dir(file.Path)
-		index.children[parent] = append(index.children[parent], fs.FileInfoToDirEntry(info{file}))
+		if parent := path.Dir(file.Path); file.Path != "." {
+			index.children[parent] = append(index.children[parent], fs.FileInfoToDirEntry(info{file}))
+		}
 	}
 	return index
 }
 
-// Find returns the entry at name.
+// Find returns the entry at name. For one that is withheld, or may be in a folder that is, the error is a [source.Unreadable].
 func (x *Index) Find(name string) (*proto.File, error) {
-	if file := x.files[name]; file != nil {
+	file := x.files[name]
+	if file != nil && file.Fault == "" {
 		return file, nil
+	}
+	for at := name; file == nil && fs.ValidPath(at); {
+		at = path.Dir(at)
+		file = x.files[at]
+	}
+	if file.GetFault() != "" {
+		return nil, source.Unreadable(file.Fault)
 	}
 	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 }
@@ -47,11 +57,23 @@ func (x *Index) Find(name string) (*proto.File, error) {
 type FS struct {
 	*Index
 	Content func(*proto.File) (io.ReadCloser, error)
+	// Await returns the hash of a file that is pending. It may be nil if none is.
+	Await func(*proto.File) (string, error)
+}
+
+// whole is Find, and waits for a file that is pending.
+func (f FS) whole(name string) (*proto.File, error) {
+	file, err := f.Find(name)
+	if err != nil || !file.Pending {
+		return file, err
+	}
+	hash, err := f.Await(file)
+	return &proto.File{Path: file.Path, Hash: hash, Size: file.Size, Mode: file.Mode}, err
 }
 
 // Hash returns a file's SHA-256 without reading it.
 func (f FS) Hash(name string) (string, error) {
-	file, err := f.Find(name)
+	file, err := f.whole(name)
 	if err == nil && file.Hash == "" {
 		err = &fs.PathError{Op: "hash", Path: name, Err: fs.ErrInvalid}
 	}
@@ -69,7 +91,7 @@ func (f FS) Stat(name string) (fs.FileInfo, error) {
 
 // Open implements fs.FS.
 func (f FS) Open(name string) (fs.File, error) {
-	file, err := f.Find(name)
+	file, err := f.whole(name)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +110,7 @@ type info struct{ file *proto.File }
 func (i info) Name() string               { return path.Base(i.file.Path) }
 func (i info) Size() int64                { return i.file.Size }
 func (i info) ModTime() time.Time         { return time.Time{} }
-func (i info) IsDir() bool                { return i.file.Hash == "" }
+func (i info) IsDir() bool                { return i.file.Hash == "" || i.file.Folder }
 func (i info) Sys() any                   { return nil }
 func (i info) Stat() (fs.FileInfo, error) { return i, nil }
 

@@ -26,15 +26,17 @@ func layer(label, names string) fs.FS {
 
 func walk(t *testing.T, layers ...fs.FS) []Source {
 	t.Helper()
-	sources, err := Walk(layers, nil)
+	listing, err := Walker{}.Walk(layers...)
 	require.NoError(t, err)
-	return sources
+	return listing.Sources
 }
 
 func files(t *testing.T, sources []Source) (listed []string) {
 	t.Helper()
 	for _, source := range sources {
-		if !source.Info.IsDir() {
+		if source.Fault != nil {
+			listed = append(listed, source.Path+"!")
+		} else if !source.Info.IsDir() {
 			data, err := fs.ReadFile(source.Layer, source.Path)
 			require.NoError(t, err)
 			listed = append(listed, source.Path+"="+string(data))
@@ -62,17 +64,17 @@ func TestWalkFollowsLinksButNotIntoLoopsOrHiddenFolders(t *testing.T) {
 	}
 	pillar, err := os.Stat(filepath.Join(dir, "states/pillar"))
 	require.NoError(t, err)
-	sources, err := Walk([]fs.FS{os.DirFS(filepath.Join(dir, "missing")), os.DirFS(filepath.Join(dir, "states"))}, []fs.FileInfo{pillar})
+	listing, err := Walker{Hidden: []fs.FileInfo{pillar}}.Walk(Dir{Path: filepath.Join(dir, "states")})
 	require.NoError(t, err)
 	// A link to one file is the operator's own word.
-	assert.Equal(t, []string{"a.sls=x", "formula/b.sls=x", "one-secret=x"}, files(t, sources))
+	assert.Equal(t, []string{"a.sls=x", "dangling!", "formula/b.sls=x", "one-secret=x"}, files(t, listing.Sources))
 }
 
 func TestWalkRefusesALayerThatIsItselfHidden(t *testing.T) {
 	dir := t.TempDir()
 	pillar, err := os.Stat(dir)
 	require.NoError(t, err)
-	_, err = Walk([]fs.FS{os.DirFS(dir)}, []fs.FileInfo{pillar})
+	_, err = Walker{Hidden: []fs.FileInfo{pillar}}.Walk(Dir{Path: dir})
 	assert.ErrorContains(t, err, "a folder of its own")
 }
 
@@ -83,7 +85,7 @@ func indexOf(contents map[string]string) FS {
 			manifest.Files = append(manifest.Files, &proto.File{Path: name, Hash: Sum([]byte(text)), Size: int64(len(text)), Mode: 0o644})
 		}
 	}
-	return FS{NewIndex(manifest), func(file *proto.File) (io.ReadCloser, error) {
+	return FS{Index: NewIndex(manifest), Content: func(file *proto.File) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(contents[file.Path])), nil
 	}}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/internal/saltyaml"
 	"orch/internal/source"
 	"orch/internal/target"
 	"orch/internal/value"
@@ -34,23 +33,6 @@ type call struct {
 	secrets    []string
 	reported   []string // the texts that were printed into it
 	at         spot
-}
-
-// splitWords takes the keywords out of Salt's list of arguments, in which they are texts such as "test=True".
-func splitWords(items []any) (positional []any, keywords *value.Dict, err error) {
-	keywords = value.NewDict()
-	for _, item := range items {
-		var named *value.Dict
-		if word, isText := item.(string); isText {
-			if _, named, err = saltyaml.ParseArgs([]string{word}); err != nil {
-				return nil, nil, err
-			}
-		}
-		if keywords.Update(named); named.Len() == 0 {
-			positional = append(positional, item)
-		}
-	}
-	return positional, keywords, nil
 }
 
 func isPlan(function string) bool {

@@ -12,6 +12,7 @@ import (
 	"orch/internal/sls"
 	"orch/internal/source"
 	"orch/internal/suggest"
+	"orch/internal/tree"
 	"orch/internal/value"
 	"orch/internal/wire"
 )
@@ -34,8 +35,8 @@ func React(ctx context.Context, env *function.Env, file, tag string, data *value
 	return r.parse(output.Text, output.Origin)
 }
 
-func readReaction(tree fs.FS, file string) (text string, isTemplate bool, err error) {
-	data, err := fs.ReadFile(tree, file)
+func readReaction(files fs.FS, file string) (text string, isTemplate bool, err error) {
+	data, err := fs.ReadFile(files, file)
 	if err != nil {
 		return "", false, source.Position{File: file}.Errorf("%w", err)
 	}
@@ -56,8 +57,8 @@ func (r *reaction) parse(text string, origin func(int) source.Position) (actions
 	if fault, ok := errors.AsType[*saltyaml.Error](err); ok {
 		return nil, []error{origin(fault.Line).Errorf("%s", r.text(fault.Message))}
 	}
-	for _, text := range document.Secrets {
-		r.secrets = append(r.secrets, r.text(text))
+	if r.secrets, err = r.revealSecrets(document.Secrets); err != nil {
+		return nil, []error{source.Position{File: origin(1).File}.Errorf("%w", err)}
 	}
 	root := spot{origin, document.Root}
 	declarations, isDict := r.mark(document.Value, document.Root).(*value.Dict)
@@ -88,6 +89,17 @@ func (r *reaction) parse(text string, origin func(int) source.Position) (actions
 		}
 	}
 	return actions, faults
+}
+
+// revealSecrets refuses one that the file spells out. In a sketch, lint has a check of its own that knows the line.
+func (r *reaction) revealSecrets(marked []string) (secrets []string, _ error) {
+	for _, text := range marked {
+		if text != "" && !r.sketch && !r.has(text) {
+			return nil, errors.New(tree.SecretInTree)
+		}
+		secrets = append(secrets, r.text(text))
+	}
+	return secrets, nil
 }
 
 func (r *reaction) action(name string, body any, at spot) (Action, error) {
@@ -167,14 +179,22 @@ func (r *reaction) takeArguments(c *call, given settings) error {
 		if !isList {
 			items = []any{arg}
 		}
-		positional, keywords, err := splitWords(items)
+		arguments, err := saltyaml.ParseArgList(items, nil, false)
 		if err != nil {
 			return given.spotOf("arg").errorf("%w", err)
 		}
-		for key, v := range keywords.All() {
-			c.keywords.Set(key, r.whole(v))
+		secrets, err := r.revealSecrets(arguments.Secrets)
+		if err != nil {
+			return given.spotOf("arg").errorf("%w", err)
 		}
-		c.positional = positional
+		for key, v := range arguments.Keywords.All() {
+			// A secret is text, whatever was printed.
+			if !holdsAny(v, arguments.Secrets) {
+				v = r.whole(v)
+			}
+			c.keywords.Set(key, v)
+		}
+		c.positional, c.secrets = arguments.Positional, slices.Concat(c.secrets, secrets)
 	}
 	for _, name := range []string{"kwarg", "args"} {
 		written, _ := given.Delete(name)
@@ -233,6 +253,9 @@ func (r *reaction) job(c call, given settings) (Action, error) {
 	expression, err := r.target(tgt, a.TgtType)
 	if err != nil {
 		return Action{}, given.spotOf("tgt").errorf("%w", err)
+	}
+	if err := r.checkCommand(c); err != nil {
+		return Action{}, err
 	}
 	r.revealCall(&c)
 	return c.job(expression, batching{a.Batch, a.MaxFailures}, 0, given)

@@ -1,8 +1,6 @@
 package trigger
 
 import (
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,8 +8,10 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"orch/internal/saltyaml"
 	"orch/internal/source"
 	"orch/internal/target"
+	"orch/internal/tree"
 	"orch/internal/value"
 )
 
@@ -101,12 +101,13 @@ func parseSchedule(name string, entry any, at spot, secrets []string) (*Schedule
 }
 
 func (a scheduleArgs) action(given settings, secrets []string) (Action, error) {
-	positional, keywords, err := splitWords(a.Args)
+	arguments, err := saltyaml.ParseArgList(a.Args, a.Kwargs, false)
 	if err != nil {
 		return Action{}, given.spotOf("args").errorf("%w", err)
+	} else if len(arguments.Secrets) > 0 || holdsAny(given.Dict, secrets) {
+		return Action{}, given.at.errorf("%s", tree.SecretInTree)
 	}
-	keywords.Update(a.Kwargs)
-	c := call{function: a.Function, positional: positional, keywords: newSettings(keywords, given.spotOf("kwargs")), secrets: secrets, at: given.spotOf("function")}
+	c := call{function: a.Function, positional: arguments.Positional, keywords: newSettings(arguments.Keywords, given.spotOf("kwargs")), at: given.spotOf("function")}
 	if isPlan(a.Function) {
 		for _, key := range []string{"tgt", "tgt_type", "batch", "max_failures", "timeout"} {
 			if given.Has(key) {
@@ -124,6 +125,15 @@ func (a scheduleArgs) action(given settings, secrets []string) (Action, error) {
 	return c.job(expression, batching{a.Batch, a.MaxFailures}, a.Timeout, given)
 }
 
+func holdsAny(v any, texts []string) (found bool) {
+	walk(v, func(leaf any) any {
+		text, isText := leaf.(string)
+		found = found || isText && slices.Contains(texts, text)
+		return leaf
+	})
+	return found
+}
+
 func (s *Schedule) setTiming(a scheduleArgs, given settings) (err error) {
 	if s.zone, err = time.LoadLocation(a.Timezone); err != nil {
 		return given.spotOf("timezone").errorf("%w; want a name such as Europe/Berlin or UTC", err)
@@ -133,7 +143,7 @@ func (s *Schedule) setTiming(a scheduleArgs, given settings) (err error) {
 		return given.at.errorf("the schedule %s needs either cron, or an interval in seconds, minutes, hours or days", s.Name)
 	case a.Cron != "":
 		if s.cron, err = parseCron(a.Cron); err != nil {
-			return given.spotOf("cron").errorf("cron: %w; want minute, hour, day, month and weekday (0 to 6), as in '30 2 * * sat'", err)
+			return given.spotOf("cron").errorf("cron: %w; want minute, hour, day, month and weekday (0 to 7), as in '30 2 * * sat'", err)
 		}
 		s.Timing = "cron " + a.Cron
 	case seconds >= 1 && seconds <= longestInterval.Seconds():
@@ -164,21 +174,10 @@ func shortDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-func parseCron(text string) (cron.Schedule, error) {
-	if strings.Contains(text, "TZ=") {
-		return nil, errors.New("the zone goes in timezone")
-	}
-	parsed, err := cron.ParseStandard(text)
-	if err == nil && parsed.Next(time.Now()).IsZero() {
-		err = fmt.Errorf("%q never comes", text)
-	}
-	return parsed, err
-}
-
 // Next returns the time after now that follows the one that was last planned. That is zero at first.
 func (s *Schedule) Next(last, now time.Time) time.Time {
 	if s.cron != nil {
-		return s.cron.Next(now.In(s.zone))
+		return nextCron(s.cron, now.In(s.zone))
 	} else if next := last.Add(s.every); next.After(now) {
 		return next
 	}

@@ -14,11 +14,12 @@ import (
 	"orch/internal/saltyaml"
 	"orch/internal/source"
 	"orch/internal/suggest"
+	"orch/internal/tree"
 	"orch/internal/value"
 )
 
 // Dir is the folder of the state tree that holds the entries.
-const Dir = "_events"
+const Dir = tree.EventsDir
 
 const maxFile = 1 << 20
 
@@ -32,12 +33,14 @@ func Read(layers ...fs.FS) (files Files, faults []error) {
 		entries, err := fs.ReadDir(layer, Dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			faults = append(faults, source.Position{File: Dir}.Errorf("%w", err))
+			clear(files) // it may hold any of them
 		}
 		for _, entry := range entries {
 			at := source.Position{File: path.Join(Dir, entry.Name())}
-			if strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".yaml", ".yml", ".conf"}, path.Ext(at.File)) {
+			if !isRead(at.File) {
 				continue
 			}
+			delete(files, at.File)
 			if info, err := fs.Stat(layer, at.File); err == nil && info.Size() > maxFile {
 				faults = append(faults, at.Errorf("it is larger than the limit of %d MiB; split it", maxFile>>20))
 			} else if data, err := fs.ReadFile(layer, at.File); err != nil {

@@ -78,7 +78,7 @@ func (a *API) unknownIDs(expr *target.Expr) []string {
 
 // lazyPin pins the trees the first time that it is called, so that a target and its job see the same pillar.
 func (a *API) lazyPin(ctx context.Context) func() (*content.Snapshot, error) {
-	return sync.OnceValues(func() (*content.Snapshot, error) { return a.Content.Pin(ctx) })
+	return sync.OnceValues(func() (*content.Snapshot, error) { return a.Content.Glance(ctx) })
 }
 
 // resolve returns the nodes of a target, and refuses one that has none.

@@ -56,6 +56,9 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 		if err != nil {
 			return nil, err
 		}
+		if err := snapshot.Serves(request.Call.GetFunction()); err != nil {
+			return nil, err
+		}
 		if err := sls.Exist(snapshot.States, request.States); err != nil {
 			return nil, err
 		}

@@ -104,6 +104,9 @@ func (a *API) context(ctx context.Context, call bus.Call, request *proto.Context
 		return nil, err
 	}
 	snapshot, err := a.Content.Snapshot(offer.Snapshot)
+	if err == nil {
+		snapshot, err = a.Content.ForNode(ctx, snapshot, request)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +133,10 @@ func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallReq
 		return nil, err
 	}
 	a.Triggers.Reload()
-	snapshot, err := a.Content.Pin(ctx)
+	snapshot, err := a.Content.PinFor(ctx, request.Function)
+	if err == nil {
+		snapshot, err = a.Content.ForNode(ctx, snapshot, request.Context)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +157,11 @@ func (a *API) contextOf(request *proto.ContextRequest, snapshot *content.Snapsho
 	return response
 }
 
-func (a *API) file(_ context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {
+func (a *API) file(ctx context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {
+	if request.HashOnly {
+		hash, err := a.Content.HashOf(ctx, request)
+		return &proto.FileResponse{Hash: hash}, err
+	}
 	// With room for the field's tag and length, so that it is one packet.
 	data, err := a.Content.ReadState(request, wire.PartSize-16)
 	return &proto.FileResponse{Data: data}, err

@@ -34,6 +34,7 @@ func (a *API) operations() map[wire.Method]operation {
 		wire.EventsWait: reads(bareEvents, a.eventsWait),
 
 		wire.SchedulesList: reads(admins, anonymous(a.Triggers.List)),
+		wire.TreeProgress:  reads(everyone, anonymous(a.Content.Progress)),
 		wire.DriftList:     reads(a.coveredDrift, a.driftList),
 
 		wire.RunsPreview:    reads(a.allowedPreview, a.runsPreview),

@@ -2,101 +2,114 @@ package content
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/sys/unix"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/datadir"
 	"orch/internal/stamp"
 	"orch/internal/tree"
-	"orch/proto"
 )
 
-// Syncs that run together share the file system's journal commits.
-const parallelCopies = 32
+const (
+	// A blob up to this size is read whole, and checked each time.
+	smallBlob = 1 << 20
+	// A larger one is checked again for a reader that starts this long after the last check.
+	recheckAfter = time.Minute
+	// A sync of much more at once would hold up those of the log.
+	syncEvery = 32 << 20
 
-// blobs is a folder of files named by their hash. Its writers hold Library.pinning.
+	temporaryPrefix = "new-"
+)
+
+var errDamaged = errors.New("it does not have its hash")
+
+// blobs is a folder of files named by their hash. It gives out none that it has not checked.
 type blobs struct {
-	dir   string
-	known sync.Map // version → *proto.File with the hash and size that it had
+	dir      string
+	checked  sync.Map // hash → check, for those that are not small
+	checking singleflight.Group
 }
 
-// version is a file as it is at one time.
-type version struct {
-	onDisk  stamp.Stamp
-	shipped string // the path of a file that is built in, and so has no other versions
+type check struct {
+	version stamp.Stamp
+	at      time.Time
+}
+
+// blob is one that is open.
+type blob struct {
+	*io.SectionReader
+	io.Closer
 }
 
 func openBlobs(dir string) (*blobs, error) { return &blobs{dir: dir}, os.MkdirAll(dir, 0o700) }
 
-func (b *blobs) open(hash string) (*os.File, error) {
+func (b *blobs) path(hash string) string { return filepath.Join(b.dir, hash) }
+
+func (b *blobs) stat(hash string) (fs.FileInfo, error) {
 	if decoded, err := hex.DecodeString(hash); err != nil || len(decoded) != sha256.Size {
 		return nil, fs.ErrInvalid
 	}
-	return os.Open(filepath.Join(b.dir, hash))
+	return os.Stat(b.path(hash))
 }
 
-func (b *blobs) read(hash string, limit int64) ([]byte, error) {
-	file, err := b.open(hash)
+func (b *blobs) has(hash string) bool {
+	_, err := b.stat(hash)
+	return err == nil
+}
+
+// open returns a blob. resuming says that the reader has had a part of it before.
+func (b *blobs) open(hash string, resuming bool) (blob, error) {
+	info, err := b.stat(hash)
 	if err != nil {
+		return blob{}, err
+	} else if info.Size() <= smallBlob {
+		data, err := b.read(hash)
+		return blob{io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), io.NopCloser(nil)}, err
+	}
+	version, _ := stamp.Of(info)
+	known, _ := b.checked.Load(hash)
+	if last, _ := known.(check); last.version != version || !resuming && time.Since(last.at) > recheckAfter {
+		if _, err, _ := b.checking.Do(hash, func() (any, error) { return nil, b.verify(hash, version) }); err != nil {
+			return blob{}, err
+		}
+	}
+	file, err := os.Open(b.path(hash))
+	return blob{io.NewSectionReader(file, 0, info.Size()), file}, err
+}
+
+func (b *blobs) verify(hash string, version stamp.Stamp) error {
+	got, err := copyHashed(io.Discard, func() (io.ReadCloser, error) { return os.Open(b.path(hash)) })
+	if err != nil {
+		return err
+	} else if got != hash {
+		return errDamaged
+	}
+	b.checked.Store(hash, check{version, time.Now()})
+	return nil
+}
+
+func (b *blobs) read(hash string) ([]byte, error) {
+	if _, err := b.stat(hash); err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
-}
-
-// versionOf also reports whether another write would make another version.
-func versionOf(source tree.Source) (_ version, settled bool) {
-	if source.Info.Sys() == nil {
-		return version{shipped: source.Path}, true
+	data, err := os.ReadFile(b.path(hash))
+	if err == nil && tree.Sum(data) != hash {
+		return nil, errDamaged
 	}
-	onDisk, settled := stamp.Of(source.Info)
-	return version{onDisk: onDisk}, settled
-}
-
-// putTree stores files and their manifest, and returns the manifest's hash.
-func (b *blobs) putTree(ctx context.Context, sources []tree.Source) (string, error) {
-	manifest := &proto.Manifest{Files: make([]*proto.File, len(sources))}
-	copies, ctx := errgroup.WithContext(ctx)
-	copies.SetLimit(parallelCopies)
-	for i, source := range sources {
-		// Built-in files are read-only, and a copy of one on a node should not be.
-		file := &proto.File{Path: source.Path, Mode: uint32(source.Info.Mode().Perm())}
-		if source.Info.Sys() == nil {
-			file.Mode |= 0o200
-		}
-		manifest.Files[i] = file
-		if source.Info.IsDir() {
-			continue
-		}
-		current, settled := versionOf(source)
-		if known, ok := b.known.Load(current); ok {
-			file.Hash, file.Size = known.(*proto.File).Hash, known.(*proto.File).Size
-			continue
-		}
-		copies.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				file.Hash, file.Size, err = b.put(func() (io.ReadCloser, error) { return source.Layer.Open(source.Path) })
-			}
-			if err == nil && settled {
-				b.known.Store(current, file)
-			}
-			return err
-		})
-	}
-	if err := copies.Wait(); err != nil {
-		return "", err
-	}
-	return b.putMessage(manifest)
+	return data, err
 }
 
 // putMessage stores a message that names other blobs.
@@ -105,66 +118,118 @@ func (b *blobs) putMessage(message protobuf.Message) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if hash := tree.Sum(encoded); b.has(hash) {
+	hash := tree.Sum(encoded)
+	if b.holds(hash, encoded) {
 		return hash, nil
 	}
 	// One that is there vouches for them, so their names are made durable first.
 	if err := datadir.SyncDir(b.dir); err != nil {
 		return "", err
 	}
-	hash, _, err := b.put(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(encoded)), nil })
-	return hash, errors.Join(err, datadir.SyncDir(b.dir))
+	return hash, errors.Join(b.putData(hash, encoded, true), datadir.SyncDir(b.dir))
 }
 
-func (b *blobs) has(hash string) bool {
-	_, err := os.Stat(filepath.Join(b.dir, hash))
-	return err == nil
+func (b *blobs) holds(hash string, data []byte) bool {
+	stored, err := os.ReadFile(b.path(hash))
+	return err == nil && bytes.Equal(stored, data)
 }
 
-// put stores what open gives, unless it is there. The copy is hashed again, since the file may be changing.
-func (b *blobs) put(open func() (io.ReadCloser, error)) (hash string, size int64, err error) {
-	if hash, size, err = copyHashed(io.Discard, open); err != nil || b.has(hash) {
-		return hash, size, err
-	}
-	return b.write(open)
+// putData stores data under its hash. Without durable, it may be lost until syncAll.
+func (b *blobs) putData(hash string, data []byte, durable bool) error {
+	return b.replace(hash, func(file *os.File) error {
+		if _, err := file.Write(data); err != nil || !durable {
+			return err
+		}
+		return file.Sync()
+	})
 }
 
-func (b *blobs) write(open func() (io.ReadCloser, error)) (hash string, size int64, err error) {
-	temporary, err := os.CreateTemp(b.dir, "new-")
+// putStream stores what open gives, if that has the hash.
+func (b *blobs) putStream(hash string, open func() (io.ReadCloser, error)) error {
+	err := b.replace(hash, func(file *os.File) error {
+		got, err := copyHashed(&syncingWriter{file: file}, open)
+		if err != nil {
+			return err
+		} else if got != hash {
+			return errDamaged
+		}
+		return file.Sync()
+	})
 	if err != nil {
-		return "", 0, err
+		return err
 	}
-	defer os.Remove(temporary.Name())
-	hash, size, err = copyHashed(temporary, open)
-	if err = errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
-		return "", 0, err
+	if info, err := b.stat(hash); err == nil && info.Size() > smallBlob {
+		version, _ := stamp.Of(info)
+		b.checked.Store(hash, check{version, time.Now()})
 	}
-	return hash, size, os.Rename(temporary.Name(), filepath.Join(b.dir, hash))
+	return nil
 }
 
-func copyHashed(to io.Writer, open func() (io.ReadCloser, error)) (string, int64, error) {
+func (b *blobs) replace(hash string, fill func(*os.File) error) error {
+	temporary, err := os.CreateTemp(b.dir, temporaryPrefix)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(fill(temporary), temporary.Close()); err == nil {
+		err = os.Rename(temporary.Name(), b.path(hash))
+	}
+	if err != nil {
+		_ = os.Remove(temporary.Name()) // or else keepOnly does
+	}
+	return err
+}
+
+type syncingWriter struct {
+	file     *os.File
+	unsynced int
+}
+
+func (w *syncingWriter) Write(data []byte) (int, error) {
+	written, err := w.file.Write(data)
+	if w.unsynced += written; err == nil && w.unsynced >= syncEvery {
+		w.unsynced, err = 0, w.file.Sync()
+	}
+	return written, err
+}
+
+func (b *blobs) syncAll() error {
+	dir, err := os.Open(b.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Syncfs(int(dir.Fd())); err != nil {
+		return fmt.Errorf("sync %s: %w", b.dir, err)
+	}
+	return nil
+}
+
+func copyHashed(to io.Writer, open func() (io.ReadCloser, error)) (string, error) {
 	from, err := open()
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	defer from.Close()
 	sum := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, sum), from)
-	return hex.EncodeToString(sum.Sum(nil)), size, err
+	_, err = io.Copy(io.MultiWriter(to, sum), from)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 func (b *blobs) keepOnly(keep map[string]bool) error {
-	b.known.Range(func(key, file any) bool {
-		if !keep[file.(*proto.File).Hash] {
-			b.known.Delete(key)
-		}
-		return true
-	})
 	entries, err := os.ReadDir(b.dir)
 	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			err = errors.Join(err, os.Remove(filepath.Join(b.dir, entry.Name())))
+		if !keep[entry.Name()] && !isBeingWritten(entry) {
+			b.checked.Delete(entry.Name())
+			err = errors.Join(err, os.Remove(b.path(entry.Name())))
 		}
 	}
 	return err
+}
+
+func isBeingWritten(entry fs.DirEntry) bool {
+	if !strings.HasPrefix(entry.Name(), temporaryPrefix) {
+		return false
+	}
+	info, err := entry.Info()
+	return err != nil || time.Since(info.ModTime()) < pinGrace
 }

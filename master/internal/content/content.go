@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/singleflight"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/function"
@@ -36,9 +35,7 @@ var errNoSnapshot = errors.New("the master no longer holds that snapshot of the 
 // Config says where the trees are.
 type Config struct {
 	Dir     string // where snapshots are kept
-	Private string // a folder that no tree may expose, even if it lies inside one
-	States  []string
-	Pillar  []string
+	Trees   *Trees
 	Shipped fs.FS
 	Keyring *Keyring
 	// Shared is where the other masters of a cluster find snapshots. It is nil for a single master.
@@ -57,6 +54,7 @@ type Snapshot struct {
 
 	pillarHash string
 	files      []*proto.File // of both trees
+	pending    []*proto.File
 }
 
 // Library holds the snapshots.
@@ -72,24 +70,38 @@ type Library struct {
 	// standInKey makes the words that templates see in place of encrypted values.
 	standInKey []byte
 
-	pinning sync.Mutex // also keeps Prune from running beside a Pin
-	pinned  map[string]time.Time
+	lifetime   context.Context
+	progress   progress
+	pinned     sync.Map // a snapshot's ID → when it was last pinned
+	known      sync.Map // version → stored
+	large      sync.Map // ticket → *largeCopy
+	largeSlots chan struct{}
+	restoring  singleflight.Group
+
+	// pinning is a lock. It keeps Prune from running beside a Pin, and guards the rest.
+	pinning    chan struct{}
+	lastDigest uint64
+	lastID     string
+	reported   map[string]bool
 }
 
-// Open returns the library in config.Dir.
-func Open(config Config, nodes *fleet.Fleet) (*Library, error) {
+// Open returns the library in config.Dir. What it does in the background ends with lifetime.
+func Open(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library, error) {
 	blobs, err := openBlobs(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	shipped, err := tree.Walk([]fs.FS{config.Shipped}, nil)
+	shipped, err := tree.Walker{}.Walk(config.Shipped)
 	if err != nil {
 		return nil, err
 	}
+	if err := config.Trees.Check(); err != nil {
+		config.Log.Warn().Err(err).Msg("the jobs that need the tree are refused for now")
+	}
 	open, err := lru.New[string, *Snapshot](openSnapshots)
 	library := &Library{
-		config: config, fleet: nodes, blobs: blobs, shipped: shipped, open: open,
-		templates: jinja.NewCache(), pinned: map[string]time.Time{},
+		config: config, fleet: nodes, blobs: blobs, shipped: shipped.Sources, open: open,
+		templates: jinja.NewCache(), lifetime: lifetime, pinning: make(chan struct{}, 1), largeSlots: make(chan struct{}, parallelLargeCopies),
 	}
 	library.functions = library.masterFunctions()
 	library.pillars.init()
@@ -97,81 +109,44 @@ func Open(config Config, nodes *fleet.Fleet) (*Library, error) {
 	return library, err
 }
 
-// Pin returns the trees as they are on disk now, stored so that no later edit or crash changes them.
-func (l *Library) Pin(ctx context.Context) (*Snapshot, error) {
-	l.pinning.Lock()
-	defer l.pinning.Unlock()
-	own, pillar, err := l.config.walk()
-	if err != nil {
-		return nil, err
-	}
-	var root proto.Snapshot
-	if root.States, err = l.blobs.putTree(ctx, tree.Over(own, l.shipped)); err == nil {
-		root.Pillar, err = l.blobs.putTree(ctx, pillar)
-	}
-	var id string
-	if err == nil {
-		id, err = l.blobs.putMessage(&root)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("take a snapshot of the tree: %w", err)
-	}
-	l.pinned[id] = time.Now()
-	snapshot, err := l.Snapshot(id)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, l.share(ctx, snapshot)
-}
-
-func (c Config) walk() (states, pillar []tree.Source, err error) {
-	// Every minion can read the states, so pillar and keys must never be among them.
-	if states, err = tree.Walk(layers(c.States), existing(append(slices.Clip(c.Pillar), c.Private))); err != nil {
-		return nil, nil, err
-	}
-	pillar, err = tree.Walk(layers(c.Pillar), existing([]string{c.Private}))
-	return states, pillar, err
-}
-
 // hashes returns the blobs that it is made of.
 func (s *Snapshot) hashes() []string {
 	all := []string{s.ID, s.ManifestHash, s.pillarHash}
 	for _, file := range s.files {
-		if file.Hash != "" {
+		if file.Hash != "" && !lacksContent(file) {
 			all = append(all, file.Hash)
 		}
 	}
 	return all
 }
 
-func layers(dirs []string) []fs.FS {
-	var all []fs.FS
-	for _, dir := range dirs {
-		all = append(all, os.DirFS(dir))
-	}
-	return all
-}
-
-func existing(dirs []string) []fs.FileInfo {
-	var found []fs.FileInfo
-	for _, dir := range dirs {
-		if info, err := os.Stat(dir); err == nil {
-			found = append(found, info)
-		}
-	}
-	return found
-}
-
 // Snapshot returns one that was pinned. Its ID is the hash of a proto.Snapshot.
 func (l *Library) Snapshot(id string) (*Snapshot, error) {
+	snapshot, err := l.load(id)
+	if !isLost(err) {
+		return snapshot, err
+	}
+	// If the tree is still the same, this writes its lists again.
+	if _, err := l.Glance(l.lifetime); err != nil {
+		return nil, err
+	}
+	return l.load(id)
+}
+
+func (l *Library) load(id string) (*Snapshot, error) {
 	if snapshot, ok := l.open.Get(id); ok {
 		return snapshot, nil
 	}
+	// The ID may come from a node, and name nothing or a large file.
+	if _, ours := l.pinned.Load(id); !ours {
+		if info, err := l.blobs.stat(id); err != nil || info.Size() > 1<<10 {
+			return nil, errNoSnapshot
+		}
+	}
 	var root proto.Snapshot
-	// The ID may come from a node, and name a large file.
-	encoded, err := l.blobs.read(id, 1<<10)
-	if err != nil || protobuf.Unmarshal(encoded, &root) != nil {
-		return nil, errNoSnapshot
+	_, err := l.readList(id, &root)
+	if err != nil {
+		return nil, err
 	}
 	snapshot := &Snapshot{ID: id, ManifestHash: root.States, pillarHash: root.Pillar}
 	if snapshot.States, snapshot.Manifest, err = l.loadTree(snapshot, snapshot.ManifestHash); err != nil {
@@ -184,18 +159,41 @@ func (l *Library) Snapshot(id string) (*Snapshot, error) {
 	return snapshot, nil
 }
 
-func (l *Library) loadTree(snapshot *Snapshot, hash string) (tree.FS, []byte, error) {
-	encoded, err := l.blobs.read(hash, math.MaxInt64)
-	if err != nil {
-		return tree.FS{}, nil, errNoSnapshot
+// readList reads a blob that names others.
+func (l *Library) readList(hash string, into protobuf.Message) ([]byte, error) {
+	content, err := l.openBlob(l.lifetime, &Snapshot{}, hash, false)
+	if errors.Is(err, fs.ErrInvalid) {
+		return nil, errNoSnapshot
+	} else if err != nil {
+		return nil, err
 	}
+	defer content.Close()
+	encoded, err := io.ReadAll(content)
+	if err == nil && protobuf.Unmarshal(encoded, into) != nil {
+		err = errNoSnapshot
+	}
+	return encoded, err
+}
+
+func (l *Library) loadTree(snapshot *Snapshot, hash string) (tree.FS, []byte, error) {
 	var manifest proto.Manifest
-	if err := protobuf.Unmarshal(encoded, &manifest); err != nil {
+	encoded, err := l.readList(hash, &manifest)
+	if err != nil {
 		return tree.FS{}, nil, err
 	}
 	snapshot.files = append(snapshot.files, manifest.Files...)
-	open := func(file *proto.File) (io.ReadCloser, error) { return l.blobs.open(file.Hash) }
-	return tree.FS{Index: tree.NewIndex(&manifest), Content: open}, encoded, nil
+	for _, file := range manifest.Files {
+		if file.Pending {
+			snapshot.pending = append(snapshot.pending, file)
+		}
+	}
+	return tree.FS{
+		Index: tree.NewIndex(&manifest),
+		Content: func(file *proto.File) (io.ReadCloser, error) {
+			return l.openBlob(l.lifetime, snapshot, file.Hash, false)
+		},
+		Await: func(file *proto.File) (string, error) { return l.await(l.lifetime, file) },
+	}, encoded, nil
 }
 
 // ReadState returns up to size bytes of a file of a snapshot's state tree. Pillar sources are out of its reach.
@@ -210,13 +208,17 @@ func (l *Library) ReadState(request *proto.FileRequest, size int64) ([]byte, err
 	} else if request.Offset < 0 || request.Offset > file.Size {
 		return nil, fmt.Errorf("%s has no offset %d", file.Path, request.Offset)
 	}
-	content, err := l.blobs.open(file.Hash)
+	hash, err := snapshot.States.Hash(request.Path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := l.openBlob(l.lifetime, snapshot, hash, request.Offset > 0)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
 	data := make([]byte, min(size, file.Size-request.Offset))
-	_, err = content.ReadAt(data, request.Offset)
+	_, err = io.ReadFull(io.NewSectionReader(content, request.Offset, size), data)
 	return data, err
 }
 
@@ -227,23 +229,36 @@ func Changes(from, to *Snapshot) []string {
 
 // Prune deletes what belongs neither to a snapshot in use nor to a recent one.
 func (l *Library) Prune(ctx context.Context, inUse []string) error {
-	l.pinning.Lock()
-	defer l.pinning.Unlock()
-	for id, when := range l.pinned {
-		if time.Since(when) > pinGrace {
-			delete(l.pinned, id)
-		} else {
-			inUse = append(inUse, id)
+	if err := l.lock(ctx); err != nil {
+		return err
+	}
+	defer l.unlock()
+	for id, when := range l.pinned.Range {
+		if time.Since(when.(time.Time)) <= pinGrace {
+			inUse = append(inUse, id.(string))
+		} else if !slices.Contains(inUse, id.(string)) {
+			l.pinned.Delete(id)
 		}
 	}
 	keep := map[string]bool{}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(inUse))) {
-		snapshot, err := l.Snapshot(id)
-		if err != nil {
+		snapshot, err := l.load(id)
+		if isLost(err) || errors.Is(err, errNoSnapshot) {
+			continue // it fails its own jobs, and must not fill the disk too
+		} else if err != nil {
 			return err
 		}
 		for _, hash := range snapshot.hashes() {
 			keep[hash] = true
+		}
+		for _, file := range snapshot.pending {
+			keep[file.Hash] = true
+		}
+	}
+	l.pruneLarge(keep)
+	for version, copied := range l.known.Range {
+		if !keep[copied.(stored).hash] {
+			l.known.Delete(version)
 		}
 	}
 	l.open.Purge()

@@ -23,24 +23,25 @@ type Digester struct {
 func (d *Digester) Digest() (string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	states, pillar, err := d.walk()
-	if err != nil {
+	found := d.Trees.scan()
+	if err := found.err(); err != nil {
 		return "", err
 	}
 	sum, known := sha256.New(), map[stamp.Stamp]string{}
-	for which, sources := range [][]tree.Source{states, pillar} {
+	for which, sources := range [][]tree.Source{found.states.sources, found.pillar.sources} {
 		for _, source := range sources {
-			if source.Info.IsDir() {
+			if source.Info.IsDir() && source.Fault == nil {
 				continue
 			}
 			version, settled := stamp.Of(source.Info)
 			hash, ok := d.known[version]
-			if !ok {
-				if hash, _, err = copyHashed(io.Discard, func() (io.ReadCloser, error) { return source.Layer.Open(source.Path) }); err != nil {
-					return "", err
-				}
+			err := source.Fault
+			if !ok && err == nil {
+				hash, err = copyHashed(io.Discard, func() (io.ReadCloser, error) { return source.Layer.Open(source.Path) })
 			}
-			if settled {
+			if err != nil {
+				hash = "unreadable"
+			} else if settled {
 				known[version] = hash
 			}
 			fmt.Fprintf(sum, "%d %q %s\n", which, source.Path, hash)

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
-	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/wire"
-	"orch/proto"
 )
 
 // Each holds a part of a file in a queue between two masters, in front of their heartbeats.
@@ -38,40 +36,47 @@ func inParallel(hashes []string, done func(string) bool, transfer func(string) e
 }
 
 // share comes before any job names the snapshot, so whichever master takes over finds it.
-func (l *Library) share(ctx context.Context, snapshot *Snapshot) error {
-	shared := l.config.Shared
-	if shared == nil {
+func (l *Library) share(ctx context.Context, snapshot *Snapshot, hashes ...string) error {
+	if l.config.Shared == nil {
 		return nil
 	}
-	err := inParallel(snapshot.hashes(), shared.Has, func(hash string) error {
-		file, err := l.blobs.open(hash)
+	err := inParallel(hashes, l.config.Shared.Has, func(hash string) error {
+		content, err := l.openBlob(ctx, snapshot, hash, false)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		return shared.Put(ctx, hash, io.NewSectionReader(file, 0, info.Size()))
+		defer content.Close()
+		return l.config.Shared.Put(ctx, hash, content.SectionReader)
 	})
-	if err != nil {
+	if err != nil && !isLost(err) {
 		return wire.Unavailable("the other masters did not take the snapshot: %v", err)
 	}
-	return nil
+	return err
+}
+
+// replaceShared writes a blob over the cluster's copy.
+func (l *Library) replaceShared(ctx context.Context, hash string) error {
+	if l.config.Shared == nil {
+		return nil
+	}
+	content, err := l.blobs.open(hash, false)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return l.config.Shared.Put(ctx, hash, content.SectionReader)
 }
 
 // TakeOver fetches what this master lacks of the snapshots that are in use, and shares
 // what it alone has of them, which is so after a restore.
 func (l *Library) TakeOver(ctx context.Context, inUse []string) error {
-	if l.config.Shared == nil {
-		return nil
-	}
-	l.pinning.Lock()
-	defer l.pinning.Unlock()
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(inUse))) {
+		l.pinned.Store(id, time.Now())
+		if l.config.Shared == nil {
+			continue
+		}
 		// One that is lost must fail only its own jobs, and not keep every master from serving.
-		if err := l.takeOver(ctx, id); errors.Is(err, fs.ErrNotExist) {
+		if err := l.takeOver(ctx, id); isLost(err) || errors.Is(err, errNoSnapshot) {
 			l.config.Log.Error().Err(err).Str("snapshot", id).Msg("the cluster has lost a file of a snapshot; the jobs that need it will fail")
 		} else if err != nil {
 			return fmt.Errorf("take over the snapshot %s: %w", id, err)
@@ -81,35 +86,24 @@ func (l *Library) TakeOver(ctx context.Context, inUse []string) error {
 }
 
 func (l *Library) takeOver(ctx context.Context, id string) error {
-	var root proto.Snapshot
-	if err := l.fetch(ctx, id); err != nil {
-		return err
-	} else if encoded, err := l.blobs.read(id, math.MaxInt64); err != nil {
-		return err
-	} else if err := protobuf.Unmarshal(encoded, &root); err != nil {
-		return err
-	} else if err := l.fetch(ctx, root.States, root.Pillar); err != nil {
-		return err
-	}
 	snapshot, err := l.Snapshot(id)
 	if err != nil {
 		return err
-	} else if err := l.fetch(ctx, snapshot.hashes()...); err != nil {
+	}
+	if err := inParallel(snapshot.hashes(), l.blobs.has, func(hash string) error { return l.restore(ctx, snapshot, hash) }); err != nil {
 		return err
 	}
-	return l.share(ctx, snapshot)
+	return l.share(ctx, snapshot, snapshot.hashes()...)
 }
 
-func (l *Library) fetch(ctx context.Context, hashes ...string) error {
-	return inParallel(hashes, l.blobs.has, func(hash string) error {
-		got, _, err := l.blobs.write(func() (io.ReadCloser, error) {
-			reader, writer := io.Pipe()
-			go func() { writer.CloseWithError(l.config.Shared.Get(ctx, hash, writer)) }()
-			return reader, nil
-		})
-		if err == nil && got != hash {
-			return fmt.Errorf("the cluster's copy of %s is damaged", hash)
-		}
-		return err
+// fetch writes a blob from the cluster's copy, if that has the hash.
+func (l *Library) fetch(ctx context.Context, hash string) error {
+	if l.config.Shared == nil {
+		return fs.ErrNotExist
+	}
+	return l.blobs.putStream(hash, func() (io.ReadCloser, error) {
+		reader, writer := io.Pipe()
+		go func() { writer.CloseWithError(l.config.Shared.Get(ctx, hash, writer)) }()
+		return reader, nil
 	})
 }

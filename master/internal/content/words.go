@@ -10,7 +10,7 @@ import (
 
 // PillarWords returns the bare words of the pillar's top file for a node that is about to join, and whether those are sure to be all.
 func (l *Library) PillarWords(ctx context.Context, key *proto.Key) (words []string, all bool) {
-	snapshot, err := l.Pin(ctx)
+	snapshot, err := l.PinFor(ctx, "pillar.items")
 	if err != nil {
 		return nil, false
 	}

@@ -95,7 +95,7 @@ func (s *sharedPins) since(ctx context.Context, library *content.Library, event 
 	defer s.mu.Unlock()
 	if s.began.Before(event) || asked.Sub(s.began) > time.Second {
 		began := time.Now()
-		snapshot, err := library.Pin(ctx)
+		snapshot, err := library.PinFor(ctx, content.Highstate)
 		if err != nil {
 			return nil, err
 		}

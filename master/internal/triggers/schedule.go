@@ -48,7 +48,7 @@ func (t *Triggers) tendSchedules(ctx context.Context, tx *store.Tx, now time.Tim
 		case now.UnixMilli() < known.DueMs:
 		case entry != nil:
 			work = func(state *proto.Schedule) (string, *value.Dict) { return t.start(ctx, entry, state, now) }
-		case known.PauseMs == 0:
+		case known.PauseMs == 0 && len(t.current.Load().unread) == 0:
 			// Not before it is due, so that a file that is being rewritten keeps its times.
 			recordSchedule(tx, &proto.Schedule{Name: name})
 		}
@@ -142,7 +142,7 @@ func (t *Triggers) pause(ctx context.Context, state *proto.Schedule) (event stri
 func (t *Triggers) List(ctx context.Context, _ *proto.Empty) (*proto.ScheduleList, error) {
 	t.Reload()
 	list := &proto.ScheduleList{}
-	for _, fault := range t.faults(ctx) {
+	for _, fault := range append(t.faults(ctx), t.inPillar(ctx)...) {
 		list.Faults = append(list.Faults, firstLine(fault))
 	}
 	return list, t.Store.Update(func(tx *store.Tx) error {

@@ -8,9 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/source"
 	"orch/internal/trigger"
 	"orch/internal/wire"
 	"orch/master/internal/content"
@@ -33,6 +32,7 @@ import (
 const (
 	tickInterval = 250 * time.Millisecond
 	retryAfter   = 2 * time.Second
+	mostRereads  = 10
 )
 
 // Config is the parts of the master that triggers use.
@@ -41,9 +41,8 @@ type Config struct {
 	Feed    *events.Feed
 	Jobs    *jobs.Board
 	Content *content.Library
-	// States are the folders of the state tree.
-	States []string
-	Log    zerolog.Logger
+	Trees   *content.Trees
+	Log     zerolog.Logger
 }
 
 // Actor is who makes a call.
@@ -100,40 +99,80 @@ func New(config Config) *Triggers {
 	return t
 }
 
-// Reload reads the entries again.
+// Reload reads the entries again. It takes an edit only once that has stayed, since half an entry may lack its window or its test.
 func (t *Triggers) Reload() {
 	t.loading.Lock()
 	defer t.loading.Unlock()
-	var layers []fs.FS
-	for _, dir := range t.States {
-		layers = append(layers, os.DirFS(dir))
-	}
-	files, unread := trigger.Read(layers...)
 	last := t.current.Load()
-	// A passing failure to read must not count as the deletion of rules.
-	for name, text := range last.files {
-		if _, found := files[name]; !found && len(unread) > 0 {
-			files[name] = text
+	next := t.read(last)
+	for range mostRereads {
+		if next.equal(last) {
+			return
+		}
+		time.Sleep(content.Quiet)
+		earlier := next
+		if next = t.read(last); next.equal(earlier) {
+			next.Set = trigger.Parse(next.files)
+			t.current.Store(next)
+			return
 		}
 	}
-	if !maps.Equal(files, last.files) || fmt.Sprint(unread) != fmt.Sprint(last.unread) {
-		t.current.Store(&entries{trigger.Parse(files), files, unread})
+}
+
+func (e *entries) equal(other *entries) bool {
+	return maps.Equal(e.files, other.files) && fmt.Sprint(e.unread) == fmt.Sprint(other.unread)
+}
+
+// read keeps the last text of a file that cannot be read, which must not count as the deletion of its rules.
+func (t *Triggers) read(last *entries) *entries {
+	layers, err := t.Trees.StateLayers()
+	if err != nil {
+		return &entries{files: last.files, unread: []error{err}}
 	}
+	files, unread := trigger.Read(layers...)
+	for _, err := range unread {
+		fault, _ := errors.AsType[*source.Error](err)
+		for name, text := range last.files {
+			if _, found := files[name]; !found && slices.Contains([]string{name, trigger.Dir}, fault.Position.File) {
+				files[name] = text
+			}
+		}
+	}
+	return &entries{files: files, unread: unread}
 }
 
 // faults returns what is wrong with the entries, in the tree as it is now.
 func (t *Triggers) faults(ctx context.Context) []error {
 	e := t.current.Load()
 	faults := slices.Concat(e.unread, e.Faults)
+	layers, err := t.Trees.StateLayers()
+	if err != nil {
+		return faults // it is among them
+	}
+	for _, layer := range layers {
+		faults = append(faults, trigger.Misplaced(layer)...)
+	}
 	if len(e.Rules)+len(e.Schedules) == 0 {
 		return faults
 	}
-	snapshot, err := t.Content.Pin(ctx)
+	snapshot, err := t.Content.PinFor(ctx, content.Highstate)
 	if err != nil {
 		return append(faults, err)
 	}
 	_, found := e.Check(snapshot.States)
 	return append(faults, found...)
+}
+
+// inPillar names the schedules and rules that are where Salt has them.
+func (t *Triggers) inPillar(ctx context.Context) (faults []error) {
+	snapshot, err := t.Content.Glance(ctx)
+	if err != nil {
+		return []error{err}
+	}
+	for _, fault := range trigger.InPillar(snapshot.Pillar, snapshot.States, "schedule", "reactor") {
+		faults = append(faults, fmt.Errorf("pillar: %w", fault))
+	}
+	return faults
 }
 
 // Report logs what is wrong with the entries.

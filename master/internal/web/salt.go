@@ -225,26 +225,3 @@ func readCommand(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("the client is one of %s, not %.60s", strings.Join(saltClients(), ", "), value.Repr(client))
 	}
 }
-
-// saltArguments reads arg as Salt does: text is a word of a command line, and a dict marked __kwarg__ holds keywords.
-func saltArguments(arg []any, kwarg *value.Dict) (positional []any, keywords *value.Dict, secrets []string, err error) {
-	keywords = value.NewDict()
-	for _, item := range arg {
-		dict, _ := item.(*value.Dict)
-		if word, isText := item.(string); isText {
-			alone, named, marked, err := saltyaml.ParseSecretArgs([]string{word})
-			if err != nil {
-				return nil, nil, nil, err
-			}
-			positional, secrets = append(positional, alone...), append(secrets, marked...)
-			keywords.Update(named)
-		} else if dict != nil && dict.At("__kwarg__") == true {
-			keywords.Update(dict)
-		} else {
-			positional = append(positional, item)
-		}
-	}
-	keywords.Update(kwarg)
-	keywords.Delete("__kwarg__")
-	return positional, keywords, secrets, nil
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"orch/internal/document"
+	"orch/internal/saltyaml"
 	"orch/internal/target"
 	"orch/internal/value"
 	"orch/internal/wire"
@@ -46,9 +47,12 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	matching, err := target.FromSalt(given.Target, cmp.Or(given.Type, "glob"))
 	if job.Target = expression(matching); err != nil {
 		return nil, err
-	} else if job.Args, job.Kwargs, job.Secrets, err = saltArguments(given.Arg, given.Kwarg); err != nil {
+	}
+	arguments, err := saltyaml.ParseArgList(given.Arg, given.Kwarg, true)
+	if err != nil {
 		return nil, err
 	}
+	job.Args, job.Kwargs, job.Secrets = arguments.Positional, arguments.Keywords, arguments.Secrets
 	return func(r *request) ([]any, error) {
 		id, err := r.startJob(job)
 		if err != nil {
@@ -73,17 +77,22 @@ func (r *request) localEntries(client, id string, given localParams) (entries []
 		progress, err := ask[proto.JobProgress](r, wire.JobsWait, &proto.JobWaitRequest{Job: id})
 		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
 	}
-	var order []string
+	var failed, passed []string
 	_, nodes, err := r.outcomes(&proto.JobWaitRequest{Job: id, Wait: true}, func(outcome *proto.Outcome) (any, bool) {
-		order = append(order, outcome.Node)
 		// A silent node is false, also in a batch, where Salt leaves it out.
 		returned, code, _ := saltReturn(outcome)
+		if code == 0 {
+			passed = append(passed, outcome.Node)
+		} else {
+			failed = append(failed, outcome.Node)
+		}
 		return entry(returned, code), true
 	})
 	if client == "local" {
 		return []any{value.FromMap(nodes)}, err
 	}
-	for _, node := range order {
+	// Some clients judge a job by the first entry alone.
+	for _, node := range append(failed, passed...) {
 		entries = append(entries, value.NewDict(node, nodes[node]))
 	}
 	return entries, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"orch/internal/document"
+	"orch/internal/saltyaml"
 	"orch/internal/target"
 	"orch/internal/value"
 	"orch/internal/wire"
@@ -56,16 +57,16 @@ func readRunner(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("there is no runner %.60q; there are %s", given.Function, strings.Join(slices.Sorted(maps.Keys(runners())), ", "))
 	}
 	given.Kwarg.Update(given.Others)
-	positional, keywords, secrets, err := saltArguments(given.Arg, given.Kwarg)
+	arguments, err := saltyaml.ParseArgList(given.Arg, given.Kwarg, true)
 	if err != nil {
 		return nil, err
 	}
-	run, err := read(positional, keywords)
+	run, err := read(arguments.Positional, arguments.Keywords)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", given.Function, err)
 	}
 	return func(r *request) ([]any, error) {
-		r.secrets = secrets
+		r.secrets = arguments.Secrets
 		returned, err := run(r)
 		if given.FullReturn {
 			result, _ := returned.(*value.Dict)
@@ -187,6 +188,7 @@ func orchestrate(r *request, given orchestrateParams) (any, error) {
 	if view.Summary.Status != proto.RunStatus_RUN_STATUS_SUCCEEDED {
 		code = 1
 	}
+	allDone := true
 	for i, step := range view.Steps {
 		module, function, _ := strings.Cut(step.Kind, ".")
 		changes := value.NewDict()
@@ -194,8 +196,14 @@ func orchestrate(r *request, given orchestrateParams) (any, error) {
 			changes.Set("ret", document.Step(step).At("nodes"))
 		}
 		done := step.Status == proto.NodeStatus_NODE_STATUS_OK || step.Status == proto.NodeStatus_NODE_STATUS_SKIPPED
+		allDone = allDone && done
 		states.Set(strings.Join([]string{module, step.Id, step.Id, function}, "_|-"), value.NewDict(
 			"__id__", step.Id, "name", step.Id, "result", done, "comment", cmp.Or(step.Comment, step.Status.Word()), "changes", changes, "__run_num__", i))
+	}
+	// Many clients look only at the results, and a run can be aborted or fail between its steps.
+	if code != 0 && allDone {
+		states.Set("orch_|-run_|-run_|-end", value.NewDict("__id__", "run", "name", "run", "result", false,
+			"comment", "the run did not succeed; see `orchctl runs show "+started.Run+"`", "changes", value.NewDict(), "__run_num__", len(view.Steps)))
 	}
 	return value.NewDict("data", value.NewDict("master", states), "outputter", "highstate", "retcode", code, "run", started.Run), nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"orch/internal/args"
 	"orch/internal/function"
+	"orch/internal/source"
 	"orch/internal/suggest"
 	"orch/internal/value"
 	"orch/minion/internal/disk"
@@ -171,7 +172,7 @@ func (f *File) exists(ctx context.Context) bool {
 		return f.existsRemotely(ctx)
 	}
 	_, err := f.Stat()
-	return err == nil
+	return err == nil || source.IsUnreadable(err) // opening it says why
 }
 
 // Open returns the content, which has been checked against the request's hash.

@@ -53,7 +53,9 @@ func recurse(ctx context.Context, env *function.Env, args recurseArgs) (state.Ch
 	if err != nil {
 		return state.Change{}, err
 	}
-	if info, err := source.Stat(); source.TreePath() == "" || err != nil || !info.IsDir() {
+	if info, err := source.Stat(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return state.Change{}, err
+	} else if source.TreePath() == "" || err != nil || !info.IsDir() {
 		return state.Change{}, fmt.Errorf("the source %s is not a directory in the state tree", source)
 	}
 	if _, hasLinks := env.Files.(fs.ReadLinkFS); args.KeepSymlinks && !hasLinks {
@@ -96,10 +98,9 @@ func (r *recursion) walk(ctx context.Context, dir string, depth int) error {
 		name, kind := path.Join(dir, entry.Name()), entry.Type()
 		if kind == fs.ModeSymlink && !r.KeepSymlinks {
 			info, err := fs.Stat(r.env.Files, path.Join(r.source, name))
-			if err != nil {
-				continue // A link to nothing is not served.
+			if kind = 0; err == nil { // Otherwise it fails as a file, unless it is excluded.
+				kind = info.Mode().Type()
 			}
-			kind = info.Mode().Type()
 		}
 		if excluded, err := r.excludes(string(r.Name), name, kind); err != nil {
 			return err

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"orch/internal/client"
+	"orch/internal/wire"
+	"orch/proto"
+)
+
+const treePoll = 2 * time.Second
+
+// readsTree reports whether the master may take a snapshot before it answers, which is slow for a large tree that is new.
+func readsTree(method wire.Method) bool {
+	return slices.Contains([]wire.Method{
+		wire.JobsStart, wire.RunsPreview, wire.RunsStart, wire.RunsResume, wire.MigrationsList, wire.AddonsPlan, wire.SchedulesList,
+	}, method)
+}
+
+// whileReading makes a call, and says meanwhile how far the master has come with the tree.
+// For as long as the master is at that, a call that runs out of time is made again.
+func (c *ctl) whileReading(ctx context.Context, call func() error) error {
+	var reading atomic.Bool
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	watcher.Go(func() { c.watchTree(watching, &reading) })
+	c.client.OnLost = func() {
+		if !reading.Load() {
+			c.announceLoss()
+		}
+	}
+	defer func() { c.client.OnLost = c.announceLoss }()
+	for {
+		err := call()
+		if _, lost := errors.AsType[*client.Unreachable](err); !lost || !reading.Load() {
+			return err
+		}
+	}
+}
+
+// watchTree asks on a connection of its own, which it opens only for a call that is slow.
+func (c *ctl) watchTree(ctx context.Context, reading *atomic.Bool) {
+	var second *client.Client
+	var said string
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(treePoll):
+		}
+		if second == nil {
+			var err error
+			if second, err = client.Open(c.contextFile); err != nil {
+				return
+			}
+			defer second.Close() //nolint:gocritic,revive // it is opened once
+		}
+		var progress proto.Name
+		err := second.Call(ctx, wire.TreeProgress, &proto.Empty{}, &progress)
+		if reading.Store(err == nil && progress.Name != ""); wire.IsRefusal(err) {
+			return
+		} else if reading.Load() && progress.Name != said {
+			said = progress.Name
+			c.note("%s", said)
+		}
+	}
+}

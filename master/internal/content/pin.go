@@ -1,0 +1,178 @@
+package content
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"orch/internal/source"
+	"orch/internal/tree"
+	"orch/proto"
+)
+
+// Highstate is a function that needs both trees.
+const Highstate = "state.apply"
+
+// progress is what the callers of Pin are waiting for.
+type progress struct {
+	settling, awaiting atomic.Int64 // callers
+	toRead             atomic.Int64 // files
+}
+
+// Progress says what holds up the snapshots that are being taken, or nothing.
+func (l *Library) Progress(context.Context, *proto.Empty) (*proto.Name, error) {
+	var text string
+	switch left := l.progress.toRead.Load(); {
+	case left > 0:
+		text = fmt.Sprintf("The master is reading the tree; files left: %d.", left)
+	case l.progress.settling.Load() > 0:
+		text = "The tree is changing; waiting for it to settle."
+	case l.progress.awaiting.Load() > 0:
+		text = "The master is reading a large file of the tree."
+	case len(l.pinning) > 0:
+		text = "The master is storing a snapshot of the tree."
+	}
+	return &proto.Name{Name: text}, nil
+}
+
+// Pin returns the trees as they are on disk now, stored so that no later edit or crash changes them.
+func (l *Library) Pin(ctx context.Context) (*Snapshot, error) {
+	for {
+		snapshot, err := l.PinFor(ctx, Highstate)
+		if err != nil || len(snapshot.pending) == 0 {
+			return snapshot, err
+		}
+		l.progress.awaiting.Add(1)
+		for _, file := range snapshot.pending {
+			_, _ = l.await(ctx, file) // the next snapshot has the outcome
+		}
+		l.progress.awaiting.Add(-1)
+	}
+}
+
+// PinFor is Glance for a function, and refuses one that could not do without what is missing.
+func (l *Library) PinFor(ctx context.Context, function string) (*Snapshot, error) {
+	snapshot, err := l.Glance(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, snapshot.Serves(function)
+}
+
+// Serves refuses a function that is sure to need a tree which could not be had. Any other fails only if it does look.
+func (s *Snapshot) Serves(function string) error {
+	_, states := s.States.Find(".")
+	_, pillar := s.Pillar.Find(".")
+	switch module, _, _ := strings.Cut(function, "."); module {
+	case "state":
+		return cmp.Or(states, pillar)
+	case "cp", "defaults":
+		return states
+	case "pillar", "config":
+		return pillar
+	}
+	return nil
+}
+
+// Glance is Pin that does not wait for large files, and in which a tree that cannot be had is withheld whole.
+func (l *Library) Glance(ctx context.Context) (*Snapshot, error) {
+	w := watch{trees: l.config.Trees, deadline: time.Now().Add(settlePatience), lull: Quiet, waiting: &l.progress.settling}
+	for {
+		found, digest, err := w.settle(ctx)
+		if err != nil {
+			return nil, err
+		}
+		snapshot, err := l.store(ctx, found, digest)
+		if changed, ok := errors.AsType[changedError](err); !ok {
+			return snapshot, err
+		} else if w.lull = restless; time.Now().After(w.deadline) {
+			return l.store(ctx, unsettled(changed.Error()), 0)
+		}
+	}
+}
+
+func (l *Library) lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case l.pinning <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *Library) unlock() { <-l.pinning }
+
+// store makes a snapshot of a scan, unless the last one was made of the same.
+func (l *Library) store(ctx context.Context, found *scan, digest uint64) (*Snapshot, error) {
+	if err := l.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer l.unlock()
+	if digest != 0 && digest == l.lastDigest {
+		if snapshot, err := l.load(l.lastID); err == nil {
+			l.pinned.Store(snapshot.ID, time.Now())
+			return snapshot, nil
+		}
+	}
+	id, err := l.putTrees(ctx, found)
+	if err != nil {
+		return nil, fmt.Errorf("take a snapshot of the tree: %w", err)
+	}
+	l.pinned.Store(id, time.Now())
+	snapshot, err := l.load(id)
+	if err != nil {
+		return nil, err
+	} else if err := l.share(ctx, snapshot, snapshot.hashes()...); err != nil {
+		return nil, err
+	}
+	// What could not be read is tried again.
+	if !slices.ContainsFunc(snapshot.files, lacksContent) {
+		l.lastDigest, l.lastID = digest, id
+	}
+	return snapshot, nil
+}
+
+func lacksContent(file *proto.File) bool { return file.Pending || file.Fault != "" }
+
+func (l *Library) putTrees(ctx context.Context, found *scan) (string, error) {
+	states, err := l.putTree(ctx, part{tree.Over(found.states.sources, l.shipped), found.states.err}, true)
+	if err != nil {
+		return "", err
+	}
+	pillar, err := l.putTree(ctx, found.pillar, false)
+	if err != nil {
+		return "", err
+	}
+	l.report(states, pillar)
+	var root proto.Snapshot
+	if root.States, err = l.blobs.putMessage(states); err != nil {
+		return "", err
+	} else if root.Pillar, err = l.blobs.putMessage(pillar); err != nil {
+		return "", err
+	}
+	return l.blobs.putMessage(&root)
+}
+
+// report logs what is withheld, once for as long as it is.
+func (l *Library) report(manifests ...*proto.Manifest) {
+	faults := map[string]bool{}
+	for _, manifest := range manifests {
+		for _, file := range manifest.Files {
+			if file.Fault == "" {
+				continue
+			} else if !faults[file.Fault] && !l.reported[file.Fault] {
+				l.config.Log.Warn().Err(source.Unreadable(file.Fault)).Msg("a part of the tree is not served, and what needs it fails")
+			}
+			faults[file.Fault] = true
+		}
+	}
+	l.reported = faults
+}

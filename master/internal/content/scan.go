@@ -1,0 +1,160 @@
+package content
+
+import (
+	"errors"
+	"hash/maphash"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"orch/internal/stamp"
+	"orch/internal/tree"
+)
+
+// scan is one look at both trees. If nothing in it changed after it began, it shows them as they were at that moment.
+type scan struct {
+	began          time.Time
+	states, pillar part
+	// ways holds the folders and links that it went through.
+	ways      []way
+	checkouts []string
+}
+
+// part is one tree, or why it cannot be had.
+type part struct {
+	sources []tree.Source
+	err     error
+}
+
+// way is a folder or a link, with what it led to.
+type way struct {
+	name string
+	info fs.FileInfo
+	stat func(string) (fs.FileInfo, error)
+}
+
+func (t *Trees) scan() *scan {
+	s := &scan{began: time.Now()}
+	// Every minion can read the states, so pillar and keys must never be among them.
+	s.states = s.walk(t, t.States, append(slices.Clip(t.Pillar), t.Private))
+	s.pillar = s.walk(t, t.Pillar, []string{t.Private})
+	return s
+}
+
+func (s *scan) walk(t *Trees, names, hidden []string) part {
+	roots, err := t.resolve(names)
+	if err != nil {
+		return part{err: err}
+	}
+	var layers []fs.FS
+	configured := map[fs.FS]string{}
+	for _, root := range roots {
+		layers, configured[root.dir] = append(layers, root.dir), root.name
+		if link, err := os.Lstat(filepath.Clean(root.name)); err == nil {
+			s.ways = append(s.ways, way{filepath.Clean(root.name), link, os.Lstat})
+		}
+		s.checkouts = append(s.checkouts, above(root.dir.Path)...)
+	}
+	place := func(source tree.Source) string { return filepath.Join(configured[source.Layer], source.Path) }
+	vet := func(dir tree.Source, parent fs.FileInfo, empty bool) error {
+		return t.vet(place(dir), dir.Info, parent, empty)
+	}
+	listing, err := tree.Walker{Ignore: t.Ignore, Hidden: existing(hidden), Vet: vet}.Walk(layers...)
+	for _, source := range listing.Ways {
+		s.ways = append(s.ways, way{place(source), source.Info, os.Stat})
+	}
+	for _, source := range listing.Checkouts {
+		s.checkouts = append(s.checkouts, place(source))
+	}
+	return part{listing.Sources, err}
+}
+
+// above returns the folders that dir is in.
+func above(dir string) (folders []string) {
+	for dir, _ = filepath.Abs(dir); dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
+func existing(dirs []string) []fs.FileInfo {
+	var found []fs.FileInfo
+	for _, dir := range dirs {
+		if info, err := os.Stat(dir); err == nil {
+			found = append(found, info)
+		}
+	}
+	return found
+}
+
+func (s *scan) err() error { return errors.Join(s.states.err, s.pillar.err) }
+
+// all yields each file and folder, some of them twice.
+func (s *scan) all(yield func(string, fs.FileInfo) bool) {
+	for _, sources := range [][]tree.Source{s.states.sources, s.pillar.sources} {
+		for _, source := range sources {
+			if !yield(source.Path, source.Info) {
+				return
+			}
+		}
+	}
+	for _, way := range s.ways {
+		if !yield(way.name, way.info) {
+			return
+		}
+	}
+}
+
+// digest is the same for two scans between which nothing has changed.
+func (s *scan) digest(seed maphash.Seed) uint64 {
+	var sum maphash.Hash
+	sum.SetSeed(seed)
+	for name, info := range s.all {
+		version, _ := stamp.Of(info)
+		_, _ = sum.WriteString(name) // it never fails
+		maphash.WriteComparable(&sum, version)
+	}
+	if err := s.err(); err != nil {
+		_, _ = sum.WriteString(err.Error())
+	}
+	return sum.Sum64()
+}
+
+// moved returns a folder or link that is no longer as the scan found it, or "".
+func (s *scan) moved() string {
+	for _, way := range s.ways {
+		now, err := way.stat(way.name)
+		if err != nil || !sameVersion(now, way.info) {
+			return way.name
+		}
+	}
+	return ""
+}
+
+func sameVersion(a, b fs.FileInfo) bool {
+	first, _ := stamp.Of(a)
+	second, _ := stamp.Of(b)
+	return first == second
+}
+
+// gitLock returns the lock of a git that began before a time and is not done, or "".
+func (s *scan) gitLock(before time.Time) string {
+	for _, dir := range s.checkouts {
+		git := filepath.Join(dir, ".git")
+		// In a submodule or a second work tree, it is a file that names the folder.
+		if text, err := os.ReadFile(git); err == nil {
+			if git = strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:")); !filepath.IsAbs(git) {
+				git = filepath.Join(dir, git)
+			}
+		}
+		lock := filepath.Join(git, "index.lock")
+		if info, err := os.Stat(lock); err == nil && !info.ModTime().After(before) {
+			return lock
+		}
+	}
+	return ""
+}
