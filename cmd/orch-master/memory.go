@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -15,18 +16,24 @@ const (
 	quietBytes = 8 << 20
 	// Less garbage is not worth a collection.
 	garbageBytes = 64 << 20
+	// A large pillar or return makes much garbage in a moment. It is collected sooner when memory nears this,
+	// with an allowance for each connection's goroutines that leaves a large fleet its speed.
+	burstBytes, bytesPerGoroutine = 352 << 20, 128 << 10
 )
 
 // paceCollections lets a small master gather garbage for longer than Go would, and has a large
 // one give back what a burst of work used. Collecting a large heap more often would halve its speed.
 func paceCollections(ctx context.Context) {
 	go idle.AfterWork(ctx, quietBytes, garbageBytes, debug.FreeOSMemory)
-	if os.Getenv("GOGC") != "" {
-		return
-	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for ; ctx.Err() == nil; time.Sleep(idle.Interval) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
 		metrics.Read(live)
-		debug.SetGCPercent(min(max(int(100*garbageBytes/(1+live[0].Value.Uint64())), 100), 200))
+		heap := int64(live[0].Value.Uint64())
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+heap)), 100), 200))
+		}
+		if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(max(burstBytes+bytesPerGoroutine*int64(runtime.NumGoroutine()), heap*3/2))
+		}
 	}
 }
