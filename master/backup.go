@@ -2,6 +2,7 @@ package master
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 
 	"orch/internal/datadir"
 	"orch/master/internal/backup"
+	"orch/master/internal/logfiles"
+	"orch/master/internal/store"
 )
 
 // A checkpoint may cut the log, or a snapshot be deleted, while it is read.
@@ -23,13 +26,20 @@ const backupTries = 3
 
 // Backup has the master that is running in dataDir write all that it keeps to a
 // file, which is replaced only once the new one has been read back whole.
-func Backup(ctx context.Context, dataDir, path string) (err error) {
+func Backup(ctx context.Context, dataDir, path string) error {
+	var first error
 	for range backupTries {
-		if err = fetchBackup(ctx, dataDir, path); !errors.Is(err, backup.ErrUnfinished) {
+		err := fetchBackup(ctx, dataDir, path)
+		if err == nil {
+			return nil
+		}
+		// A master that has found damage says so once, and is then gone.
+		first = cmp.Or(first, err)
+		if !errors.Is(err, backup.ErrUnfinished) {
 			break
 		}
 	}
-	return err
+	return first
 }
 
 func fetchBackup(ctx context.Context, dataDir, path string) error {
@@ -98,8 +108,25 @@ func trusted(conn *net.UnixConn, owner uint32) (is bool) {
 	}) == nil && is
 }
 
+func (c Config) backupSource(ctx context.Context, log *nats.Conn, files *logfiles.Files) backup.Source {
+	source := backup.Source{Dir: c.DataDir, Warn: func(text string) { c.Log.Warn().Msg("backup: " + text) }}
+	source.Export = func(to io.Writer) error {
+		err := store.Export(ctx, log, to, len(c.Peers))
+		// Afterwards, so that it vouches for all that has been read.
+		if damage := files.Scrub(ctx); damage != nil {
+			files.Suspect()
+			return damage
+		}
+		return cmp.Or(err, c.checkKeys())
+	}
+	if len(c.Peers) > 0 {
+		source.Shared = func() (*store.Blobs, error) { return store.OpenBlobs(ctx, log, len(c.Peers)) }
+	}
+	return source
+}
+
 // listenForBackups returns what answers Backup until its context ends.
-func listenForBackups(config Config, log *nats.Conn) func(context.Context) error {
+func listenForBackups(config Config, log *nats.Conn, files *logfiles.Files) func(context.Context) error {
 	var listener *net.UnixListener
 	socket, err := openBackupSocket(config.DataDir)
 	if err == nil {
@@ -115,7 +142,7 @@ func listenForBackups(config Config, log *nats.Conn) func(context.Context) error
 	answer := func(ctx context.Context, conn *net.UnixConn) {
 		defer conn.Close()
 		if trusted(conn, socket.owner) {
-			err := backup.Write(ctx, conn, backup.Source{Dir: config.DataDir, Log: log, Replicas: len(config.Peers)})
+			err := backup.Write(ctx, conn, config.backupSource(ctx, log, files))
 			config.Log.Info().AnErr("failed", err).Msg("backup")
 		}
 	}

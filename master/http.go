@@ -32,8 +32,8 @@ func (d *daemon) openAPI(ctx context.Context) *api.API {
 	return service
 }
 
-// listenHTTP returns nil if HTTP is off. peers is for a cluster, and counts the other masters that are connected.
-func (c Config) listenHTTP(peers func() int) (*web.Server, error) {
+// listenHTTP returns nil if HTTP is off. cluster is nil for a single master.
+func (c Config) listenHTTP(cluster web.Cluster) (*web.Server, error) {
 	if c.HTTPListen == "" {
 		return nil, nil
 	}
@@ -50,6 +50,6 @@ func (c Config) listenHTTP(peers func() int) (*web.Server, error) {
 	hostname, _ := os.Hostname()
 	return web.Start(web.Config{
 		Listen: c.HTTPListen, Host: cmp.Or(amongPeers, hostname, "localhost"), Cert: c.HTTPCert, Key: c.HTTPKey, Dir: c.path("http"),
-		Tokens: tokens, Peers: peers, Log: c.Log,
+		Tokens: tokens, Cluster: cluster, Log: c.Log,
 	})
 }

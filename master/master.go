@@ -20,6 +20,7 @@ import (
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
+	"orch/master/internal/logfiles"
 	"orch/master/internal/pki"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
@@ -29,10 +30,7 @@ import (
 	"orch/proto"
 )
 
-const (
-	pruneInterval = time.Hour
-	sealKey       = "seal.key"
-)
+const pruneInterval = time.Hour
 
 // daemon is a master's parts, put together.
 type daemon struct {
@@ -42,6 +40,7 @@ type daemon struct {
 	clock   store.Clock
 	revoked *backup.Revoked
 	web     *web.Server // nil while HTTP is off
+	files   *logfiles.Files
 	// One of these is set: member in a cluster, and otherwise the connection to the bus's own JetStream.
 	member    *member
 	jetStream *nats.Conn
@@ -61,7 +60,13 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	} else if len(config.Peers) > 0 {
 		return runMember(ctx, config)
-	} else if err := store.CheckLayout(config.DataDir, config.mode()); err != nil {
+	}
+	files, err := config.openFolder()
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	if err := config.checkSingleLog(files); err != nil {
 		return err
 	}
 	server, err := config.listenHTTP(nil)
@@ -69,19 +74,19 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer server.Close()
-	return (&daemon{config: config, web: server}).run(ctx)
+	return (&daemon{config: config, web: server, files: files}).run(ctx)
 }
 
 // run is a single master for all its life, or a member of a cluster while it is the active one.
 func (d *daemon) run(ctx context.Context) (err error) {
 	d.Parts, d.clock.Takeover = api.Parts{Log: d.config.Log, Patience: d.config.ReachTimeout, Masters: d.masters}, d.member != nil
-	if d.ca, err = pki.Open(d.path("ca.pem")); err != nil {
+	if d.ca, err = pki.Open(d.path(busCA)); err != nil {
 		return err
 	}
 	listening := bus.Config{Listen: d.config.Listen, TLS: d.ca.ServerTLS(), Log: d.Log}
 	// A single master's log is in its bus.
 	if d.member == nil {
-		listening.StoreDir = d.path("log")
+		listening.StoreDir = d.files.Path()
 	} else if err := d.load(ctx); err != nil {
 		return err
 	}
@@ -106,18 +111,23 @@ func (d *daemon) path(name string) string { return d.config.path(name) }
 // openLog opens the store, and in a cluster returns where the masters share snapshots.
 func (d *daemon) openLog(ctx context.Context) (_ content.Shared, err error) {
 	if d.member != nil {
-		if d.Store, err = store.Claim(ctx, d.member.replica.Conn); err != nil {
+		peers := d.member.peers.Load()
+		if d.Store, err = store.Claim(ctx, peers.replica.Conn, peers.acknowledged()); err != nil {
 			return nil, err
 		}
-		return store.OpenBlobs(ctx, d.member.replica.Conn, len(d.config.Peers))
+		d.Store.SetWitness(d.member)
+		return store.OpenBlobs(ctx, peers.replica.Conn, len(d.config.Peers))
 	}
 	if d.jetStream, err = d.Bus.StoreConn(); err != nil {
 		return nil, err
 	} else if err := store.Import(ctx, d.jetStream, d.path(backup.Log), 1); err != nil {
 		return nil, err
 	}
-	d.Store, err = store.Open(ctx, d.jetStream)
-	return nil, err
+	if d.Store, err = store.Open(ctx, d.jetStream); err != nil {
+		return nil, err
+	}
+	d.Store.SetWitness(d.files)
+	return nil, nil
 }
 
 // load makes the parts, and replays the log into them.
@@ -150,7 +160,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		return err
 	}
 	d.Signer, err = signing.Open(signing.Config{
-		CAFile: d.path("signing-ca.pem"), BusCA: d.ca.Bundle(), PolicyFile: d.config.SigningPolicies,
+		CAFile: d.path(signingCA), BusCA: d.ca.Bundle(), PolicyFile: d.config.SigningPolicies,
 		Groups: d.config.NodeGroups, Harmless: d.config.HarmlessGrains, Log: d.Log,
 	})
 	if err != nil {
@@ -181,8 +191,9 @@ func (d *daemon) serve(ctx context.Context) error {
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return awaitFailure(ctx, d.Bus.Failed()) })
 	if d.member == nil {
-		backups := listenForBackups(d.config, d.jetStream)
+		backups := listenForBackups(d.config, d.jetStream, d.files)
 		running.Go(func() error { return backups(ctx) })
+		running.Go(func() error { return d.watchSingleLog(ctx) })
 	} else {
 		running.Go(func() error { return d.keepAdminContext(ctx) })
 	}

@@ -2,10 +2,12 @@ package master
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"orch/master/internal/backup"
 	"orch/master/internal/bus"
+	"orch/master/internal/logfiles"
 	"orch/master/internal/pki"
 	"orch/master/internal/store"
 	"orch/master/internal/web"
@@ -30,53 +33,104 @@ var errDeposed = errors.New("it no longer leads the log")
 // member is a master in a cluster. It is the active one for as long as JetStream
 // has it lead the log. That only chooses: what keeps two from acting is the log's fence.
 type member struct {
-	config  Config
-	replica *bus.Replica
-	peers   *peers
-	web     *web.Server
-	active  atomic.Bool
+	config Config
+	files  *logfiles.Files
+	routes *tls.Config
+	web    *web.Server
+	// peers is replaced, with its replica, whenever the master leaves the cluster or joins it.
+	peers  atomic.Pointer[peers]
+	active atomic.Bool
+	// store is that of its latest term.
+	store atomic.Pointer[store.Store]
+	// damage is set until its log has been rebuilt.
+	damage atomic.Pointer[damage]
 }
 
 func runMember(ctx context.Context, config Config) error {
-	secret, err := os.ReadFile(config.path(sealKey))
-	if err != nil {
+	if _, err := os.Stat(config.path(sealKey)); err != nil && !config.wasUsed() {
 		return fmt.Errorf("%w; every master of a cluster starts from a backup: take one with `orch-master backup`, and run `orch-master restore` here", err)
 	}
-	if err := store.CheckLayout(config.DataDir, config.mode()); err != nil {
+	files, err := config.openFolder()
+	if err != nil {
 		return err
 	}
+	defer files.Close()
 	// A standby does not listen, and should not find out only at a takeover that it cannot.
 	trial, err := net.Listen("tcp", config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; stop what is using that address, or choose another with --listen", err)
 	}
 	_ = trial.Close()
-	routes, err := pki.RouteTLS(secret)
+	secret, err := os.ReadFile(config.path(sealKey))
 	if err != nil {
 		return err
 	}
-	m := &member{config: config}
-	if m.replica, err = bus.StartReplica(bus.ReplicaConfig{
-		Name: config.Name, Listen: config.PeerListen, Peers: config.Peers, StoreDir: config.path("log"), TLS: routes, Log: config.Log,
-	}); err != nil {
+	m := &member{config: config, files: files}
+	m.config.Ready = sync.OnceFunc(config.ready)
+	if m.routes, err = pki.RouteTLS(secret); err != nil {
 		return err
 	}
-	defer m.replica.Close()
-	if m.peers, err = meetPeers(config, m.replica, &m.active); err != nil {
-		return err
-	}
-	if m.web, err = config.listenHTTP(m.replica.Peers); err != nil {
+	if m.web, err = config.listenHTTP(m); err != nil {
 		return err
 	}
 	defer m.web.Close()
-	backups := listenForBackups(config, m.replica.Conn)
-	config.Log.Info().Str("name", config.Name).Msg("master is standing by")
-	config.ready()
+	return m.run(ctx)
+}
+
+// run takes part in the cluster, except while its log is damaged.
+func (m *member) run(ctx context.Context) error {
+	for err := m.files.Check(); ; {
+		if found, is := errors.AsType[*logfiles.Damage](err); is {
+			err = m.awaitRepair(ctx, found)
+		}
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		if err = m.takePart(ctx); !logfiles.IsDamage(err) {
+			return err
+		}
+	}
+}
+
+// meet connects to the other masters. With no folder for JetStream, Raft takes this one to be down.
+func (m *member) meet(storeDir string) (*peers, error) {
+	replica, err := bus.StartReplica(bus.ReplicaConfig{
+		Name: m.config.Name, Listen: m.config.PeerListen, Peers: m.config.Peers, StoreDir: storeDir, TLS: m.routes, Log: m.config.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p, err := meetPeers(m, replica)
+	if err != nil {
+		replica.Close()
+		return nil, err
+	}
+	m.peers.Store(p)
+	m.config.Log.Info().Str("name", m.config.Name).Msg("master is standing by")
+	m.config.ready()
+	return p, nil
+}
+
+func (m *member) replica() *bus.Replica { return m.peers.Load().replica }
+
+func (m *member) takePart(ctx context.Context) error {
+	if err := m.files.Begin(); err != nil {
+		return err
+	}
+	p, err := m.meet(m.files.Path())
+	if err != nil {
+		return err
+	}
+	defer p.replica.Close()
+	backups := listenForBackups(m.config, p.replica.Conn, m.files)
 	running, ctx := errgroup.WithContext(ctx)
-	running.Go(func() error { return awaitFailure(ctx, m.replica.Failed()) })
+	running.Go(func() error { return awaitFailure(ctx, p.replica.Failed()) })
 	running.Go(func() error { return m.takeTurns(ctx) })
-	running.Go(func() error { return m.peers.watch(ctx) })
+	running.Go(func() error { return p.watch(ctx) })
 	running.Go(func() error { return backups(ctx) })
+	running.Go(func() error { return m.files.Watch(ctx) })
+	running.Go(func() error { return m.followRaft(ctx) })
+	running.Go(func() error { return m.vouch(ctx) })
 	return running.Wait()
 }
 
@@ -84,9 +138,13 @@ func runMember(ctx context.Context, config Config) error {
 func (m *member) takeTurns(ctx context.Context) error {
 	m.found(ctx)
 	for tries := 0; pause(ctx, leadPoll); {
-		if !m.replica.Leads(store.LogStream) {
+		if !m.replica().Leads(store.LogStream) {
 			tries = 0
 			continue
+		}
+		// A key that has been lost since the start must not be made anew.
+		if err := m.config.checkKeys(); err != nil {
+			return err
 		}
 		err := m.term(ctx)
 		if m.active.Swap(false) {
@@ -96,11 +154,14 @@ func (m *member) takeTurns(ctx context.Context) error {
 			break
 		} else if errors.Is(err, store.ErrNewer) {
 			return err
+		} else if errors.Is(err, store.ErrDamaged) {
+			m.noteDamage(err)
+			err = fmt.Errorf("%w. If no other master becomes active: %s", err, m.config.wayBack())
 		}
 		m.config.Log.Warn().Err(err).Msg("master is standing by again")
 		if tries++; tries%triesToServe == 0 {
 			// It fails only if the lead has gone already.
-			_ = m.replica.StepDown(store.LogStream)
+			_ = m.replica().StepDown(store.LogStream)
 		}
 		pause(ctx, retryPause)
 	}
@@ -110,7 +171,7 @@ func (m *member) takeTurns(ctx context.Context) error {
 // found makes the log of a new cluster from the backup, or finds that it has been made.
 func (m *member) found(ctx context.Context) {
 	for said := time.Now(); ctx.Err() == nil; pause(ctx, retryPause) {
-		err := store.Import(ctx, m.replica.Conn, m.config.path(backup.Log), len(m.config.Peers))
+		err := store.Import(ctx, m.replica().Conn, m.config.path(backup.Log), len(m.config.Peers))
 		if err == nil {
 			return
 		} else if time.Since(said) > store.ClusterTimeout {
@@ -124,20 +185,32 @@ func (m *member) found(ctx context.Context) {
 func (m *member) term(ctx context.Context) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	replica := m.replica()
 	go func() {
 		for pause(ctx, leadPoll) {
-			if !m.replica.Leads(store.LogStream) {
+			if !replica.Leads(store.LogStream) {
 				end(errDeposed)
 			}
 		}
 	}()
-	config := m.config
-	config.Ready = func() { m.active.Store(true) }
-	err := (&daemon{config: config, member: m, web: m.web}).run(ctx)
+	d := &daemon{config: m.config, member: m, web: m.web, files: m.files}
+	d.config.Ready = func() {
+		m.store.Store(d.Store)
+		m.active.Store(true)
+	}
+	err := d.run(ctx)
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}
 	return err
+}
+
+// Peers implements web.Cluster.
+func (m *member) Peers() int {
+	if p := m.peers.Load(); p != nil {
+		return p.replica.Peers()
+	}
+	return 0
 }
 
 // pause reports whether ctx outlasted it.

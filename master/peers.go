@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,16 +29,16 @@ const (
 // peers is what the masters of a cluster tell each other outside the log. Nothing that must hold depends on it.
 type peers struct {
 	config  Config
+	member  *member
 	replica *bus.Replica
-	active  *atomic.Bool
 	trees   *content.Digester
 
 	lastHeard sync.Map // a *proto.MasterStatus by name
 }
 
-func meetPeers(config Config, replica *bus.Replica, active *atomic.Bool) (*peers, error) {
-	p := &peers{config: config, replica: replica, active: active, trees: &content.Digester{Config: config.trees()}}
-	_, err := replica.Conn.Subscribe(statusSubject+config.Name, func(request *nats.Msg) {
+func meetPeers(m *member, replica *bus.Replica) (*peers, error) {
+	p := &peers{config: m.config, member: m, replica: replica, trees: &content.Digester{Config: m.config.trees()}}
+	_, err := replica.Conn.Subscribe(statusSubject+p.config.Name, func(request *nats.Msg) {
 		// Whoever gets no answer lists this master as unreachable.
 		if answer, err := protobuf.Marshal(p.status()); err == nil {
 			_ = request.Respond(answer)
@@ -62,10 +61,13 @@ func describe(name, address string, active bool, trees *content.Digester) *proto
 
 func (p *peers) status() *proto.MasterStatus {
 	status := &proto.MasterStatus{
-		Info:     describe(p.config.Name, p.config.addressOf(p.config.Name), p.active.Load(), p.trees),
-		HostNode: p.config.HostNode, MachineId: machineID(), AdminFiles: map[string][]byte{},
+		Info:     describe(p.config.Name, p.config.addressOf(p.config.Name), p.member.active.Load(), p.trees),
+		HostNode: p.config.HostNode, MachineId: machineID(), AdminFiles: map[string][]byte{}, Acknowledged: p.member.files.Acknowledged(),
 	}
-	status.Info.Behind = !status.Info.Active && (!p.replica.Current(store.LogStream) || !p.replica.Current(store.BlobStream))
+	status.Info.Behind = !status.Info.Active && p.behind()
+	if damage := p.member.damage.Load(); damage != nil {
+		status.Info.Damage = damage.text
+	}
 	for _, name := range []string{adminKey, adminContext} {
 		if data, err := os.ReadFile(p.config.path(name)); err == nil && status.Info.Active {
 			status.AdminFiles[name] = data
@@ -74,25 +76,40 @@ func (p *peers) status() *proto.MasterStatus {
 	return status
 }
 
-// survey asks every master, in the order of their names.
-func (p *peers) survey(ctx context.Context) []*proto.MasterStatus {
+func (p *peers) behind() bool {
+	return !p.replica.Current(store.LogStream) || !p.replica.Current(store.BlobStream)
+}
+
+func (p *peers) ask(ctx context.Context, name string) *proto.MasterStatus {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	var all []*proto.MasterStatus
+	status := &proto.MasterStatus{}
+	answer, err := p.replica.Conn.RequestWithContext(ctx, statusSubject+name, nil)
+	if err != nil || protobuf.Unmarshal(answer.Data, status) != nil || status.Info.GetName() != name {
+		return &proto.MasterStatus{Info: &proto.MasterInfo{Name: name, Address: p.config.addressOf(name)}}
+	}
+	p.lastHeard.Store(name, status)
+	return status
+}
+
+// survey asks every master, in the order of their names.
+func (p *peers) survey(ctx context.Context) []*proto.MasterStatus {
+	all := make([]*proto.MasterStatus, len(p.config.Peers))
 	var asking sync.WaitGroup
-	for _, name := range slices.Sorted(maps.Keys(p.config.Peers)) {
-		status := &proto.MasterStatus{}
-		all = append(all, status)
-		asking.Go(func() {
-			if answer, err := p.replica.Conn.RequestWithContext(ctx, statusSubject+name, nil); err != nil || protobuf.Unmarshal(answer.Data, status) != nil || status.Info.GetName() != name {
-				status.Info = &proto.MasterInfo{Name: name, Address: p.config.addressOf(name)}
-				return
-			}
-			p.lastHeard.Store(name, status)
-		})
+	for i, name := range slices.Sorted(maps.Keys(p.config.Peers)) {
+		asking.Go(func() { all[i] = p.ask(ctx, name) })
 	}
 	asking.Wait()
 	return all
+}
+
+// acknowledged returns the last sequence that this master, or one that it has heard from, knows to have been acknowledged.
+func (p *peers) acknowledged() uint64 {
+	last := p.member.files.Acknowledged()
+	for _, heard := range p.lastHeard.Range {
+		last = max(last, heard.(*proto.MasterStatus).Acknowledged)
+	}
+	return last
 }
 
 // watch has a standby follow the active master's admin.yaml, and say when its tree differs.
@@ -100,7 +117,7 @@ func (p *peers) watch(ctx context.Context) error {
 	differed := false
 	for wait := retryPause; pause(ctx, wait); {
 		all := p.survey(ctx)
-		at := slices.IndexFunc(all, func(status *proto.MasterStatus) bool { return status.GetInfo().GetActive() })
+		at := slices.IndexFunc(all, isActive)
 		if at < 0 {
 			continue
 		}
@@ -123,6 +140,10 @@ func (p *peers) watch(ctx context.Context) error {
 }
 
 func (p *peers) copyAdminFiles(active *proto.MasterStatus) (err error) {
+	// The active master reports a key that is damaged.
+	if seed, sent := active.AdminFiles[adminKey]; sent && !isKey(seed) {
+		return nil
+	}
 	for _, name := range []string{adminKey, adminContext} {
 		if data := active.AdminFiles[name]; data != nil {
 			err = errors.Join(err, writeIfChanged(p.config.path(name), data))
@@ -138,7 +159,7 @@ func (d *daemon) masters(ctx context.Context, _ *proto.Empty) (*proto.MasterList
 		list.Masters = append(list.Masters, describe(d.config.Name, d.Bus.Address().String(), true, &content.Digester{Config: d.config.trees()}))
 		return list, nil
 	}
-	for _, status := range d.member.peers.survey(ctx) {
+	for _, status := range d.member.peers.Load().survey(ctx) {
 		list.Masters = append(list.Masters, status.Info)
 	}
 	return list, nil
@@ -147,7 +168,7 @@ func (d *daemon) masters(ctx context.Context, _ *proto.Empty) (*proto.MasterList
 // otherHosts returns the nodes that the cluster's masters run on. The store's lock must be held.
 func (d *daemon) otherHosts() (nodes []string) {
 	if d.member != nil {
-		for _, heard := range d.member.peers.lastHeard.Range {
+		for _, heard := range d.member.peers.Load().lastHeard.Range {
 			status := heard.(*proto.MasterStatus)
 			nodes = append(nodes, d.Fleet.HostOf(status.HostNode, status.MachineId))
 		}

@@ -3,7 +3,6 @@ package master
 import (
 	"crypto/tls"
 	"os"
-	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -12,6 +11,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/master/internal/bus"
+	"orch/master/internal/logfiles"
 	"orch/proto"
 )
 
@@ -27,9 +27,9 @@ func FuzzPeers(f *testing.F) {
 	conn, err := server.StoreConn()
 	require.NoError(f, err)
 	config := Config{DataDir: f.TempDir(), Name: "a", Peers: map[string]string{"a": "127.0.0.1:1", "b": "127.0.0.1:2"}}
-	var active atomic.Bool
-	active.Store(true)
-	p, err := meetPeers(config, &bus.Replica{Conn: conn}, &active)
+	m := &member{config: config, files: logfiles.Open(config.DataDir, nil, zerolog.Nop())}
+	m.active.Store(true)
+	p, err := meetPeers(m, &bus.Replica{Conn: conn})
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		other, err := conn.Subscribe(statusSubject+"b", func(request *nats.Msg) { _ = request.Respond(data) })

@@ -47,4 +47,15 @@ func addBackupCommands(daemon *cobra.Command, dataDir *string) {
 	restore := add("restore", "Fill an empty data folder from a backup", restored,
 		func(_ context.Context, file string) error { return master.Restore(*dataDir, file, revoked) })
 	restore.Flags().StringArrayVar(&revoked, "revoked", nil, "an earlier data `folder`, or its file revoked, whose revocations are carried over; may be repeated")
+	add("salvage", "Write what is left of a damaged data folder to a backup", "%s is a backup of %s. Move that folder aside, and restore the backup in its place.",
+		func(ctx context.Context, file string) error {
+			losses, err := master.Salvage(ctx, *dataDir, file)
+			if err == nil && len(losses) == 0 {
+				losses = []string{"Nothing is lost"}
+			}
+			for _, loss := range losses {
+				fmt.Println(loss + ".")
+			}
+			return err
+		})
 }

@@ -20,9 +20,12 @@ func newMastersCommand(c *ctl) *cobra.Command {
 		active := slices.IndexFunc(list.Masters, (*proto.MasterInfo).GetActive)
 		row := func(master *proto.MasterInfo) []any {
 			status, tree := "standby", "differs"
-			if master.Active {
+			switch {
+			case master.Active:
 				status = "active"
-			} else if master.Behind {
+			case master.Damage != "":
+				status = "damaged"
+			case master.Behind:
 				status = "behind"
 			}
 			switch {
@@ -37,7 +40,11 @@ func newMastersCommand(c *ctl) *cobra.Command {
 		}
 		document := func(master *proto.MasterInfo) *value.Dict {
 			cells := row(master)
-			return value.NewDict("name", cells[0], "address", cells[1], "status", cells[2], "tree", cells[3], "version", cells[4])
+			entry := value.NewDict("name", cells[0], "address", cells[1], "status", cells[2], "tree", cells[3], "version", cells[4])
+			if master.Damage != "" {
+				entry.Set("damage", master.Damage)
+			}
+			return entry
 		}
 		return listing(&c.output, list.Masters, document, "NAME ADDRESS STATUS TREE VERSION", row)
 	})

@@ -3,8 +3,9 @@
 package chaos
 
 import (
+	"math/rand/v2"
+	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 
 	"orch/test/harness"
@@ -39,6 +40,7 @@ type victims struct {
 	*fleet
 	active, standby *harness.Member
 	minion          *harness.Minion
+	random          *rand.Rand
 }
 
 // faults has one of each kind first, for the short form.
@@ -79,7 +81,8 @@ func faults() []fault {
 			fault{"fill a standby's disk", unnoticed, func(v victims) func() { return v.fill(v.standby) }},
 			fault{"fill a minion's disk", refusal, func(v victims) func() { return v.fillDisk(dataDir(v.minion.ID)) }})
 	}
-	return slices.DeleteFunc(all, func(f fault) bool { return !strings.Contains(f.name, *only) })
+	chosen := regexp.MustCompile(*only)
+	return slices.DeleteFunc(append(all, damages()...), func(f fault) bool { return !chosen.MatchString(f.name) })
 }
 
 func (f *fleet) kill(members ...*harness.Member) (heal func()) {

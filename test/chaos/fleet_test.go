@@ -64,7 +64,7 @@ type fleet struct {
 	restarted     time.Time
 }
 
-func newFleet(t *testing.T) *fleet {
+func newFleet(t *testing.T, distance time.Duration) *fleet {
 	f := &fleet{t: t, Cluster: harness.New(t, tree).PlanCluster(3), down: map[*harness.Member]bool{}, mayExit: map[*harness.Member]bool{}}
 	for i := range *minions {
 		f.ids = append(f.ids, fmt.Sprintf("n%02d", i))
@@ -78,6 +78,7 @@ func newFleet(t *testing.T) *fleet {
 			f.mountDisk(m.Name)
 		}
 	}
+	f.Spread(distance)
 	f.Grow()
 	f.Join("pool", f.ids...)
 	return f
@@ -151,5 +152,6 @@ func (f *fleet) settle() (active *harness.Member) {
 		defer func() { asked = time.Now() }()
 		return whole()
 	})
+	f.DeleteDamagedCopies()
 	return active
 }

@@ -44,7 +44,7 @@ func (f *fleet) update(fault fault, random *rand.Rand) report {
 			f.t.Logf("it failed in the update to %s, under the fault: %s", u.release, fault.name)
 		}
 	})
-	v := victims{fleet: f, active: f.settle(), minion: f.Minions[f.ids[random.IntN(len(f.ids))]]}
+	v := victims{fleet: f, random: random, active: f.settle(), minion: f.Minions[f.ids[random.IntN(len(f.ids))]]}
 	v.standby = v.active.Others()[random.IntN(2)]
 	moment := v.minion.ID + []string{" init", " highstate"}[random.IntN(2)]
 	delay, lasts := time.Duration(random.Int64N(int64(poll))), fault.length(random)

@@ -113,7 +113,7 @@ func TestTheMasterSignsAndRenews(t *testing.T) {
 	assert.Equal(t, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, f.leaf("w1").ExtKeyUsage)
 
 	f.Master.Stop()
-	require.NoError(t, os.Remove(f.Path("master/signing-ca.pem")))
+	f.WriteFile("master/signing-ca.pem", harness.New(t, "").Read("master/signing-ca.pem"))
 	f.StartMaster()
 	f.AwaitConnected(true, "w1")
 	renewed(wanted, "the CA has changed")

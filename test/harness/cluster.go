@@ -3,6 +3,7 @@ package harness
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -58,12 +59,36 @@ func (f *Fleet) PlanCluster(size int) *Cluster {
 	}
 	for _, from := range c.Members {
 		for _, to := range c.Members {
-			from.Routes[to.Name] = NewProxy(f.t, to.peerListen)
+			target := to.peerListen
+			// NATS tells the others of a master's own address, which must not become a way around a partition.
+			if to == from {
+				host, _, _ := strings.Cut(target, ":")
+				target = fmt.Sprint(host, ":", port+2)
+			}
+			from.Routes[to.Name] = NewProxy(f.t, target)
 		}
-		// NATS tells the others of this address, which must not become a way around a partition.
-		from.Routes[from.Name].Cut(true)
 	}
 	return c
+}
+
+// Spread puts the masters so far from each other, one way.
+func (c *Cluster) Spread(distance time.Duration) {
+	for _, m := range c.Members {
+		for _, route := range m.Routes {
+			route.Delay(distance)
+		}
+	}
+}
+
+// DeleteDamagedCopies deletes the logs that the masters have set aside.
+func (c *Cluster) DeleteDamagedCopies() {
+	c.t.Helper()
+	copies, err := fs.Glob(os.DirFS(c.Dir), "*/log.damaged-*")
+	require.NoError(c.t, err)
+	for _, name := range copies {
+		c.t.Log("deleting", name)
+		require.NoError(c.t, os.RemoveAll(c.Path(name)))
+	}
 }
 
 // Grow replaces the fleet's single master with the cluster, by way of the file backup.zip.
@@ -86,7 +111,7 @@ func (c *Cluster) Grow() {
 	c.Active()
 }
 
-// MasterCommand runs `orch-master backup` or `restore`, with a data folder and a file in the fleet's folder.
+// MasterCommand runs `orch-master backup`, `salvage` or `restore`, with a data folder and a file in the fleet's folder.
 func (f *Fleet) MasterCommand(command, dataDir, file string) Result {
 	f.t.Helper()
 	return Start(f.t, "orch-master", command, "--data-dir", f.Path(dataDir), f.Path(file)).Wait()

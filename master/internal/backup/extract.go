@@ -4,7 +4,7 @@ import (
 	"archive/zip"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,8 +41,19 @@ func Verify(archive *zip.Reader) error {
 	for _, file := range archive.File {
 		if file.Name != Log && !carried(file.Name) {
 			return fmt.Errorf("it holds %q, which no backup does", file.Name)
-		} else if err := copyFile(io.Discard, archive, file.Name); err != nil {
+		}
+		sum, err := sumOf(archive, file.Name)
+		if err != nil {
 			return fmt.Errorf("the backup is damaged: %s: %w", file.Name, err)
+		}
+		// The archive's own checksums leave out the names.
+		if hash, isSnapshot := strings.CutPrefix(file.Name, Snapshots+"/"); isSnapshot && sum != hash {
+			return fmt.Errorf("the backup is damaged: %s does not have that hash", file.Name)
+		}
+	}
+	for _, name := range []string{Log, "seal.key", "ca.pem", "signing-ca.pem"} {
+		if _, err := fs.Stat(archive, name); err != nil {
+			return fmt.Errorf("the backup is damaged: it lacks %s", name)
 		}
 	}
 	return nil
@@ -65,7 +76,7 @@ func Extract(archive *zip.Reader, dir string, revoked *Revoked) error {
 	} else if err := revoked.save(); err != nil {
 		return err
 	}
-	names := []string{"lock", Snapshots, revokedFile}
+	names := []string{"lock", Sums, Snapshots, revokedFile}
 	var copies errgroup.Group
 	copies.SetLimit(parallelCopies)
 	for _, file := range archive.File {
@@ -73,6 +84,8 @@ func Extract(archive *zip.Reader, dir string, revoked *Revoked) error {
 		names = append(names, file.Name)
 	}
 	if err := copies.Wait(); err != nil {
+		return err
+	} else if err := WriteSums(dir); err != nil {
 		return err
 	}
 	if err := errors.Join(giveToOwner(dir, names), datadir.SyncDir(filepath.Join(dir, Snapshots)), datadir.SyncDir(dir)); err != nil {

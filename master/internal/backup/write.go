@@ -13,9 +13,8 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"orch/master/internal/store"
 )
@@ -23,7 +22,7 @@ import (
 // Names in the archive, which are those in the data folder.
 const (
 	// Log is imported and deleted at the master's first start.
-	Log = "restored.log"
+	Log = store.ExportFile
 	// Snapshots is the folder of files by hash.
 	Snapshots = "snapshots"
 )
@@ -43,23 +42,29 @@ func carried(name string) bool {
 	return name == path.Base(name) && (path.Ext(name) == ".key" || path.Ext(name) == ".pem")
 }
 
-// Source is a running master.
+// Source is a master's data.
 type Source struct {
 	Dir string
-	Log *nats.Conn
-	// Replicas is the size of its cluster, or 0.
-	Replicas int
+	// Export writes the log.
+	Export func(io.Writer) error
+	// Shared is set in a cluster, and opens the files of snapshots that the masters share.
+	Shared func() (*store.Blobs, error)
+	// Replaced is files to take in place of those in Dir. One that is nil is left out.
+	Replaced map[string][]byte
+	// Warn is told of each file of a snapshot that is left out.
+	Warn func(string)
 }
 
 type writer struct {
 	Source
 	archive *zip.Writer
 	written map[string]bool
+	damaged map[string]bool
 }
 
 // Write writes a backup, and holds nothing up while it does. If it fails, the archive says why.
 func Write(ctx context.Context, to io.Writer, source Source) error {
-	w := writer{Source: source, archive: zip.NewWriter(to), written: map[string]bool{}}
+	w := writer{Source: source, archive: zip.NewWriter(to), written: map[string]bool{}, damaged: map[string]bool{}}
 	err, comment := w.write(ctx), fmt.Sprintf(finished, store.Format)
 	if err != nil {
 		comment = unfinished + err.Error()
@@ -70,11 +75,18 @@ func Write(ctx context.Context, to io.Writer, source Source) error {
 // write takes the snapshots twice. One that the log names was either there at first,
 // or is so new that it is still there afterwards.
 func (w writer) write(ctx context.Context) error {
+	for name, content := range w.Replaced {
+		if content == nil {
+			w.written[name] = true
+		} else if err := w.add(name, func(to io.Writer) error { _, err := to.Write(content); return err }); err != nil {
+			return err
+		}
+	}
 	if err := w.addFolder("."); err != nil {
 		return err
 	} else if err := w.addSnapshots(ctx); err != nil {
 		return err
-	} else if err := w.add(Log, func(to io.Writer) error { return store.Export(ctx, w.Log, to, w.Replicas) }); err != nil {
+	} else if err := w.add(Log, w.Export); err != nil {
 		return err
 	}
 	return w.addSnapshots(ctx)
@@ -100,18 +112,33 @@ func (w writer) addFolder(folder string) error {
 		return nil
 	}
 	for _, entry := range entries {
-		if name := path.Join(folder, entry.Name()); err == nil && carried(name) {
+		if name := path.Join(folder, entry.Name()); err == nil && carried(name) && !w.written[name] && w.isSound(name) {
 			err = w.add(name, func(to io.Writer) error { return copyFile(to, os.DirFS(w.Dir), name) })
 		}
 	}
 	return err
 }
 
+// isSound holds the file of a snapshot to its name. What cannot be opened is reported when it is copied.
+func (w writer) isSound(name string) bool {
+	hash, isSnapshot := strings.CutPrefix(name, Snapshots+"/")
+	if !isSnapshot {
+		return true
+	} else if w.damaged[name] {
+		return false
+	}
+	if sum, err := sumOf(os.DirFS(w.Dir), name); sum != hash && (err == nil || errors.Is(err, syscall.EIO)) {
+		w.damaged[name] = true
+		w.Warn(path.Join(w.Dir, name) + " is damaged, and is left out. A run that needs it must be started again")
+	}
+	return !w.damaged[name]
+}
+
 func (w writer) addSnapshots(ctx context.Context) error {
-	if err := w.addFolder(Snapshots); err != nil || w.Replicas == 0 {
+	if err := w.addFolder(Snapshots); err != nil || w.Shared == nil {
 		return err
 	}
-	shared, err := store.OpenBlobs(ctx, w.Log, w.Replicas)
+	shared, err := w.Shared()
 	if err != nil {
 		return err
 	}

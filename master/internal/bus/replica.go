@@ -19,7 +19,8 @@ type ReplicaConfig struct {
 	Name   string
 	Listen string // HOST:PORT, for the other masters
 	// Peers is every master's HOST:PORT by its name, with this one's.
-	Peers    map[string]string
+	Peers map[string]string
+	// StoreDir is for JetStream. Without one, the replica only reaches the other masters.
 	StoreDir string
 	// TLS serves and dials, and demands a certificate both ways.
 	TLS *tls.Config
@@ -60,7 +61,12 @@ func StartReplica(config ReplicaConfig) (*Replica, error) {
 	}
 	enableJetStream(options, config.StoreDir)
 	r := &Replica{}
-	if r.server, r.failed, err = startServer(options, config.Log); err != nil {
+	if r.server, err = server.NewServer(options); err != nil {
+		return nil, err
+	}
+	// It has been made to announce JetStream in any case, or the others would count a smaller majority.
+	options.JetStream = config.StoreDir != ""
+	if r.failed, err = launch(r.server, config.Log); err != nil {
 		return nil, err
 	}
 	if r.Conn, err = connectInProcess(r.server, storeAccount, password, config.Log); err != nil {
@@ -83,6 +89,36 @@ func (r *Replica) Current(stream string) bool {
 // StepDown hands the lead of a stream to another master.
 func (r *Replica) StepDown(stream string) error {
 	return r.server.JetStreamStepdownStream(storeAccount, stream)
+}
+
+// Progress is how far a Raft group has come: the last entry that it has on disk, and the last that it has applied.
+type Progress struct{ Index, Applied uint64 }
+
+// Progress returns that of each running group, by its name.
+func (r *Replica) Progress() map[string]Progress {
+	groups := map[string]Progress{}
+	if status := r.server.Raftz(&server.RaftzOptions{}); status != nil {
+		for name, group := range (*status)[systemAccount] {
+			if group.State != server.Closed.String() {
+				groups[name] = Progress{group.PIndex, group.Applied}
+			}
+		}
+	}
+	return groups
+}
+
+// Extent returns the last sequence of this master's copy of a stream, and whether messages are missing from its middle.
+func (r *Replica) Extent(stream string) (last uint64, holes bool) {
+	account, err := r.server.JszAccount(&server.JSzOptions{Account: storeAccount, Streams: true})
+	if err != nil {
+		return 0, false
+	}
+	for _, detail := range account.Streams {
+		if detail.Name == stream {
+			return detail.State.LastSeq, detail.State.NumDeleted > 0
+		}
+	}
+	return 0, false
 }
 
 // Peers counts the other masters that it is connected to.

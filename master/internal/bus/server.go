@@ -43,15 +43,20 @@ func startServer(options *server.Options, log zerolog.Logger) (*server.Server, <
 	if err != nil {
 		return nil, nil, err
 	}
+	failed, err := launch(started, log)
+	return started, failed, err
+}
+
+func launch(started *server.Server, log zerolog.Logger) (failed <-chan error, err error) {
 	logger := serverLog{log: log, fatal: make(chan error, 1)}
 	started.SetLogger(logger, false, false)
 	started.Start()
 	if err := awaitReady(started, logger.fatal); err != nil {
 		started.Shutdown()
 		started.WaitForShutdown()
-		return nil, nil, err
+		return nil, err
 	}
-	return started, logger.fatal, nil
+	return logger.fatal, nil
 }
 
 func awaitReady(started *server.Server, fatal <-chan error) error {

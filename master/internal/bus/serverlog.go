@@ -35,7 +35,7 @@ func (l serverLog) Warnf(format string, args ...any) {
 	if says("cid:") || says("rid:") || says("TLS Handshake First") || says("Plaintext passwords") {
 		level = zerolog.DebugLevel
 	} else if stoppedWriting(text) {
-		l.Fatalf("the log cannot be written (%s); mend or make room on its disk, and start the master again. Nothing that was acknowledged is lost", text)
+		l.Fatalf("the log cannot be written (%s); fix its disk or make room there, and start the master again. Nothing that was acknowledged is lost", text)
 		return
 	}
 	l.log.WithLevel(level).Msg("nats: " + text)

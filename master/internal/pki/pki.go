@@ -41,7 +41,7 @@ type CA struct {
 
 // Open reads the first CA's certificate and key from the file at path, and makes them if there is none.
 func Open(path string) (*CA, error) {
-	data, err := datadir.ReadOrCreate(path, func() ([]byte, error) { return create("orch CA") })
+	data, err := datadir.ReadOrCreate(path, NewCA)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,9 @@ func Open(path string) (*CA, error) {
 	}
 	return &CA{first: data, signer: signer}, nil
 }
+
+// NewCA returns the content of a new file for Open.
+func NewCA() ([]byte, error) { return create("orch CA") }
 
 func create(name string) ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -56,7 +56,7 @@ type Signer struct {
 
 // Open returns a Signer. Faulty policies do not keep the master from starting: they only sign nothing.
 func Open(config Config) (*Signer, error) {
-	data, err := datadir.ReadOrCreate(config.CAFile, createCA)
+	data, err := datadir.ReadOrCreate(config.CAFile, NewCA)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Open(config Config) (*Signer, error) {
 	bus := x509.NewCertPool()
 	bus.AppendCertsFromPEM(config.BusCA)
 	if _, err := ca.Leaf.Verify(x509.VerifyOptions{Roots: bus, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}); err == nil {
-		return nil, fmt.Errorf("%s chains to the CA that minions trust, so a node could pass for the master; remove it, and a new one is made", config.CAFile)
+		return nil, fmt.Errorf("%s chains to the CA that minions trust, so a node could pass for the master; put another CA there", config.CAFile)
 	}
 	if _, err := config.policies(); err != nil {
 		config.Log.Warn().Msgf("%v; no certificate is signed until that is mended", err)
@@ -75,13 +75,17 @@ func Open(config Config) (*Signer, error) {
 	return &Signer{config: config, ca: ca}, nil
 }
 
-func createCA() ([]byte, error) {
+// CAName is the common name of the CA that NewCA makes.
+const CAName = "orch signing CA"
+
+// NewCA returns the content of a new file for Config.CAFile.
+func NewCA() ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	der, err := certificate.Issue(x509.Certificate{
-		Subject: pkix.Name{CommonName: "orch signing CA"}, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{CommonName: CAName}, KeyUsage: x509.KeyUsageCertSign,
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	}, caDays, key.Public(), nil, key)
 	if err != nil {

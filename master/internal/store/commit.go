@@ -31,6 +31,7 @@ func (r Ref) Location() *proto.Location {
 type commit struct {
 	sequence   uint64 // of its first frame
 	checkpoint bool
+	keepFrom   uint64 // of a checkpoint: the first sequence that is still needed
 	data       []byte
 	probe      bool  // it takes a frame even with no records, to find out whether this master is fenced
 	err        error // a record could not be encoded, so this must never be written
@@ -46,7 +47,7 @@ func (c *commit) frames() int {
 // frame returns one of its frames.
 func (c *commit) frame(index int) *proto.Frame {
 	return &proto.Frame{
-		Format: Format, Index: uint32(index), Count: uint32(c.frames()), Checkpoint: c.checkpoint,
+		Format: Format, Index: uint32(index), Count: uint32(c.frames()), Checkpoint: c.checkpoint, KeepFrom: c.keepFrom,
 		Data: c.data[index*frameSize : min((index+1)*frameSize, len(c.data))],
 	}
 }

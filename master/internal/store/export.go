@@ -18,6 +18,9 @@ import (
 	"orch/proto"
 )
 
+// ExportFile is in a restored data folder, until the master's first start has imported it.
+const ExportFile = "restored.log"
+
 // What a stream that was made from a backup remembers of it.
 const (
 	exportID   = "orch.backup.id"
@@ -35,20 +38,30 @@ func Export(ctx context.Context, conn *nats.Conn, to io.Writer, replicas int) (e
 	if err != nil {
 		return err
 	}
-	first := max(l.stream.CachedInfo().State.FirstSeq, 1)
-	if _, err := protodelim.MarshalTo(to, &proto.LogExport{Id: rand.Text(), First: first, Last: l.last + 1}); err != nil {
+	return writeExport(to, max(l.first, 1), l.last, func(sequence uint64) (*proto.Frame, error) { return l.frame(ctx, sequence) })
+}
+
+func writeExport(to io.Writer, first, last uint64, read func(sequence uint64) (*proto.Frame, error)) error {
+	if _, err := protodelim.MarshalTo(to, &proto.LogExport{Id: rand.Text(), First: first, Last: last + 1}); err != nil {
 		return err
 	}
-	for sequence := first; sequence <= l.last; sequence++ {
-		frame, err := l.frame(ctx, sequence)
+	needed := uint64(1)
+	for sequence := first; sequence <= last; sequence++ {
+		frame, err := read(sequence)
 		if err != nil {
 			return err
 		}
-		if _, err := protodelim.MarshalTo(to, frame); err != nil {
+		if frame.Checkpoint && frame.Index+1 == frame.Count {
+			needed = KeptFrom(sequence, frame)
+		}
+		if _, err := protodelim.MarshalTo(to, withChecksum(sequence, frame)); err != nil {
 			return err
 		}
 	}
-	_, err = protodelim.MarshalTo(to, restoredMark())
+	if first > needed {
+		return fmt.Errorf("the log begins at %d, and all from %d on is needed: %w", first, needed, ErrDamaged)
+	}
+	_, err := protodelim.MarshalTo(to, withChecksum(last+1, restoredMark()))
 	return err
 }
 
@@ -57,6 +70,12 @@ func restoredMark() *proto.Frame {
 	mark.add(&proto.Record{Kind: &proto.Record_Restored{Restored: true}})
 	mark.add(&proto.Record{Kind: &proto.Record_Suspension{Suspension: true}})
 	return mark.frame(0)
+}
+
+// ImportedUpTo returns the last sequence of the backup that a stream was made from, by its metadata, or 0.
+func ImportedUpTo(metadata map[string]string) uint64 {
+	last, _ := strconv.ParseUint(metadata[exportLast], 10, 64)
+	return last
 }
 
 // Import makes the log from the export at path, if there is one, and then deletes that.
@@ -91,7 +110,7 @@ func importFrames(ctx context.Context, conn *nats.Conn, from *bufio.Reader, repl
 		return err
 	}
 	origin := l.stream.CachedInfo().Config.Metadata
-	if last, err := strconv.ParseUint(origin[exportLast], 10, 64); err != nil {
+	if last := ImportedUpTo(origin); last == 0 {
 		return errors.New("there is a log already, which came from no backup")
 	} else if l.last >= last {
 		return nil
@@ -107,6 +126,9 @@ func importFrames(ctx context.Context, conn *nats.Conn, from *bufio.Reader, repl
 			return err
 		} else if sequence <= l.last {
 			continue
+		}
+		if err := verifyFrame(sequence, &frame); err != nil {
+			return err
 		}
 		next := &frame
 		if sequence == export.Last {

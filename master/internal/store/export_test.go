@@ -2,12 +2,14 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -44,11 +46,11 @@ func TestAnImportThatWasCutShortGoesOnAndKeepsSequences(t *testing.T) {
 func TestAMasterThatWasReplacedAnswersNotEvenAReadOfItsMemory(t *testing.T) {
 	conn := jetStream(t)
 	require.NoError(t, open(t, conn).stop())
-	old := openWith(t, conn, Claim)
+	old := openWith(t, conn, func(ctx context.Context, conn *nats.Conn) (*Store, error) { return Claim(ctx, conn, 0) })
 	read := func(*Tx) error { return nil }
 	earlier := old.Fence()
 	require.NoError(t, old.Update(read))
-	_, err := Claim(t.Context(), conn)
+	_, err := Claim(t.Context(), conn, 0)
 	require.NoError(t, err)
 	require.NoError(t, earlier(), "a call that came while it was the master")
 	require.Error(t, old.Fence()())

@@ -21,9 +21,9 @@ const Format = 1
 const LogStream = "LOG"
 
 const (
-	// The last frame of a checkpoint has a subject of its own, so that it can be found.
-	frameSubject      = "log.frame"
-	checkpointSubject = "log.checkpoint"
+	frameSubject = "log.frame"
+	// CheckpointSubject is that of a checkpoint's last frame, so that it can be found.
+	CheckpointSubject = "log.checkpoint"
 
 	diskTimeout = 2 * time.Minute
 	// ClusterTimeout is how long a majority of the masters may take to answer.
@@ -42,16 +42,25 @@ var (
 
 // log keeps commits in a JetStream stream.
 type log struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	shared bool                       // other masters may take it over
-	first  uint64                     // the oldest sequence that it had when it was opened
-	last   uint64                     // the sequence that it had reached when it was opened
-	recent *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	shared  bool                       // other masters may take it over
+	first   uint64                     // the oldest sequence that it had when it was opened
+	last    uint64                     // the sequence that it had reached when it was opened
+	recent  *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
+	witness Witness
+}
+
+// Witness keeps watch on the log's files.
+type Witness interface {
+	// Acknowledge is told of each commit once it is on disk, and before anyone else is.
+	Acknowledge(sequence uint64) error
+	// Suspect is told that a frame could not be read.
+	Suspect()
 }
 
 func streamConfig(replicas int) jetstream.StreamConfig {
-	return jetstream.StreamConfig{Name: LogStream, Subjects: []string{frameSubject, checkpointSubject}, Storage: jetstream.FileStorage, Replicas: replicas}
+	return jetstream.StreamConfig{Name: LogStream, Subjects: []string{frameSubject, CheckpointSubject}, Storage: jetstream.FileStorage, Replicas: replicas}
 }
 
 // openLog opens the stream. If there is none it creates the one that fresh describes, unless that is nil.
@@ -115,6 +124,11 @@ func (l *log) write(ctx context.Context, c commit) error {
 			return err
 		}
 	}
+	if l.witness != nil && len(c.data) > 0 {
+		if err := l.witness.Acknowledge(c.next() - 1); err != nil {
+			return err
+		}
+	}
 	// A part of a larger commit would keep the whole of it in memory.
 	if c.frames() == 1 && !c.checkpoint && len(c.data) > 0 {
 		l.recent.Add(c.sequence, c.data)
@@ -124,13 +138,13 @@ func (l *log) write(ctx context.Context, c commit) error {
 
 // append names the sequence that the frame expects to follow, which is the fence.
 func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) error {
-	payload, err := protobuf.Marshal(frame)
+	payload, err := protobuf.Marshal(withChecksum(sequence, frame))
 	if err != nil {
 		return err
 	}
 	subject := frameSubject
 	if frame.Checkpoint && frame.Index+1 == frame.Count {
-		subject = checkpointSubject
+		subject = CheckpointSubject
 	}
 	_, err = l.js.Publish(ctx, subject, payload, jetstream.WithExpectLastSequence(sequence-1))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
@@ -168,7 +182,7 @@ func (l *log) replay(ctx context.Context, visit func(commit) error) (uint64, err
 // lastCheckpoint returns the sequence at which the last whole checkpoint starts, or 1.
 func (l *log) lastCheckpoint(ctx context.Context) (uint64, error) {
 	message, err := l.get(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return l.stream.GetLastMsgForSubject(ctx, checkpointSubject)
+		return l.stream.GetLastMsgForSubject(ctx, CheckpointSubject)
 	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 1, nil
@@ -179,18 +193,18 @@ func (l *log) lastCheckpoint(ctx context.Context) (uint64, error) {
 	return message.Sequence - uint64(frame.GetIndex()), err
 }
 
-func (l *log) frame(ctx context.Context, sequence uint64) (*proto.Frame, error) {
+func (l *log) frame(ctx context.Context, sequence uint64) (frame *proto.Frame, err error) {
 	message, err := l.get(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return l.stream.GetMsg(ctx, sequence) })
-	if err != nil {
-		return nil, fmt.Errorf("frame %d: %w", sequence, err)
+	if err == nil {
+		frame, err = decodeFrame(sequence, message.Data)
+	} else {
+		err = fmt.Errorf("frame %d: %w", sequence, err)
 	}
-	var frame proto.Frame
-	if err := protobuf.Unmarshal(message.Data, &frame); err != nil {
-		return nil, fmt.Errorf("frame %d: %w", sequence, err)
-	} else if frame.Format > Format {
-		return nil, ErrNewer
+	// JetStream says the same of a damaged message as of one that was dropped.
+	if l.witness != nil && (errors.Is(err, ErrDamaged) || errors.Is(err, jetstream.ErrMsgNotFound)) {
+		l.witness.Suspect()
 	}
-	return &frame, nil
+	return frame, err
 }
 
 func (l *log) read(ctx context.Context, at Ref) (*proto.Record, error) {
@@ -202,6 +216,8 @@ func (l *log) read(ctx context.Context, at Ref) (*proto.Record, error) {
 			frame, err := l.frame(ctx, sequence)
 			if err != nil {
 				return nil, err
+			} else if frame.Lost {
+				return nil, errLost
 			}
 			data = frame.Data
 			l.recent.Add(sequence, data)

@@ -16,6 +16,7 @@ func (s *Store) Growth() uint64 { return s.growth }
 // It passes over checkpoints, and needs no lock.
 func (s *Store) Scan(ctx context.Context, first, last uint64, visit func(*proto.Record) bool) error {
 	var current commit
+	whole := true
 	for sequence, more := first, true; more; sequence++ {
 		frame, err := s.log.frame(ctx, sequence)
 		if err != nil {
@@ -23,9 +24,9 @@ func (s *Store) Scan(ctx context.Context, first, last uint64, visit func(*proto.
 		}
 		// As in a replay, this drops a commit that a crash cut short.
 		if frame.Index == 0 {
-			current = commit{sequence: sequence}
+			current, whole = commit{sequence: sequence}, !frame.Lost
 		}
-		if !frame.Checkpoint {
+		if whole && !frame.Checkpoint {
 			current.data = append(current.data, frame.Data...)
 		}
 		if frame.Index+1 < frame.Count {

@@ -19,13 +19,26 @@ type Sealer struct {
 	aead cipher.AEAD
 }
 
+const sealKeySize = 32
+
+// NewSealKey returns the content of a new key file.
+func NewSealKey() ([]byte, error) {
+	key := make([]byte, sealKeySize)
+	_, err := rand.Read(key)
+	return key, err
+}
+
+// CheckSealKey refuses a key that has been cut short, which AES might still take.
+func CheckSealKey(key []byte) error {
+	if len(key) != sealKeySize {
+		return fmt.Errorf("it has %d bytes, and not %d", len(key), sealKeySize)
+	}
+	return nil
+}
+
 // OpenSealer uses the key in the file at path, and makes one if there is none.
 func OpenSealer(path string) (*Sealer, error) {
-	key, err := datadir.ReadOrCreate(path, func() ([]byte, error) {
-		key := make([]byte, 32)
-		_, err := rand.Read(key)
-		return key, err
-	})
+	key, err := datadir.ReadOrCreate(path, NewSealKey)
 	if err != nil {
 		return nil, err
 	}

@@ -7,9 +7,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,8 +71,12 @@ func Open(ctx context.Context, conn *nats.Conn) (*Store, error) {
 }
 
 // Claim opens the log of a cluster, and fences out whichever master wrote it before.
-func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
+// It refuses one that ends before a sequence that is known to have been acknowledged.
+func Claim(ctx context.Context, conn *nats.Conn, acknowledged uint64) (*Store, error) {
 	log, err := openSharedLog(ctx, conn)
+	if err == nil && log.last < acknowledged {
+		err = fmt.Errorf("%w: it ends at %d, and %d was acknowledged", ErrDamaged, log.last, acknowledged)
+	}
 	if err == nil {
 		log.last++
 		err = log.write(ctx, commit{sequence: log.last, probe: true})
@@ -86,6 +90,9 @@ func Claim(ctx context.Context, conn *nats.Conn) (*Store, error) {
 func newStore(log *log) *Store {
 	return &Store{log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{}), due: minCheckpointInterval, first: log.first}
 }
+
+// SetWitness comes before Load.
+func (s *Store) SetWitness(witness Witness) { s.log.witness = witness }
 
 // Load replays the log into parts. It comes before any transaction.
 func (s *Store) Load(ctx context.Context, parts ...Part) error {
@@ -162,6 +169,16 @@ func (s *Store) Update(transaction func(*Tx) error) (err error) {
 	}
 }
 
+// Preserve writes the whole state now, so that no earlier part of the log is needed for it.
+func (s *Store) Preserve() error {
+	err := s.Update(func(*Tx) error {
+		s.due = 0
+		return nil
+	})
+	// A checkpoint follows its commit, and comes before the next.
+	return cmp.Or(err, s.Update(func(*Tx) error { return nil }))
+}
+
 // View runs read with the lock held. What it sees may not be on disk yet.
 func (s *Store) View(read func()) {
 	s.mu.Lock()
@@ -201,9 +218,9 @@ func (s *Store) flush(ctx context.Context) error {
 	// A master that has been replaced must not answer from what it remembers, so in a cluster reads pass the fence too.
 	records.probe = s.log.shared && len(hooks) > 0
 	s.account(records)
-	checkpoint, keepFrom := commit{sequence: records.next()}, uint64(0)
+	checkpoint := commit{sequence: records.next()}
 	if s.backlog >= s.due {
-		keepFrom = s.checkpoint(&checkpoint)
+		s.checkpoint(&checkpoint)
 	}
 	s.open, s.hooks = commit{sequence: checkpoint.next()}, nil
 	s.mu.Unlock()
@@ -223,19 +240,19 @@ func (s *Store) flush(ctx context.Context) error {
 	if err := s.log.write(ctx, checkpoint); err != nil {
 		return err
 	}
-	return s.log.dropBefore(ctx, keepFrom)
+	return s.log.dropBefore(ctx, checkpoint.keepFrom)
 }
 
-// checkpoint fills c with the whole state, and returns the first sequence that is still needed.
-func (s *Store) checkpoint(c *commit) uint64 {
-	c.checkpoint = true
-	keepFrom := uint64(math.MaxUint64)
+// checkpoint fills c with the whole state.
+func (s *Store) checkpoint(c *commit) {
+	c.checkpoint, c.keepFrom = true, c.sequence
 	for _, part := range s.parts {
 		if oldest := part.Checkpoint(func(record *proto.Record) { c.add(record) }); oldest > 0 {
-			keepFrom = min(keepFrom, oldest)
+			c.keepFrom = min(c.keepFrom, oldest)
 		}
 	}
+	// A part may name what has been dropped already.
+	c.keepFrom = max(c.keepFrom, s.first)
 	s.account(*c)
-	s.first = max(s.first, min(keepFrom, c.sequence))
-	return min(keepFrom, c.sequence)
+	s.first = c.keepFrom
 }

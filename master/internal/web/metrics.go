@@ -36,8 +36,16 @@ func newMetrics(s *Server) *metrics {
 	}
 	add.NewGauge(prometheus.GaugeOpts{Name: "orch_build_info", Help: "The master's version.", ConstLabels: prometheus.Labels{"version": version.Version}}).Set(1)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_active", Help: "1 on the master that serves the fleet."}, func() float64 { return oneIf(s.term.Load() != nil) })
-	if s.Peers != nil {
-		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_peers", Help: "The other masters that this one is connected to."}, func() float64 { return float64(s.Peers()) })
+	if s.Cluster != nil {
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_peers", Help: "The other masters that this one is connected to."}, func() float64 { return float64(s.Cluster.Peers()) })
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_damaged", Help: "1 until this master's damaged log has been rebuilt."}, func() float64 {
+			current, _ := s.Cluster.Damage()
+			return oneIf(current != "")
+		})
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_damaged_copies", Help: "The damaged logs that are set aside in its data folder."}, func() float64 {
+			_, copies := s.Cluster.Damage()
+			return float64(copies)
+		})
 	}
 	return m
 }
@@ -108,8 +116,8 @@ func (r *request) measureFleet(into *prometheus.Registry) error {
 
 func showHealth(r *request) (any, error) {
 	health := value.NewDict("status", r.server.role())
-	if r.server.Peers != nil {
-		health.Set("peers", r.server.Peers())
+	if r.server.Cluster != nil {
+		health.Set("peers", r.server.Cluster.Peers())
 	}
 	return health, nil
 }

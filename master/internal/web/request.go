@@ -137,7 +137,7 @@ func (r *request) bearerToken() string {
 const errNoToken = access.Unknown("there is no token; send `Authorization: Bearer TOKEN`, with what `orchctl http token` prints")
 
 func (r *request) errInactive() error {
-	if r.server.Peers != nil {
+	if r.server.Cluster != nil {
 		return wire.Unavailable("it is standing by; the active one answers /readyz")
 	}
 	return wire.Unavailable("it is starting or stopping")

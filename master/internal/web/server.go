@@ -35,9 +35,17 @@ type Config struct {
 	// Cert and Key are PEM files. Without them, the server keeps a self-signed pair in Dir.
 	Cert, Key, Dir string
 	Tokens         access.Tokens
-	// Peers is set in a cluster, and counts the other masters that this one is connected to.
-	Peers func() int
-	Log   zerolog.Logger
+	// Cluster is nil for a single master.
+	Cluster Cluster
+	Log     zerolog.Logger
+}
+
+// Cluster is a master's standing among several.
+type Cluster interface {
+	// Peers counts the other masters that this one is connected to.
+	Peers() int
+	// Damage returns what is wrong with its log, if anything, and how many damaged ones it has set aside.
+	Damage() (current string, copies int)
 }
 
 // Server listens for as long as the process lives, and answers for the fleet while it has an API.
@@ -119,7 +127,7 @@ func (s *Server) role() string {
 	switch {
 	case s.term.Load() != nil:
 		return "active"
-	case s.Peers != nil:
+	case s.Cluster != nil:
 		return "standby"
 	}
 	return "starting"

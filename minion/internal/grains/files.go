@@ -24,7 +24,7 @@ type file struct{ path, text string }
 
 func (s *Store) readFiles() (stored, error) {
 	static, staticErr := read(s.staticFile)
-	byJobs, err := read(s.jobFile)
+	byJobs, err := readJobFile(s.jobFile)
 	return stored{static, byJobs}, cmp.Or(staticErr, err)
 }
 
@@ -68,7 +68,7 @@ func (f file) parse() (*value.Dict, error) {
 	return dict.Clone(), nil
 }
 
-func write(path string, content *value.Dict, mode fs.FileMode) error {
+func writeStatic(path string, content *value.Dict) error {
 	if path == "" {
 		return errors.New("there is nowhere to store a grain; give --config-dir")
 	}
@@ -76,6 +76,10 @@ func write(path string, content *value.Dict, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
+	return writeText(path, text, 0o644)
+}
+
+func writeText(path, text string, mode fs.FileMode) error {
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
 		path = linked
 	}

@@ -108,7 +108,7 @@ func (s *Store) change(key string, v any, remove bool) error {
 		return err
 	}
 	if s.jobFile == "" {
-		return write(s.staticFile, apply(static), 0o644)
+		return writeStatic(s.staticFile, apply(static))
 	}
 	set, deleted, err := files.jobChanges()
 	if err != nil {
@@ -118,5 +118,5 @@ func (s *Store) change(key string, v any, remove bool) error {
 	if remove && static.Has(key) {
 		deleted = append(deleted, key)
 	}
-	return write(s.jobFile, value.NewDict("set", apply(set), "deleted", value.NewList(deleted...)), 0o600)
+	return writeJobFile(s.jobFile, value.NewDict("set", apply(set), "deleted", value.NewList(deleted...)))
 }

@@ -27,6 +27,10 @@ type Journal struct {
 	file *os.File
 	size int64
 	owed map[string]bool
+
+	// Damaged counts the entries that Open could not read. What they said is unknown, so the
+	// master calls their jobs interrupted. It never gives a second go-ahead, whatever is lost here.
+	Damaged int
 }
 
 // Open returns the journal at path, and the results that are still to be
@@ -37,7 +41,7 @@ func Open(path string) (*Journal, []*proto.Result, error) {
 		return nil, nil, err
 	}
 	data, err := io.ReadAll(file)
-	results, intact := replay(data)
+	results, intact, damaged := replay(data)
 	// What follows the last whole entry is a write that a crash cut short.
 	if err == nil {
 		err = errors.Join(file.Truncate(intact), datadir.SyncDir(filepath.Dir(path)))
@@ -45,26 +49,32 @@ func Open(path string) (*Journal, []*proto.Result, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	journal := &Journal{file: file, size: intact, owed: map[string]bool{}}
+	journal := &Journal{file: file, size: intact, owed: map[string]bool{}, Damaged: damaged}
 	for _, result := range results {
 		journal.owed[result.Job] = true
 	}
 	return journal, results, nil
 }
 
-func replay(data []byte) (results []*proto.Result, intact int64) {
+// replay goes on after an entry whose length is sound, since each stands by itself.
+func replay(data []byte) (results []*proto.Result, intact int64, damaged int) {
 	without := func(job string) []*proto.Result {
 		return slices.DeleteFunc(results, func(result *proto.Result) bool { return result.Job == job })
 	}
-	for rest := data; len(rest) >= headerSize; rest = data[intact:] {
-		length := int(binary.BigEndian.Uint32(rest))
+	for rest := data; len(rest) > 0; {
+		if len(rest) < headerSize {
+			return results, intact, damaged + 1
+		}
+		length, sum := int(binary.BigEndian.Uint32(rest)), binary.BigEndian.Uint32(rest[4:])
 		if length == 0 || length > len(rest)-headerSize {
-			break
+			return results, intact, damaged + 1
 		}
 		body := rest[headerSize : headerSize+length]
+		rest = rest[headerSize+length:]
 		var entry proto.JournalEntry
-		if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(rest[4:]) || protobuf.Unmarshal(body, &entry) != nil {
-			break
+		if crc32.ChecksumIEEE(body) != sum || protobuf.Unmarshal(body, &entry) != nil {
+			damaged++
+			continue
 		}
 		switch kind := entry.Kind.(type) {
 		case *proto.JournalEntry_Started:
@@ -74,9 +84,9 @@ func replay(data []byte) (results []*proto.Result, intact int64) {
 		case *proto.JournalEntry_Stored:
 			results = without(kind.Stored)
 		}
-		intact += int64(headerSize + length)
+		intact = int64(len(data) - len(rest))
 	}
-	return results, intact
+	return results, intact, damaged
 }
 
 // Started is on disk before the job runs.

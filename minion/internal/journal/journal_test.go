@@ -70,3 +70,28 @@ func TestWritingGoesOnAfterADamagedEnd(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, data)
 }
+
+func TestAFlippedBitNeverChangesAResultAndSparesTheOthers(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	journal, _ := reopen(t, path)
+	require.NoError(t, journal.Started("a"))
+	require.NoError(t, journal.Finished(ok("a", "one")))
+	require.NoError(t, journal.Started("b"))
+	require.NoError(t, journal.Finished(ok("b", "two")))
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+
+	for bit := range 8 * len(data) {
+		flipped := slices.Clone(data)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		results, _, damaged := replay(flipped)
+		assert.Positive(t, damaged, "bit %d", bit)
+		for _, result := range results {
+			assert.Contains(t, []string{"a:ok:one", "b:ok:two", "a:interrupted:", "b:interrupted:"}, result.Job+":"+result.Status.Word()+":"+string(result.Return))
+		}
+	}
+
+	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(data), "one", "onf", 1)), 0o600))
+	_, pending := reopen(t, path)
+	assert.Equal(t, "a:interrupted: b:ok:two", pending)
+}

@@ -35,6 +35,8 @@ func OpenTrust(path, fingerprint string, log zerolog.Logger) (*Trust, error) {
 	bundle, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
+	} else if err == nil && !x509.NewCertPool().AppendCertsFromPEM(bundle) {
+		err = fmt.Errorf("%s is damaged; delete it, and start the minion with the master's fingerprint in master-fingerprint", path)
 	}
 	return &Trust{path: path, fingerprint: fingerprint, log: log, bundle: bundle}, err
 }
@@ -62,7 +64,7 @@ func (t *Trust) verify(state tls.ConnectionState) error {
 		roots.AddCert(offered)
 	}
 	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: lineage, DNSName: wire.ServerName}); err != nil {
-		return fmt.Errorf("the master is not the one that this node knows (%w); if it was replaced on purpose, delete %s and restart the minion", err, t.path)
+		return fmt.Errorf("the master is not the one that this node knows (%w); if it was replaced on purpose, or %s is damaged, delete that and restart the minion", err, t.path)
 	}
 	t.met = offered
 	return nil
