@@ -583,10 +583,12 @@ type Offer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Unset when it is large: the minion then asks for the whole offer.
-	Call          *Call    `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
-	Snapshot      string   `protobuf:"bytes,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
-	Roles         []string `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
-	Cluster       string   `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Call     *Call    `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
+	Snapshot string   `protobuf:"bytes,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Roles    []string `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
+	Cluster  string   `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The return is shown to nobody and used as data, so the minion does not mask it.
+	Sealed        bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +656,13 @@ func (x *Offer) GetCluster() string {
 		return x.Cluster
 	}
 	return ""
+}
+
+func (x *Offer) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
+	}
+	return false
 }
 
 type JobRef struct {
@@ -1899,13 +1908,14 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.orch.v1.OfferH\x00R\x05offer\x12\x14\n" +
 	"\x04kill\x18\x02 \x01(\tH\x00R\x04kill\x12+\n" +
 	"\x05hooks\x18\x1e \x01(\v2\x13.orch.v1.HookRecordH\x00R\x05hooksB\x06\n" +
-	"\x04kind\"\x88\x01\n" +
+	"\x04kind\"\xa0\x01\n" +
 	"\x05Offer\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12!\n" +
 	"\x04call\x18\x02 \x01(\v2\r.orch.v1.CallR\x04call\x12\x1a\n" +
 	"\bsnapshot\x18\x03 \x01(\tR\bsnapshot\x12\x14\n" +
 	"\x05roles\x18\x04 \x03(\tR\x05roles\x12\x18\n" +
-	"\acluster\x18\x05 \x01(\tR\acluster\"\x1a\n" +
+	"\acluster\x18\x05 \x01(\tR\acluster\x12\x16\n" +
+	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\x1a\n" +
 	"\x06JobRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"=\n" +
 	"\tHeartbeat\x12\x16\n" +

@@ -143,7 +143,7 @@ func TestAHookThatSucceedsLateRunsOnce(t *testing.T) {
 			require.Equal(t, []string{"slow", "slow"}, runLog(f), "one that failed runs again")
 			f.Ctl("runs", "resume", id, "--watch").Exits(1)
 			require.NoError(t, os.Remove(f.Path("hold")))
-			harness.Await(t, "the resume to succeed", func() bool { return f.Ctl("runs", "resume", id, "--watch").Code == 0 })
+			harness.Await(t, "the resume to succeed", func() bool { return f.Ctl("runs", "resume", id, "--watch").Status == 0 })
 			f.Ctl("run", "migrate").Exits(0)
 			assert.Equal(t, []string{"slow", "slow"}, runLog(f))
 		})
@@ -164,7 +164,7 @@ func checkHooksOfAnOlderMinion(t *testing.T, program string) {
 	id := f.JSON("run", "hurried").Exits(1).Run().Run
 	assert.Contains(t, f.JSON("run", "migrate").Exits(1).Run().Reason, "its earlier job may still be running")
 	require.NoError(t, os.Remove(f.Path("hold")))
-	harness.Await(t, "the resume to succeed", func() bool { return f.Ctl("runs", "resume", id, "--watch").Code == 0 })
+	harness.Await(t, "the resume to succeed", func() bool { return f.Ctl("runs", "resume", id, "--watch").Status == 0 })
 	f.Ctl("run", "update").Exits(0)
 	assert.Equal(t, []string{"slow", "w1 migration v1", "w1 highstate v2"}, runLog(f))
 

@@ -46,6 +46,7 @@ func (a *API) hello(_ context.Context, call bus.Call, hello *proto.Hello) (*prot
 		}
 		node, err := a.Fleet.Hello(tx, call.Link, hello)
 		if err == nil {
+			a.Runs.Hello(tx, node, hello.Hooks)
 			a.Jobs.Hello(tx, node, hello.Jobs)
 			welcome.RotateKey, welcome.Enrolment = node.Key.Rotate, node.Key.Enrolment
 		}
@@ -55,6 +56,13 @@ func (a *API) hello(_ context.Context, call bus.Call, hello *proto.Hello) (*prot
 
 func (a *API) grains(_ context.Context, call bus.Call, report *proto.GrainsReport) (*proto.Empty, error) {
 	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error { return a.Fleet.SetGrains(tx, node.ID(), report.Grains) }))
+}
+
+func (a *API) hooks(_ context.Context, call bus.Call, record *proto.HookRecord) (*proto.Empty, error) {
+	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error {
+		a.Runs.TakeHooks(tx, node, record)
+		return nil
+	}))
 }
 
 func (a *API) heartbeat(_ context.Context, call bus.Call, beat *proto.Heartbeat) (*proto.Empty, error) {
@@ -85,7 +93,11 @@ func (a *API) jobResult(_ context.Context, call bus.Call, result *proto.Result) 
 		return empty(nil)
 	}
 	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error {
-		return a.Jobs.Finish(tx, node, result)
+		err := a.Jobs.Finish(tx, node, result)
+		if err == nil {
+			a.Runs.TakeResult(tx, node, result)
+		}
+		return err
 	}))
 }
 

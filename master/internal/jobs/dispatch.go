@@ -65,7 +65,7 @@ func (b *Board) order(tx *store.Tx, t *task) {
 
 func (b *Board) offer(j *job, node *fleet.Node) (*proto.Offer, error) {
 	call, err := b.callOf(j)
-	return &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: j.spec.Snapshot, Roles: node.Key.Roles, Cluster: node.Key.Cluster}, err
+	return &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: j.spec.Snapshot, Roles: node.Key.Roles, Cluster: node.Key.Cluster, Sealed: j.spec.Sealed}, err
 }
 
 func (b *Board) callOf(j *job) (*proto.Call, error) {

@@ -54,7 +54,7 @@ func (w *Worker) env(j *job, host *node) (*function.Env, error) {
 	env := &function.Env{
 		ID: w.ID, Job: offer.Job, Secrets: &secret.Set{}, Reported: &reported.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
 		Log: w.Log.With().Str("job", offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host,
-		CheckExclusions: w.exclusionsCheck(j.ctx),
+		CheckExclusions: w.exclusionsCheck(j.ctx), Unmasked: offer.Sealed,
 	}
 	env.Secrets.Add(offer.Call.GetSecrets()...)
 	if err := j.ctx.Err(); err != nil {
