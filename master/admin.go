@@ -10,8 +10,8 @@ import (
 	"os"
 	"slices"
 
-	"orch/internal/client"
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/client"
 	"orch/master/internal/backup"
 )
 

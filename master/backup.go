@@ -15,10 +15,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/master/internal/backup"
-	"orch/master/internal/logfiles"
 	"orch/master/internal/store"
+	"orch/master/internal/store/logfiles"
 )
 
 // A checkpoint may cut the log, or a snapshot be deleted, while it is read.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
 	"orch/master/internal/backup"
 	"orch/master/internal/content"
 	"orch/states"

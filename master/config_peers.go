@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
 	"orch/master/internal/store"
 )
 

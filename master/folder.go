@@ -13,12 +13,12 @@ import (
 
 	"github.com/nats-io/nkeys"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/master/internal/backup"
-	"orch/master/internal/logfiles"
 	"orch/master/internal/pki"
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
+	"orch/master/internal/store/logfiles"
 )
 
 const (

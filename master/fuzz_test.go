@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // methods returns every method there is, so that a new one is fuzzed without being listed here.
 func methods(f *testing.F) (all []wire.Method) {
-	files, err := filepath.Glob("../internal/wire/*.go")
+	files, err := filepath.Glob("../internal/rpc/wire/*.go")
 	require.NoError(f, err)
 	for _, file := range files {
 		declared, err := os.ReadFile(file)

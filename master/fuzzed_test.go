@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/client"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master"
 	"orch/proto"
 )

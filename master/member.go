@@ -15,9 +15,9 @@ import (
 
 	"orch/master/internal/backup"
 	"orch/master/internal/bus"
-	"orch/master/internal/logfiles"
 	"orch/master/internal/pki"
 	"orch/master/internal/store"
+	"orch/master/internal/store/logfiles"
 	"orch/master/internal/web"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/version"
+	"orch/internal/daemon/version"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
 	"orch/master/internal/store"

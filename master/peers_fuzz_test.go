@@ -11,7 +11,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/master/internal/bus"
-	"orch/master/internal/logfiles"
+	"orch/master/internal/store/logfiles"
 	"orch/proto"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"orch/master/internal/logfiles"
 	"orch/master/internal/store"
+	"orch/master/internal/store/logfiles"
 	"orch/proto"
 )
 

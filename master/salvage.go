@@ -10,10 +10,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/rs/zerolog"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/master/internal/backup"
-	"orch/master/internal/logfiles"
 	"orch/master/internal/store"
+	"orch/master/internal/store/logfiles"
 )
 
 // Salvage writes what can be saved of a stopped master's data folder as a backup, and changes nothing in that folder.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/tree"
+	"orch/internal/salt/tree"
 	"orch/minion"
 )
 

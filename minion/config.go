@@ -11,9 +11,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/datadir"
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
 	"orch/minion/internal/work"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 // dataFormat is the version of what the data folder holds. A folder that names none has format 1.

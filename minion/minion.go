@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"orch/internal/datadir"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"
 	"orch/minion/internal/hooks"

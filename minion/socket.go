@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/minion/internal/work"
 	"orch/proto"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/migration"
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"orch/internal/saltyaml"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/orchestrate"
 	"orch/proto"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/config"
+	"orch/internal/daemon/config"
 	"orch/master"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"orch/internal/service"
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/daemon/service"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/tree"
 	"orch/master"
 )
 

@@ -8,7 +8,7 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"orch/internal/idle"
+	"orch/internal/daemon/idle"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"orch/internal/config"
-	"orch/internal/tree"
+	"orch/internal/daemon/config"
+	"orch/internal/salt/tree"
 	"orch/minion"
 )
 

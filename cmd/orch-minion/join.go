@@ -18,10 +18,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
-	"orch/internal/config"
-	"orch/internal/source"
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/daemon/config"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/source"
+	"orch/internal/salt/target"
 )
 
 const (

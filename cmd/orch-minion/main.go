@@ -11,8 +11,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/display"
-	"orch/internal/service"
+	"orch/internal/daemon/service"
+	"orch/internal/view/display"
 	"orch/minion"
 )
 

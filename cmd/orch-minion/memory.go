@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"orch/internal/idle"
+	"orch/internal/daemon/idle"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/display"
-	"orch/internal/document"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

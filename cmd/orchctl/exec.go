@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/saltyaml"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
 	"orch/proto"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

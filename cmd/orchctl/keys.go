@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

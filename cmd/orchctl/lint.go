@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/document"
 	"orch/internal/lint"
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/tree"
-	"orch/internal/value"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/states"
 )
 

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/client"
-	"orch/internal/config"
-	"orch/internal/display"
-	"orch/internal/version"
-	"orch/internal/wire"
+	"orch/internal/daemon/config"
+	"orch/internal/daemon/version"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/view/display"
 )
 
 // exitStatus is an error that has been shown already.

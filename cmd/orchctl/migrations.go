@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/document"
-	"orch/internal/migration"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

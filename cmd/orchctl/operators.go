@@ -11,11 +11,11 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
 
-	"orch/internal/client"
-	"orch/internal/display"
-	"orch/internal/document"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/client"
-	"orch/internal/display"
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/view/display"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/term"
 
-	"orch/internal/display"
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
 )
 
 // output writes results to stdout, and everything else to stderr.

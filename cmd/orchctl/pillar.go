@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 )
 
 const pillarUsage = "lay `KEY=VALUE` over the pillar; a:b=1 nests, and '!secret x' is masked; may be repeated"

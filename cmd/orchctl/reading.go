@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"orch/internal/client"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/client"
-	"orch/internal/document"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

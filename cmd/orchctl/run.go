@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

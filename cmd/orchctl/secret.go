@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"orch/internal/encrypted"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/tree/encrypted"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

@@ -24,7 +24,7 @@ GOBIN=$PWD/bin/package go install "$nfpm"
 compile() {
 	local programs=$PWD/bin/package/$version-$1
 	CGO_ENABLED=0 GOOS=linux GOARCH=$1 go build -buildvcs=false \
-		-ldflags "-s -w -X orch/internal/version.Version=$version" -o "$programs/" ./cmd/orchctl ./cmd/orch-master ./cmd/orch-minion
+		-ldflags "-s -w -X orch/internal/daemon/version.Version=$version" -o "$programs/" ./cmd/orchctl ./cmd/orch-master ./cmd/orch-minion
 	ln -s "$programs" "$work/$1"
 }
 

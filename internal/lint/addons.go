@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"orch/internal/addon"
-	"orch/internal/migration"
-	"orch/internal/sls"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/kubernetes/addon"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 // Addons returns the add-ons of every release whose content can be told with no node. Options.Pillar must be set.

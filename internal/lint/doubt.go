@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/saltyaml"
-	"orch/internal/sls"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/sls"
 )
 
 // patterns are compiled on first use, so that other commands do not pay for them.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/encrypted"
-	"orch/internal/source"
-	"orch/internal/tree"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/encrypted"
 	"orch/proto"
 )
 

@@ -14,14 +14,14 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/addon"
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/source"
-	"orch/internal/tree"
-	"orch/internal/trigger"
-	"orch/internal/value"
+	"orch/internal/kubernetes/addon"
+	"orch/internal/plan/trigger"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/value"
 )
 
 // Options says what to check.

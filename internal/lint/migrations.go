@@ -5,9 +5,9 @@ import (
 	"path"
 	"strings"
 
-	"orch/internal/migration"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 func (l *linter) checkMigrations() {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/builtin"
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/jinja"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/builtin"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 )
 
 const standInID = "node"

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 // sketch is a state as it can be read from a template without rendering it. A star stands for each {{ }}.

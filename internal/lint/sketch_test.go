@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/source"
+	"orch/internal/salt/source"
 )
 
 // Taking the Jinja out must not move a line.

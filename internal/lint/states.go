@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/jinja"
 	"orch/internal/plan"
-	"orch/internal/saltyaml"
-	"orch/internal/sls"
-	"orch/internal/source"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 func (l *linter) checkStates(reactions []string) {

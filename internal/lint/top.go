@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/sls"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 )
 
 // checkTop checks the top file. It returns its entries, with only the names that

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"orch/internal/trigger"
+	"orch/internal/plan/trigger"
 )
 
 func hasTriggers(tree fs.FS) bool {

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/args"
-	"orch/internal/suggest"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 )
 
 // Common is what every step takes.

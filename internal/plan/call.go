@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/args"
-	"orch/internal/catalog"
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 )
 
 var loadCatalog = sync.OnceValues(catalog.Load)

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/args"
-	"orch/internal/migration"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 // Spec is a step's arguments: a pointer to one of the structs in this file, or an [Operation].

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/suggest"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/source/suggest"
 	"orch/proto"
 )
 

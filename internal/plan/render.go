@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/source"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/reported"
-	"orch/internal/sls"
-	"orch/internal/standin"
-	"orch/internal/value"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/standin"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 )
 
 var (

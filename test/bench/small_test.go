@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 const runs = 20

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"orch/internal/client"
+	"orch/internal/rpc/client"
 	"orch/test/harness"
 )
 

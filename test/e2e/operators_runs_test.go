@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/client"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 	"orch/test/harness"
 )

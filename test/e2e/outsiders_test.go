@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/client"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 	"orch/test/harness"
 )

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/certificate"
+	"orch/internal/daemon/certificate"
 	"orch/test/harness"
 )
 

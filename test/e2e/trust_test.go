@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/tree"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/value"
 	"orch/proto"
 	"orch/test/harness"
 )

@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/sys/unix"
 
-	"orch/internal/client"
+	"orch/internal/rpc/client"
 )
 
 // Cluster is the masters of a Fleet that has several. All traffic to them goes through proxies.

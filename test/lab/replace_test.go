@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/secret"
+	"orch/internal/salt/mark/secret"
 )
 
 // replacePillar's commands leave a request for the test, and wait for its exit status. They trace themselves, token and all.

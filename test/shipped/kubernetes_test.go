@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/builtin"
-	"orch/internal/function"
-	"orch/internal/saltyaml"
-	"orch/internal/secret"
-	"orch/internal/sls"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/builtin"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 )
 
 const clusterPillar = `

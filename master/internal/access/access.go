@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/glob"
 	"orch/internal/plan"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )

@@ -6,10 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/saltyaml"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"orch/master/internal/addons"
+	"orch/master/internal/kubernetes/addons"
 	"orch/proto"
 )
 

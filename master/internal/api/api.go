@@ -14,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/access"
 	"orch/master/internal/audit"
 	"orch/master/internal/bus"

@@ -8,10 +8,10 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/display"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -10,8 +10,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/bus"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"

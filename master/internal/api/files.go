@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

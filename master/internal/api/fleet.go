@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/proto"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/internal/sls"
-	"orch/internal/target"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/target"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"

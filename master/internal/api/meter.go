@@ -9,9 +9,9 @@ import (
 	"golang.org/x/time/rate"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/bus"
-	"orch/master/internal/spool"
+	"orch/master/internal/bus/spool"
 )
 
 // What one node may send of its own accord, in bytes.

@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"

@@ -6,7 +6,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"

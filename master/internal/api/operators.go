@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/bus"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"

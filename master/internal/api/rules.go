@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"orch/internal/target"
+	"orch/internal/salt/target"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/proto"

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/master/internal/store"
 )
 

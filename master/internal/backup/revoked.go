@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 // revokedFile is in the data folder. It is apart from the log, so that it can be read when that cannot.

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 // Sums is in the data folder, and guards the files that never change. It reads as sha256sum writes.

@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"orch/internal/wire"
-	"orch/master/internal/spool"
+	"orch/internal/rpc/wire"
+	"orch/master/internal/bus/spool"
 )
 
 // Peers are in an account without JetStream, so no permission has to keep them from the log.

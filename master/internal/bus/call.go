@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
-	"orch/master/internal/spool"
+	"orch/internal/rpc/wire"
+	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 

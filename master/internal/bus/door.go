@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
-	"orch/master/internal/spool"
+	"orch/internal/rpc/wire"
+	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/pki"
 	"orch/proto"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 // A large message counts as many, or a flood of them would never fill the queue.

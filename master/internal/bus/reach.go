@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 const (

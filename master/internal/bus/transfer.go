@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/wire"
-	"orch/master/internal/spool"
+	"orch/internal/rpc/wire"
+	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 

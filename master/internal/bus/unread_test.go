@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 // dialRaw connects as a stranger with no NATS client, which would read what it is sent.

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/sys/unix"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/datadir"
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/daemon/datadir"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 )
 
 const (

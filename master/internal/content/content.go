@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/singleflight"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/function"
-	"orch/internal/jinja"
-	"orch/internal/tree"
+	"orch/internal/salt/function"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/tree"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/tree"
+	"orch/internal/salt/tree"
 	"orch/proto"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"orch/internal/source"
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 	"orch/proto"
 )
 

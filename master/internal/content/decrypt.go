@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"strings"
 
-	"orch/internal/encrypted"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/tree/encrypted"
+	"orch/internal/salt/value"
 )
 
 const (

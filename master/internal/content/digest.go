@@ -7,8 +7,8 @@ import (
 	"io"
 	"sync"
 
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 )
 
 // Digester sums up the operator's trees, so that masters can compare theirs. It stores nothing.

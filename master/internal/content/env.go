@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"sync"
 
-	"orch/internal/builtin"
-	"orch/internal/function"
-	"orch/internal/reported"
-	"orch/internal/secret"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/builtin"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 )
 

@@ -14,8 +14,8 @@ import (
 	"filippo.io/age"
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"orch/internal/encrypted"
-	"orch/internal/source"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree/encrypted"
 	"orch/master/internal/store"
 	"orch/proto"
 )

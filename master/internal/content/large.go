@@ -9,9 +9,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/source"
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 	"orch/proto"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/encrypted"
-	"orch/internal/secret"
-	"orch/internal/sls"
-	"orch/internal/tree"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/encrypted"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"orch/internal/source"
-	"orch/internal/tree"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
 	"orch/proto"
 )
 

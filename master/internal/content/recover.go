@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"orch/internal/source"
+	"orch/internal/salt/source"
 	"orch/proto"
 )
 

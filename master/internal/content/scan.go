@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 )
 
 // scan is one look at both trees. If nothing in it changed after it began, it shows them as they were at that moment.

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"orch/internal/source"
-	"orch/internal/stamp"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree/stamp"
 )
 
 // Nothing tells a reader that a writer is done. So a tree counts as whole once it has been still for a while.

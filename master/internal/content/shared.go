@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 // Each holds a part of a file in a queue between two masters, in front of their heartbeats.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/datadir"
-	"orch/internal/source"
-	"orch/internal/stamp"
-	"orch/internal/tree"
+	"orch/internal/daemon/datadir"
+	"orch/internal/salt/source"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/tree/stamp"
 )
 
 const seenFile = "trees.json"

@@ -3,8 +3,8 @@ package content
 import (
 	"context"
 
-	"orch/internal/sls"
-	"orch/internal/value"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

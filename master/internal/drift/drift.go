@@ -10,9 +10,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/display"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"
 	"orch/proto"

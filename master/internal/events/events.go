@@ -7,8 +7,8 @@ package events
 import (
 	"time"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -5,8 +5,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/glob"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/glob"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/target"
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/tree"
 	"orch/master/internal/bus"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -15,8 +15,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/events"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -12,10 +12,10 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/suggest"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"fmt"
 
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

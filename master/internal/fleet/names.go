@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/target"
+	"orch/internal/salt/target"
 	"orch/proto"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/bus"
 	"orch/master/internal/store"
 	"orch/proto"

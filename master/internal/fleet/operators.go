@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nkeys"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/suggest"
-	"orch/internal/target"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
 	"orch/master/internal/store"
 	"orch/proto"
 )

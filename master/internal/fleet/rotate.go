@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/nkeys"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/suggest"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 )
 
 // Census is the fleet at one moment. It is used without the lock.

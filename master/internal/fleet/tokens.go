@@ -11,9 +11,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/target"
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
+	"orch/internal/salt/tree"
 	"orch/master/internal/store"
 	"orch/proto"
 )

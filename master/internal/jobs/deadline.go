@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"

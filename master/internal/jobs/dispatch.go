@@ -3,7 +3,7 @@ package jobs
 import (
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -5,9 +5,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/secret"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

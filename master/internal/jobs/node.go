@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"

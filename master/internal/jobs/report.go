@@ -8,8 +8,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
-	"orch/master/internal/spool"
+	"orch/internal/rpc/wire"
+	"orch/master/internal/bus/spool"
 	"orch/master/internal/store"
 	"orch/proto"
 )

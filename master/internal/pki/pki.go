@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/datadir"
-	"orch/internal/wire"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 func TestTheMastersCertificateRenewsByItself(t *testing.T) {

@@ -3,7 +3,7 @@ package runs
 import (
 	"time"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/orchestrate"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/master/internal/inspect"
-	"orch/master/internal/kube"
+	"orch/master/internal/kubernetes/inspect"
+	"orch/master/internal/kubernetes/kube"
 	"orch/orchestrate"
 	"orch/proto"
 )

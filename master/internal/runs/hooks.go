@@ -7,8 +7,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/migration"
-	"orch/internal/wire"
+	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/orchestrate"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/value"
-	"orch/internal/wire"
-	"orch/master/internal/machines"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/machines"
 	"orch/orchestrate"
 	"orch/proto"
 )

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/jobs"
-	"orch/master/internal/kube"
+	"orch/master/internal/kubernetes/kube"
 	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"

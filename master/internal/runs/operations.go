@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"orch/master/internal/kube"
+	"orch/master/internal/kubernetes/kube"
 	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"

@@ -10,8 +10,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/secret"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"

@@ -1,14 +1,14 @@
 package runs
 
 import (
-	"orch/master/internal/addons"
-	"orch/master/internal/drain"
-	"orch/master/internal/etcd"
-	"orch/master/internal/inspect"
-	"orch/master/internal/kube/rbac"
-	"orch/master/internal/machines"
-	"orch/master/internal/rename"
-	"orch/master/internal/signers"
+	"orch/master/internal/kubernetes/addons"
+	"orch/master/internal/kubernetes/drain"
+	"orch/master/internal/kubernetes/etcd"
+	"orch/master/internal/kubernetes/inspect"
+	"orch/master/internal/kubernetes/kube/rbac"
+	"orch/master/internal/kubernetes/machines"
+	"orch/master/internal/kubernetes/rename"
+	"orch/master/internal/kubernetes/signers"
 	"orch/master/internal/step"
 )
 

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/args"
-	"orch/internal/certificate"
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/suggest"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -19,10 +19,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/certificate"
-	"orch/internal/datadir"
-	"orch/internal/suggest"
-	"orch/internal/target"
+	"orch/internal/daemon/certificate"
+	"orch/internal/daemon/datadir"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )

@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"time"
 
-	"orch/internal/function"
 	"orch/internal/plan"
-	"orch/internal/value"
-	"orch/master/internal/kube"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/kube"
 	"orch/orchestrate"
 	"orch/proto"
 )

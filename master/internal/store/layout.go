@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 // Standalone is the mode of a single master.

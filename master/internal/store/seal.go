@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 // Sealer encrypts what the log must not hold in the clear: arguments, pillar

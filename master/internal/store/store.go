@@ -16,7 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

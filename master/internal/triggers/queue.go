@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"orch/internal/glob"
-	"orch/internal/trigger"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/trigger"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 	"orch/master/internal/events"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/trigger"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/trigger"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/content"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -11,9 +11,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/trigger"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/trigger"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/trigger"
-	"orch/internal/wire"
+	"orch/internal/plan/trigger"
+	"orch/internal/rpc/wire"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/time/rate"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/source"
-	"orch/internal/trigger"
-	"orch/internal/wire"
+	"orch/internal/plan/trigger"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/source"
 	"orch/master/internal/content"
 	"orch/master/internal/events"
 	"orch/master/internal/jobs"

@@ -17,7 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 )
 
 const (

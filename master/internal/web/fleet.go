@@ -1,9 +1,9 @@
 package web
 
 import (
-	"orch/internal/document"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"time"
 
-	"orch/internal/client"
-	"orch/internal/document"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/client"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

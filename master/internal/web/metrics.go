@@ -10,9 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"orch/internal/value"
-	"orch/internal/version"
-	"orch/internal/wire"
+	"orch/internal/daemon/version"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
 )

@@ -16,9 +16,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/args"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 const largestBody = 1 << 20

@@ -13,8 +13,8 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/master/internal/access"
 	"orch/master/internal/store"
 	"orch/proto"

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/args"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function/args"
 )
 
 //go:embed openapi.yaml page

@@ -3,10 +3,10 @@ package web
 import (
 	"net/http"
 
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

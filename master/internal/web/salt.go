@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/saltyaml"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/master/internal/access"
 	"orch/proto"
 )

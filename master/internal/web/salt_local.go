@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/document"
-	"orch/internal/saltyaml"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/master/internal/jobs"
 	"orch/proto"
 )

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/document"
-	"orch/internal/saltyaml"
-	"orch/internal/target"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"orch/internal/document"
-	"orch/internal/progress"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
+	"orch/internal/view/progress"
 	"orch/proto"
 )
 

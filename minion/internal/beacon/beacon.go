@@ -15,8 +15,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 // A tag is cut to this many bytes, which is what the master takes.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 func beaconOf(t *testing.T, text string, node Node) *beacon {

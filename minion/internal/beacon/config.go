@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/args"
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/suggest"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"orch/internal/glob"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 // changeNames are Salt's names for the bits of an inotify mask, from the lowest on.

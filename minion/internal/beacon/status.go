@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"orch/internal/pyregex"
-	"orch/internal/value"
+	"orch/internal/salt/pyregex"
+	"orch/internal/salt/value"
 )
 
 type lookFunc = func(context.Context) ([]event, error)

@@ -10,10 +10,10 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/function"
-	"orch/internal/reported"
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/tree"
 	"orch/proto"
 )
 

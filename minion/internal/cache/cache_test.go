@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/tree"
 	"orch/proto"
 )
 

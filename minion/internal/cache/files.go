@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/tree"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/tree"
 	"orch/proto"
 )
 

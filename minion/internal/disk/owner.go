@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

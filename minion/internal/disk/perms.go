@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"orch/internal/args"
+	"orch/internal/salt/function/args"
 )
 
 // Mode is a mode as chmod takes it, such as 0o2755. As an argument it is read

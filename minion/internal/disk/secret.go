@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 )
 
 // Withheld stands for the diff of a file that holds a secret, or did.

@@ -10,12 +10,12 @@ import (
 	"syscall"
 	"time"
 
-	"orch/internal/args"
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"slices"
 
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // grainsReloader is a [function.Node] that can look at its grains again.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/args"
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 type slsArgs struct {

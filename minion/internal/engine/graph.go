@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/sls"
+	"orch/internal/salt/sls"
 )
 
 // graph decides from the results so far what a state's requisites allow. It does no I/O.

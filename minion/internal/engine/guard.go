@@ -10,10 +10,10 @@ import (
 	"strings"
 	"syscall"
 
-	"orch/internal/args"
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 )
 
 // options are the arguments that every state.* function takes.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 )
 
 type status int

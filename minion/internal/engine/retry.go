@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"orch/internal/args"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

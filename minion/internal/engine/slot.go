@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/saltyaml"
-	"orch/internal/sls"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 )
 
 // Slots are looked for in an argument, its members, and theirs.

@@ -13,11 +13,11 @@ import (
 	"path"
 	"strings"
 
-	"orch/internal/args"
-	"orch/internal/function"
-	"orch/internal/source"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
 )

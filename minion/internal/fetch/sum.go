@@ -15,9 +15,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"orch/internal/function"
-	"orch/internal/hashes"
-	"orch/internal/stamp"
+	"orch/internal/salt/function"
+	"orch/internal/salt/hashes"
+	"orch/internal/salt/tree/stamp"
 )
 
 // Sum is a hash in lower-case hex, and its type, such as "sha256".

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"orch/internal/function"
-	"orch/internal/sls"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/sls"
+	"orch/internal/salt/value"
 )
 
 // Template holds the arguments that say how to render a source.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // distribution reads os-release, and spells what it says as Salt does.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"orch/internal/datadir"
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/daemon/datadir"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 // stored is the two files of grains, as they were read.

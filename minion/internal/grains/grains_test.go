@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 func files(contents map[string]string) fstest.MapFS {

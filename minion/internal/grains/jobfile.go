@@ -8,10 +8,10 @@ import (
 	"os"
 	"strings"
 
-	"orch/internal/datadir"
-	"orch/internal/saltyaml"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/daemon/datadir"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 )
 
 // The file of grains that jobs have set says which release a node is on, so it is not taken on trust.

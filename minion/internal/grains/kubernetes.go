@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // kubernetes says what the node is to a cluster that kubeadm built.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/certificate"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/value"
 )
 
 func TestTheNodeIsNamedByTheKubeletsCertificate(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // Machine holds the grains that are detected. All minions in one process may share it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // interfaces sets the grains of addresses, and returns those that another node could reach.

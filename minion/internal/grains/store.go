@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 // Store holds a node's grains. Many goroutines may use one.

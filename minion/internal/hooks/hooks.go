@@ -13,7 +13,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/proto"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/confine"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/process"
 )
 

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/catalog"
+	"orch/internal/salt/function/catalog"
 	"orch/minion/internal/runner"
 )
 
@@ -21,7 +21,7 @@ const (
 	// root is the top of the repository, from this package's folder.
 	root        = "../../.."
 	pagesFolder = "docs/reference"
-	catalogFile = "internal/catalog/catalog.json"
+	catalogFile = "internal/salt/function/catalog/catalog.json"
 	notice      = "<!-- Written by `go generate ./minion/...` from the functions' own descriptions. Do not edit. -->\n\n"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/catalog"
+	"orch/internal/salt/function/catalog"
 )
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {

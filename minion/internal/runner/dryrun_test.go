@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/minion/internal/runner"
 )
 

@@ -12,12 +12,12 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"orch/internal/args"
-	"orch/internal/builtin"
-	"orch/internal/function"
-	"orch/internal/jinja"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/function/builtin"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/minion/internal/engine"
 	"orch/minion/internal/modules"
 	"orch/minion/internal/modules/external"

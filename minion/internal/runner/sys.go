@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/catalog"
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/catalog"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 // Catalog describes every function that is built in.

@@ -3,8 +3,8 @@ package state
 import (
 	"context"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 // Applying makes an execution function of a look. It makes the change at once, or

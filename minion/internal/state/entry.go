@@ -1,6 +1,6 @@
 package state
 
-import "orch/internal/catalog"
+import "orch/internal/salt/function/catalog"
 
 // Entry describes f.
 func (f Func) Entry() catalog.Entry {

@@ -6,9 +6,9 @@ import (
 	"context"
 	"fmt"
 
-	"orch/internal/args"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/value"
 )
 
 // Change is what a look found. With no Apply, the node is already as it should be.

@@ -7,7 +7,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

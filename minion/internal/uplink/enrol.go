@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"orch/internal/datadir"
+	"orch/internal/daemon/datadir"
 	"orch/proto"
 )
 

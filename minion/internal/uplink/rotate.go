@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nkeys"
 
-	"orch/internal/datadir"
-	"orch/internal/wire"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

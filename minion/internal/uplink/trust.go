@@ -12,8 +12,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/datadir"
-	"orch/internal/wire"
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
 )
 
 var errNotPinned = errors.New("this is not the master that the join token or master-fingerprint names; " +

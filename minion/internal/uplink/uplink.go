@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/reported"
-	"orch/internal/secret"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

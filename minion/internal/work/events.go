@@ -5,9 +5,9 @@ import (
 	"errors"
 	"math/rand/v2"
 
-	"orch/internal/function"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/beacon"
 	"orch/minion/internal/runner"
 	"orch/proto"

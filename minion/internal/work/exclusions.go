@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"orch/internal/target"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/target"
 	"orch/proto"
 )
 

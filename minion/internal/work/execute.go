@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/display"
-	"orch/internal/function"
-	"orch/internal/reported"
-	"orch/internal/secret"
-	"orch/internal/tree"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/tree"
+	"orch/internal/salt/value"
+	"orch/internal/view/display"
 	"orch/proto"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/hooks"
 	"orch/minion/internal/uplink"

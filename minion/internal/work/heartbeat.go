@@ -3,7 +3,7 @@ package work
 import (
 	"time"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

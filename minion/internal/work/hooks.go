@@ -3,8 +3,8 @@ package work
 import (
 	"context"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

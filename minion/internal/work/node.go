@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/minion/internal/uplink"
 	"orch/proto"
 )

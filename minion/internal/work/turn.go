@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"orch/internal/version"
-	"orch/internal/wire"
+	"orch/internal/daemon/version"
+	"orch/internal/rpc/wire"
 	"orch/minion/internal/beacon"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"

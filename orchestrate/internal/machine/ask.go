@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

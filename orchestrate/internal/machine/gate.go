@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/internal/secret"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )

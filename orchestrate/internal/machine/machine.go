@@ -5,8 +5,8 @@ package machine
 import (
 	"fmt"
 
-	"orch/internal/reported"
-	"orch/internal/secret"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/secret"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"orch/internal/plan"
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )

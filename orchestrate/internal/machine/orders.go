@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/migration"
-	"orch/internal/suggest"
-	"orch/internal/wire"
+	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/source/suggest"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )

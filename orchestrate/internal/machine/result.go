@@ -7,9 +7,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/secret"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"orch/internal/plan"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

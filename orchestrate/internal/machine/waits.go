@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/glob"
 	"orch/internal/plan"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"orch/internal/migration"
 	"orch/internal/plan"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/migration"
 	"orch/internal/plan"
-	"orch/internal/saltyaml"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/args"
 	"orch/internal/plan"
-	"orch/internal/suggest"
-	"orch/internal/value"
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

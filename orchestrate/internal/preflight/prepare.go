@@ -11,9 +11,9 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/migration"
 	"orch/internal/plan"
-	"orch/internal/suggest"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/source/suggest"
 	"orch/orchestrate/internal/machine"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"

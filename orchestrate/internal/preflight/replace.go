@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/migration"
+	"orch/internal/plan/migration"
 	"orch/proto"
 )
 

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"orch/internal/migration"
-	"orch/internal/target"
-	"orch/internal/value"
+	"orch/internal/plan/migration"
+	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/orchestrate/internal/machine"
 	"orch/proto"
 )

@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 func must[T any](v T, err error) T {

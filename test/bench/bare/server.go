@@ -20,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"orch/internal/wire"
+	"orch/internal/rpc/wire"
 )
 
 const certificateFile = "certificate.pem"

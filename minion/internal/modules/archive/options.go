@@ -10,8 +10,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"orch/internal/glob"
-	"orch/internal/value"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 )
 
 // options is what we understand of tar's and unzip's command lines.

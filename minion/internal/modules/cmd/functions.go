@@ -7,8 +7,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/process"
 )

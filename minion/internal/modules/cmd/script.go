@@ -10,9 +10,9 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"orch/internal/function"
-	"orch/internal/source"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/source"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/process"

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/lines"
 )
 

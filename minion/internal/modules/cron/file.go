@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/lines"

@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 )
 
 // Functions returns environ.*.

@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 
-	"orch/internal/args"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

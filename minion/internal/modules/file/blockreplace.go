@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
 )

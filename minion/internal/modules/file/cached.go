@@ -3,8 +3,8 @@ package file
 import (
 	"context"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
 )

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/pyregex"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/pyregex"
 	"orch/minion/internal/state"
 )
 

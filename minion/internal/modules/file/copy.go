@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/saltyaml"
-	"orch/internal/value"
+	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/state/statetest"
 )

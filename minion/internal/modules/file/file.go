@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"orch/internal/args"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/args"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

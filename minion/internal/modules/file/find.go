@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/pyregex"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/pyregex"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 )
 

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/pyregex"
+	"orch/internal/salt/function"
+	"orch/internal/salt/pyregex"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"

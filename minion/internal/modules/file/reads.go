@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/process"

@@ -8,8 +8,8 @@ import (
 	"path"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/pyregex"
+	"orch/internal/salt/function"
+	"orch/internal/salt/pyregex"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"

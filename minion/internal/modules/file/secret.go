@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/disk"
 )
 

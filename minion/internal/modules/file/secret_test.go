@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/state/statetest"

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/serializer"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/serializer"
+	"orch/internal/salt/value"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )

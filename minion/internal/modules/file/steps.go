@@ -3,7 +3,7 @@ package file
 import (
 	"context"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"orch/internal/builtin"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/function/builtin"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/account"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"

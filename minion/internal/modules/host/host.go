@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/pyregex"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/pyregex"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 )
 

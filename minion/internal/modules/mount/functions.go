@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/pyregex"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/pyregex"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"

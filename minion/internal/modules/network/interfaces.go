@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/suggest"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
 )
 
 // family is an address's length in bits.

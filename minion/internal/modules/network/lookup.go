@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 func fqdn(ctx context.Context, _ *function.Env, _ struct{}) (any, error) {

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 // Functions returns the network functions.

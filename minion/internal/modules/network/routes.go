@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
 

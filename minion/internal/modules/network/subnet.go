@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 // parseSubnet reads 10.0.0.0/8, 10.0.0.0/255.0.0.0 or a bare address.

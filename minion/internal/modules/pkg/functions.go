@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"orch/internal/function"
-	"orch/internal/glob"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 )
 
 // inventory is the installed packages at one moment. It is never changed once read.

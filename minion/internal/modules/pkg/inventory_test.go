@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state/statetest"
 )
 

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 	"orch/minion/internal/state/statetest"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/glob"
-	"orch/internal/value"
+	"orch/internal/salt/glob"
+	"orch/internal/salt/value"
 )
 
 // request is one package that a state names.

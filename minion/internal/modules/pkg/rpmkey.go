@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/process"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 // Functions returns the service functions.

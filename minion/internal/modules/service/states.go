@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/process"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 )
 
 type node struct {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 	"orch/minion/internal/account"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/value"
+	"orch/internal/salt/value"
 )
 
 func TestGecosKeepsWhatIsNotGiven(t *testing.T) {

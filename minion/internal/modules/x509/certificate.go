@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"orch/internal/certificate"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"orch/internal/certificate"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/value"
 )
 
 // claims are what a node may ask of the master.

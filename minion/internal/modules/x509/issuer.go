@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 
-	"orch/internal/certificate"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 

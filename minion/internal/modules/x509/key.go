@@ -14,9 +14,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"orch/internal/certificate"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"orch/internal/certificate"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 )
 
 // adminLife is how long the master's certificate lasts. It begins as long ago, for API servers whose clocks are behind.

@@ -18,9 +18,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"orch/internal/certificate"
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/daemon/certificate"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/function"
+	"orch/internal/salt/function"
 	"orch/minion/internal/state"
 )
 

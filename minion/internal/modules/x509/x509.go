@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"orch/internal/function"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/state"

@@ -11,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/function"
-	"orch/internal/jinja"
-	"orch/internal/secret"
-	"orch/internal/value"
+	"orch/internal/salt/function"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 

@@ -1,0 +1,38 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	protobuf "google.golang.org/protobuf/proto"
+
+	"orch/internal/rpc/wire"
+	"orch/proto"
+)
+
+// Caller makes one call as an operator.
+type Caller func(ctx context.Context, method wire.Method, request, response protobuf.Message) error
+
+// FollowJob hands over the outcome of each of a job's nodes, page by page, and returns the job.
+func FollowJob(ctx context.Context, call Caller, request *proto.JobWaitRequest, each func(*proto.Outcome) error) (job *proto.Job, err error) {
+	for more := true; more; {
+		var page proto.JobProgress
+		if err := call(ctx, wire.JobsWait, request, &page); err != nil {
+			return nil, err
+		}
+		if page.Job != nil {
+			job = page.Job
+		}
+		outcomes := slices.Concat(page.Outcomes, page.Open)
+		slices.SortFunc(outcomes, func(a, b *proto.Outcome) int { return strings.Compare(a.Node, b.Node) })
+		for _, outcome := range outcomes {
+			if err := each(outcome); err != nil {
+				return nil, err
+			}
+		}
+		request.Cursor += uint32(len(page.Outcomes))
+		more = page.More || request.Wait && !page.Done
+	}
+	return job, nil
+}

@@ -1,0 +1,194 @@
+package sls
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"orch/internal/salt/function"
+	"orch/internal/salt/jinja"
+	"orch/internal/salt/source"
+	"orch/internal/salt/source/suggest"
+	"orch/internal/salt/value"
+)
+
+// environment is the one saltenv that there is.
+const environment = "base"
+
+const maxSource = 64 << 20
+
+// Template renders text as Jinja, with what Salt gives a template and with vars.
+// name is its path in the tree.
+func Template(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (string, error) {
+	output, err := TemplateHolding(ctx, env, name, text, vars, nil)
+	return output.Text, err
+}
+
+// TemplateHolding is [Template] with a holder of the values that it prints, which may be nil.
+func TemplateHolding(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, holder jinja.Holder) (jinja.Output, error) {
+	return renderJinja(ctx, env, name, text, vars, rendering{holder: holder})
+}
+
+// rendering holds what only some templates need.
+type rendering struct {
+	holder jinja.Holder
+	slots  bool // the slots that it spells out are sealed
+}
+
+func (r rendering) prepare(text string) string {
+	if r.slots {
+		return sealSlots(text)
+	}
+	return text
+}
+
+func renderJinja(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, how rendering) (jinja.Output, error) {
+	if env.Reported.Has(text) {
+		return jinja.Output{}, fmt.Errorf("%s: what a node reported cannot be run as a template; hand it over as a variable", name)
+	}
+	dir := path.Dir(name)
+	all := value.NewDict(
+		"salt", functions{ctx: ctx, env: env, effort: &effort{}},
+		"grains", cmp.Or(env.Grains, value.NewDict()),
+		"pillar", cmp.Or(env.Pillar, value.NewDict()),
+		"opts", env.Opts(),
+		"saltenv", environment,
+		"tplfile", name, "tplpath", name, "tpldir", dir, "tpldot", strings.ReplaceAll(folder(name), "/", "."),
+	)
+	all.Update(vars)
+	templates := jinja.Environment{
+		Cache: env.Templates, Secrets: env.Secrets, Reported: env.Reported, Sealed: env.Sealed, Fleeting: env.Fleeting, Holder: how.holder,
+		Load: func(name string) (string, error) {
+			text, err := read(env.Files, name)
+			return how.prepare(text), err
+		},
+	}
+	if env.Node != nil {
+		templates.Host = os.DirFS("/")
+	}
+	return templates.Render(ctx, name, text, all)
+}
+
+// slsVars returns the variables that only an SLS file has, with extra over them.
+func slsVars(name, file string, extra *value.Dict) *value.Dict {
+	dir := folder(file)
+	vars := value.NewDict("sls", name, "slspath", dir,
+		"slsdotpath", strings.ReplaceAll(dir, "/", "."),
+		"slscolonpath", strings.ReplaceAll(dir, "/", ":"),
+		"sls_path", strings.ReplaceAll(dir, "/", "_"))
+	vars.Update(extra)
+	return vars
+}
+
+// folder returns the directory of a file, which is "" at the root.
+func folder(file string) string {
+	dir, _ := path.Split(file)
+	return strings.TrimSuffix(dir, "/")
+}
+
+func read(files fs.FS, name string) (string, error) {
+	if files == nil {
+		return "", fs.ErrNotExist
+	}
+	if info, err := fs.Stat(files, name); err == nil && info.Size() > maxSource {
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB for an SLS file or a template", name, maxSource>>20)
+	}
+	data, err := fs.ReadFile(files, name)
+	return source.Text(data), err
+}
+
+// functions is `salt` in a template or, with a prefix, a module such as `salt.pillar`.
+type functions struct {
+	ctx    context.Context
+	env    *function.Env
+	effort *effort
+	prefix string // "pillar."
+}
+
+// Attr returns a function or a module.
+func (f functions) Attr(name string) (any, bool) {
+	name = f.prefix + name
+	if !strings.Contains(name, ".") {
+		if name == "get" { // the method of a dict
+			return jinja.Func(f.get), true
+		}
+		return functions{f.ctx, f.env, f.effort, name + "."}, f.mayHaveModule(name)
+	}
+	found, err := f.env.Find(name)
+	if err != nil {
+		return nil, false
+	}
+	return jinja.Function{Work: workOf(name), Func: func(positional []any, keywords *value.Dict) (any, error) {
+		if name == "random.get_str" && f.env.Fleeting != nil {
+			f.env.Fleeting()
+		}
+		return f.effort.spend(name, func() (any, error) { return function.Lenient(found.Call(f.ctx, f.env, positional, keywords)) })
+	}}, true
+}
+
+// workOf says what a function does with the texts that it is given.
+func workOf(name string) jinja.Work {
+	switch name {
+	case "slsutil.serialize":
+		return jinja.Serializes
+	case "slsutil.deserialize", "slsutil.banner", "random.hash", "file.basename", "file.dirname", "file.join", "file.normpath", "test.echo":
+		return jinja.Rewrites
+	}
+	switch module, _, _ := strings.Cut(name, "."); module {
+	case "hashutil":
+		return jinja.Rewrites
+	case "config", "cp", "defaults", "grains", "log", "match", "mine", "pillar", "saltutil", "slsutil":
+		return jinja.Picks
+	}
+	return jinja.Acts
+}
+
+// Contains reports whether there is such a function. A module does not count.
+func (f functions) Contains(name string) bool {
+	_, found := f.Attr(name)
+	return found && strings.Contains(f.prefix+name, ".")
+}
+
+func (f functions) mayHaveModule(module string) bool {
+	prefix := module + "."
+	for name := range f.env.Functions {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	if f.env.Files == nil {
+		return false
+	}
+	// Python may go by another name than its file's, and Find has the message for it.
+	own, _ := fs.ReadDir(f.env.Files, "_modules")
+	return slices.ContainsFunc(own, func(entry fs.DirEntry) bool {
+		return entry.Name() == module || strings.HasPrefix(entry.Name(), prefix) || path.Ext(entry.Name()) == ".py"
+	})
+}
+
+func (f functions) get(positional []any, _ *value.Dict) (any, error) {
+	positional = append(positional, nil, nil)
+	if found, ok := f.Attr(value.Str(positional[0])); ok {
+		return found, nil
+	}
+	return positional[1], nil
+}
+
+// Missing says why Attr found nothing.
+func (f functions) Missing(name string) error {
+	if !strings.Contains(f.prefix+name, ".") {
+		var modules []string
+		for known := range f.env.Functions {
+			module, _, _ := strings.Cut(known, ".")
+			modules = append(modules, module)
+		}
+		return fmt.Errorf("%w in a module %q%s", function.ErrNoFunction, name, suggest.Hint(name, modules))
+	}
+	_, err := f.env.Find(f.prefix + name)
+	return err
+}

@@ -1,0 +1,60 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"orch/internal/plan"
+	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/step"
+)
+
+// kube-proxy has no readiness probe, so it counts as available before it has written its rules.
+const proxySettling = 5 * time.Second
+
+// WaitProxy is the step kube.wait_proxy. While a node's kube-proxy is being replaced, its rules
+// stand still, and send requests to the pods that a drain has evicted.
+func WaitProxy(ctx context.Context, env *step.Env, _ *plan.KubeWaitProxy) (step.Result, error) {
+	looks := 0
+	err := env.Await(ctx, func() (string, error) {
+		looks++
+		set, err := env.Kube.Typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, "kube-proxy", metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return "", nil
+		} else if err != nil {
+			return faultOrObstacle(err)
+		}
+		nodes, err := env.Kube.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return faultOrObstacle(err)
+		}
+		down := slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return kube.IsReady(&node) })
+		return proxyObstacle(set, len(down)), nil
+	})
+	if err == nil && looks > 1 {
+		time.Sleep(proxySettling)
+	}
+	return step.Result{}, err
+}
+
+// proxyObstacle says what the rollout lacks. NotReady Nodes halt it for as long as they are, so then only the other pods must be up.
+func proxyObstacle(set *appsv1.DaemonSet, notReady int) string {
+	status := set.Status
+	rolls := notReady == 0 && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType
+	switch {
+	case status.ObservedGeneration < set.Generation:
+		return "kube-controller-manager has not seen the new kube-proxy"
+	case rolls && status.UpdatedNumberScheduled < status.DesiredNumberScheduled:
+		return fmt.Sprintf("kube-proxy is new on %d of %d nodes", status.UpdatedNumberScheduled, status.DesiredNumberScheduled)
+	case int(status.NumberAvailable)+notReady < int(status.DesiredNumberScheduled):
+		return fmt.Sprintf("kube-proxy runs on %d of %d nodes", status.NumberAvailable, status.DesiredNumberScheduled)
+	}
+	return ""
+}

@@ -1,0 +1,134 @@
+// Package inspect is the step kube.check: it looks at a live cluster, and holds a run to the rules of package check.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"orch/internal/plan"
+	"orch/master/internal/kubernetes/addons"
+	"orch/master/internal/kubernetes/etcd"
+	"orch/master/internal/kubernetes/kube/check"
+	"orch/master/internal/kubernetes/kube/rbac"
+	"orch/master/internal/step"
+	"orch/proto"
+)
+
+const (
+	// A member of a busy etcd may miss one question, so it is asked again for a while.
+	etcdPatience, etcdInterval = 10 * time.Second, 2 * time.Second
+	// It leaves time to ask the API, within the deadline of a run that has not started.
+	etcdTimeout = 30 * time.Second
+)
+
+// Check is the step.
+func Check(ctx context.Context, env *step.Env, args *plan.KubeCheck) (step.Result, error) {
+	if isNeedless(env, args) {
+		return step.Result{Comment: "no node is to be drained"}, nil
+	}
+	_, _, err := judge(ctx, env, args)
+	return step.Result{}, err
+}
+
+func isNeedless(env *step.Env, args *plan.KubeCheck) bool {
+	return args.IfDraining && !slices.ContainsFunc(env.Run.Preview.Disruptions, func(d *proto.Disruption) bool { return d.Action == "drain" })
+}
+
+// Preview does the check for a run that has not started, and adds to its preview what the cluster shows.
+func Preview(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
+	if isNeedless(env, args) {
+		return nil
+	}
+	cluster, change, err := judge(ctx, env, args)
+	if err != nil {
+		return err
+	}
+	preview := env.Run.Preview
+	preview.Kubernetes, preview.Warnings = cluster.Preview(change), append(preview.Warnings, cluster.Warnings()...)
+	for _, planned := range preview.Steps {
+		switch planned.Kind {
+		case "kube.rbac":
+			_, err = rbac.Reconcile(ctx, env, false)
+		case "kube.addons":
+			preview.Kubernetes.Addons, err = addons.Preview(ctx, env)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Skew checks the versions alone, for a run that is to go on without some of its nodes.
+func Skew(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
+	cluster, change, err := intended(env, args)
+	if err != nil || change.Version == "" {
+		return err
+	}
+	if err := list(ctx, env, cluster); err != nil {
+		return unseen(err)
+	}
+	return cluster.AllowsVersion(change.Version)
+}
+
+func judge(ctx context.Context, env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change, error) {
+	cluster, change, err := intended(env, args)
+	if err != nil {
+		return nil, change, err
+	}
+	if args.Adopt == "" && !args.Leaving {
+		cluster.Etcd = probeEtcd(ctx, env)
+	}
+	if err := list(ctx, env, cluster); err != nil {
+		return nil, change, errors.Join(unseen(err), cluster.Etcd)
+	}
+	if args.Adopt == "" {
+		return cluster, change, cluster.Allows(change)
+	}
+	var adopted []string
+	for _, node := range env.Run.Nodes {
+		if !node.Spared && !slices.Contains(env.Skipped, node.Id) {
+			adopted = append(adopted, node.Id)
+		}
+	}
+	return cluster, change, cluster.Adopts(args.Adopt, adopted)
+}
+
+func unseen(err error) error {
+	return fmt.Errorf("the cluster cannot be checked: %w; if a run that failed left it so, go on with that one: orchctl runs resume", err)
+}
+
+func probeEtcd(ctx context.Context, env *step.Env) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	for began := time.Now(); ; time.Sleep(etcdInterval) {
+		if err := etcd.Probe(ctx, env); err == nil || ctx.Err() != nil || time.Since(began) > etcdPatience {
+			return err
+		}
+	}
+}
+
+// intended returns the cluster's minions, marked with what the run does to them.
+func intended(env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change, error) {
+	cluster, err := describe(env)
+	if err != nil {
+		return nil, check.Change{}, err
+	}
+	preview := env.Run.Preview
+	for i := range cluster.Minions {
+		minion := &cluster.Minions[i]
+		if slices.Contains(env.Skipped, minion.ID) {
+			continue
+		}
+		minion.Drained = slices.ContainsFunc(preview.Disruptions, func(d *proto.Disruption) bool { return d.Node == minion.ID && d.Action == "drain" })
+		minion.Replaced = preview.Replacement.SlotOf(minion.ID).GetOld() == minion.ID
+		// A new worker starts afresh, so it may skip versions. A new control-plane node takes over etcd's data.
+		minion.Upgraded = slices.ContainsFunc(preview.Due, func(due *proto.DueNode) bool { return due.Node == minion.ID && due.Behind }) ||
+			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == check.ControlPlane
+	}
+	return cluster, check.Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force, Leaving: args.Leaving}, nil
+}
