@@ -31,9 +31,6 @@ func (f *Fleet) setOperator(operator *proto.Operator) {
 }
 
 func operatorRecord(operator *proto.Operator) *proto.Record {
-	if operator.Name == admin {
-		return &proto.Record{Kind: &proto.Record_Operator{Operator: &proto.OperatorKey{Name: admin, PublicKey: operator.PublicKey}}}
-	}
 	return &proto.Record{Kind: &proto.Record_AddedOperator{AddedOperator: operator}}
 }
 
@@ -44,7 +41,7 @@ func (f *Fleet) SetAdmin(public string) error {
 			if old, err := f.operatorNamed(admin); err == nil {
 				f.config.Revoked(old.PublicKey)
 			}
-			tx.Record(operatorRecord(&proto.Operator{Name: admin, PublicKey: public}))
+			tx.Record(operatorRecord(&proto.Operator{Name: admin, PublicKey: public, Admin: true}))
 		}
 		return nil
 	})
