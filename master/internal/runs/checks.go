@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/inspect"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/check"
+	"orch/master/internal/kubernetes/client"
 	"orch/orchestrate"
 	"orch/proto"
 )
@@ -29,8 +29,8 @@ func leadingCheck(rendered *proto.RenderedPlan) *plan.KubeCheck {
 
 // checkCluster refuses a run that its plan's kube.check would fail, and completes its preview.
 func (d *Driver) checkCluster(ctx context.Context, s *survey, started *proto.RunStarted) error {
-	check := leadingCheck(started.Plan)
-	if check == nil {
+	first := leadingCheck(started.Plan)
+	if first == nil {
 		return nil
 	}
 	env := d.stepEnv(s.setting, minions{cluster: s.Cluster})
@@ -39,7 +39,7 @@ func (d *Driver) checkCluster(ctx context.Context, s *survey, started *proto.Run
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return s.setting.mask(inspect.Preview(ctx, env, check))
+	return s.setting.mask(check.Preview(ctx, env, first))
 }
 
 // checkSkips refuses to leave an API server behind the kubelets. Any other resume asks the cluster
@@ -49,9 +49,9 @@ func (d *Driver) checkSkips(ctx context.Context, s *survey, started *proto.RunSt
 	if resumed.SkipUnreachable {
 		skips = slices.Concat(skips, resumed.Unreachable)
 	}
-	check := leadingCheck(resumed.Plan)
-	if check == nil || !slices.ContainsFunc(s.Nodes, func(node orchestrate.Node) bool {
-		return kube.IsControlPlane(node) && slices.Contains(skips, node.ID) && !slices.Contains(skipped, node.ID)
+	first := leadingCheck(resumed.Plan)
+	if first == nil || !slices.ContainsFunc(s.Nodes, func(node orchestrate.Node) bool {
+		return client.IsControlPlane(node) && slices.Contains(skips, node.ID) && !slices.Contains(skipped, node.ID)
 	}) {
 		return nil
 	}
@@ -59,5 +59,5 @@ func (d *Driver) checkSkips(ctx context.Context, s *survey, started *proto.RunSt
 	env.Run, env.Test, env.Skipped = started, true, slices.Concat(skipped, skips)
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return s.setting.mask(inspect.Skew(ctx, env, check))
+	return s.setting.mask(check.Skew(ctx, env, first))
 }

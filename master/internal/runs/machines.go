@@ -9,7 +9,7 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/machines"
+	"orch/master/internal/kubernetes/replace"
 	"orch/orchestrate"
 	"orch/proto"
 )
@@ -26,7 +26,7 @@ func (d *Driver) machineSurvey(ctx context.Context, s *setting, request *proto.R
 		}
 		ctx, cancel := context.WithTimeout(ctx, listTimeout)
 		defer cancel()
-		return machines.Survey(ctx, d.stepEnv(s, minions{cluster: preview.Cluster}), preview, spared)
+		return replace.Survey(ctx, d.stepEnv(s, minions{cluster: preview.Cluster}), preview, spared)
 	}
 }
 

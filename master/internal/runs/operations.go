@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"
@@ -40,7 +40,7 @@ func (d *Driver) stepEnv(s *setting, nodes minions) *step.Env {
 	}
 	d.Store.View(func() {
 		if d.clients[env.Cluster] == nil {
-			d.clients[env.Cluster] = kube.New(minions{driver: d, cluster: env.Cluster})
+			d.clients[env.Cluster] = client.New(minions{driver: d, cluster: env.Cluster})
 		}
 		env.Kube = d.clients[env.Cluster]
 	})

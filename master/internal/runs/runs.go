@@ -22,7 +22,7 @@ import (
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"
@@ -77,7 +77,7 @@ type Driver struct {
 
 	operations map[string]context.CancelCauseFunc // those under way, by ask
 	calls      map[string]chan<- *proto.Outcome   // the jobs that they wait for
-	clients    map[string]*kube.Client            // by cluster
+	clients    map[string]*client.Client          // by cluster
 }
 
 type run struct {
@@ -102,7 +102,7 @@ func New(lifetime context.Context, config Config) *Driver {
 	d := &Driver{
 		Config: config, lifetime: lifetime, runs: map[string]*run{}, active: map[string]*run{}, byKey: map[string]*run{},
 		keepers: map[string]bool{}, locks: map[string]*run{}, alarms: map[*alarm]bool{}, awaiting: map[string]map[*alarm]bool{},
-		operations: map[string]context.CancelCauseFunc{}, calls: map[string]chan<- *proto.Outcome{}, clients: map[string]*kube.Client{},
+		operations: map[string]context.CancelCauseFunc{}, calls: map[string]chan<- *proto.Outcome{}, clients: map[string]*client.Client{},
 	}
 	d.Jobs.Observe(d.callEnded)
 	d.Jobs.Observe(d.jobEnded)

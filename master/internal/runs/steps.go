@@ -2,13 +2,13 @@ package runs
 
 import (
 	"orch/master/internal/kubernetes/addons"
+	"orch/master/internal/kubernetes/check"
 	"orch/master/internal/kubernetes/drain"
 	"orch/master/internal/kubernetes/etcd"
-	"orch/master/internal/kubernetes/inspect"
-	"orch/master/internal/kubernetes/kube/rbac"
-	"orch/master/internal/kubernetes/machines"
+	"orch/master/internal/kubernetes/rbac"
 	"orch/master/internal/kubernetes/rename"
-	"orch/master/internal/kubernetes/signers"
+	"orch/master/internal/kubernetes/replace"
+	"orch/master/internal/kubernetes/sharedkeys"
 	"orch/master/internal/step"
 )
 
@@ -24,22 +24,22 @@ func stepFuncs() map[string]step.Func {
 		"etcd.restore":       step.Of(etcd.Restore),
 		"orch.delete_key":    step.Of(deleteKey),
 
-		"kube.check":       step.Of(inspect.Check),
+		"kube.check":       step.Of(check.Check),
 		"kube.rbac":        step.Of(rbac.Step),
 		"kube.cordon":      step.Of(drain.Cordon),
 		"kube.drain":       step.Of(drain.Drain),
-		"kube.signers":     step.Of(signers.Share),
+		"kube.signers":     step.Of(sharedkeys.Share),
 		"kube.uncordon":    step.Of(drain.Uncordon),
 		"kube.wait":        step.Of(drain.Wait),
 		"kube.wait_proxy":  step.Of(drain.WaitProxy),
 		"kube.delete_node": step.Of(drain.DeleteNode),
 
-		"machine.begin":    step.Of(machines.Begin),
-		"machine.delete":   step.Of(machines.Delete),
-		"machine.create":   step.Of(machines.Create),
-		"machine.inherit":  step.Of(machines.Inherit),
-		"machine.end":      step.Of(machines.End),
-		"kube.set_version": step.Of(machines.SetVersion),
+		"machine.begin":    step.Of(replace.Begin),
+		"machine.delete":   step.Of(replace.Delete),
+		"machine.create":   step.Of(replace.Create),
+		"machine.inherit":  step.Of(replace.Inherit),
+		"machine.end":      step.Of(replace.End),
+		"kube.set_version": step.Of(replace.SetVersion),
 
 		"kube.check_rename": step.Of(rename.Check),
 		"kube.rename_node":  step.Of(rename.Node),

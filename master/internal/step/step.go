@@ -13,7 +13,7 @@ import (
 	"orch/internal/plan"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/orchestrate"
 	"orch/proto"
 )
@@ -22,7 +22,7 @@ const tidyTimeout = time.Minute
 
 // Minions is the nodes of one cluster.
 type Minions interface {
-	kube.Minions
+	client.Minions
 	// CallSealed is Call for a function whose arguments or return are secret.
 	CallSealed(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
 	// Carry is CallSealed for data in bulk. The function sees no pillar, so nothing is masked, and the job is not kept.
@@ -40,7 +40,7 @@ type Fleet interface {
 // Env is what a step can see and reach.
 type Env struct {
 	Cluster string
-	Kube    *kube.Client
+	Kube    *client.Client
 	Minions Minions
 	Fleet   Fleet
 	// Pillar is the run's, and must not be changed.

@@ -11,7 +11,7 @@ import (
 
 	"orch/internal/kubernetes/addon"
 	"orch/internal/plan/migration"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -35,7 +35,7 @@ func running(env *step.Env) (string, error) {
 			at = env.Run.Preview.Release
 		}
 		switch {
-		case !kube.IsControlPlane(node) || at == "" || node.Grains.At("kubernetes_joined") == false:
+		case !client.IsControlPlane(node) || at == "" || node.Grains.At("kubernetes_joined") == false:
 		case releases.Index(at) < 0:
 			return "", fmt.Errorf(`%s is at the release %q, which is not in the pillar "releases" (%s); add it there`, node.ID, at, releases)
 		case oldest == "" || releases.Index(at) < releases.Index(oldest):
@@ -59,7 +59,7 @@ func Changes(ctx context.Context, env *step.Env, release string) ([]addon.Change
 	if err != nil || len(wanted) == 0 {
 		return nil, err
 	}
-	installed, err := kube.ReadRecords[addon.Edition](ctx, env.Kube, record)
+	installed, err := client.ReadRecords[addon.Edition](ctx, env.Kube, record)
 	return addon.Compare(installed, wanted), err
 }
 

@@ -19,7 +19,7 @@ import (
 
 	"orch/internal/kubernetes/addon"
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -76,7 +76,7 @@ func Apply(ctx context.Context, env *step.Env, args *plan.KubeAddons) (result st
 func limitSparesControlPlane(env *step.Env) bool {
 	return !slices.ContainsFunc(env.Run.Nodes, func(frozen *proto.RunNode) bool {
 		node, err := env.Kube.Minion(frozen.Id)
-		return err == nil && !frozen.OutsideLimit && kube.IsControlPlane(node)
+		return err == nil && !frozen.OutsideLimit && client.IsControlPlane(node)
 	})
 }
 
@@ -115,17 +115,17 @@ func rollOut(ctx context.Context, env *step.Env, a addon.Addon, objects []*unstr
 		err = awaitRollout(ctx, env, applied)
 	}
 	if err == nil && due {
-		err = kube.WriteRecord(ctx, env.Kube, record, a.Name, &a.Edition)
+		err = client.WriteRecord(ctx, env.Kube, record, a.Name, &a.Edition)
 	}
 	return changed, err
 }
 
 // place finds the API for an object's kind, and gives the object the namespace that kubectl would.
-func place(ctx context.Context, client *kube.Client, object *unstructured.Unstructured) (p placed, err error) {
+func place(ctx context.Context, api *client.Client, object *unstructured.Unstructured) (p placed, err error) {
 	p.Unstructured = object
 	kind := object.GroupVersionKind()
 	err = wait.PollUntilContextTimeout(ctx, pollInterval, kindPatience, true, func(context.Context) (bool, error) {
-		served, err := client.Typed.Discovery().ServerResourcesForGroupVersion(object.GetAPIVersion())
+		served, err := api.Typed.Discovery().ServerResourcesForGroupVersion(object.GetAPIVersion())
 		if err != nil {
 			return false, unless(apierrors.IsNotFound, err)
 		}
@@ -138,7 +138,7 @@ func place(ctx context.Context, client *kube.Client, object *unstructured.Unstru
 				namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 			}
 			object.SetNamespace(namespace)
-			p.api = client.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(namespace)
+			p.api = api.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(namespace)
 		}
 		return p.api != nil, nil
 	})
@@ -166,7 +166,7 @@ func (p placed) apply(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	after, err := p.api.Patch(ctx, p.GetName(), types.ApplyPatchType, patch,
-		metav1.PatchOptions{FieldManager: kube.Manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict})
+		metav1.PatchOptions{FieldManager: client.Manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict})
 	return err == nil && (before == nil || !reflect.DeepEqual(settings(before), settings(after))), err
 }
 

@@ -19,7 +19,7 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -30,7 +30,7 @@ func manifest(ctx context.Context, env *step.Env, a addon.Addon) ([]byte, error)
 		return fs.ReadFile(env.Tree, file)
 	}
 	nodes := env.Minions.Nodes()
-	at := slices.IndexFunc(nodes, func(node orchestrate.Node) bool { return kube.IsControlPlane(node) && node.Connected })
+	at := slices.IndexFunc(nodes, func(node orchestrate.Node) bool { return client.IsControlPlane(node) && node.Connected })
 	if at < 0 {
 		return nil, errors.New("no control-plane node is connected to read its manifest")
 	}

@@ -18,7 +18,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 	"orch/proto"
@@ -54,7 +54,7 @@ func newCluster(t *testing.T, objects ...runtime.Object) *cluster {
 	}
 	c.Clientset = fake.NewSimpleClientset(objects...)
 	c.PrependReactor("create", "pods", c.evict)
-	c.env = &step.Env{Kube: &kube.Client{Typed: c, Minions: c.minions}, Node: "w1", Run: &proto.RunStarted{Run: "RUN"},
+	c.env = &step.Env{Kube: &client.Client{Typed: c, Minions: c.minions}, Node: "w1", Run: &proto.RunStarted{Run: "RUN"},
 		Lifetime: t.Context(), Window: func() orchestrate.Window { return orchestrate.Window{} }}
 	return c
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -75,7 +75,7 @@ func amend(ctx context.Context, env *step.Env, decide func(*step.Env, *corev1.No
 		}
 		data, err := json.Marshal(patch)
 		if err == nil {
-			_, err = env.Kube.Typed.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: kube.Manager})
+			_, err = env.Kube.Typed.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: client.Manager})
 		}
 		if err == nil {
 			return e.result, nil

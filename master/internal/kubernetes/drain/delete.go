@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
-	"orch/master/internal/kubernetes/kube/check"
+	"orch/master/internal/kubernetes/check"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -19,8 +19,8 @@ import (
 // DeleteNode is the step kube.delete_node.
 func DeleteNode(ctx context.Context, env *step.Env, _ *plan.KubeDeleteNode) (result step.Result, _ error) {
 	node, err := env.Kube.Node(ctx, env.Node)
-	if errors.Is(err, kube.ErrNoNode) {
-		return step.Result{Comment: kube.ErrNoNode.Error()}, nil
+	if errors.Is(err, client.ErrNoNode) {
+		return step.Result{Comment: client.ErrNoNode.Error()}, nil
 	} else if err != nil {
 		return result, err
 	}
@@ -50,5 +50,5 @@ func wasRenamed(old, twin *corev1.Node) bool {
 
 // isClaimed matters because a kubelet can write its own Node's annotations, and must not have another's deleted by that.
 func isClaimed(env *step.Env, name string) bool {
-	return slices.ContainsFunc(env.Kube.Minions.Nodes(), func(minion orchestrate.Node) bool { return kube.ClaimedName(minion) == name })
+	return slices.ContainsFunc(env.Kube.Minions.Nodes(), func(minion orchestrate.Node) bool { return client.ClaimedName(minion) == name })
 }

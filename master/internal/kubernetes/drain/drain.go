@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -37,8 +37,8 @@ func Drain(ctx context.Context, env *step.Env, args *plan.KubeDrain) (step.Resul
 		}
 	}
 	err := d.takeOut(ctx)
-	if errors.Is(err, kube.ErrNoNode) && args.Optional {
-		return step.Result{Comment: kube.ErrNoNode.Error()}, nil
+	if errors.Is(err, client.ErrNoNode) && args.Optional {
+		return step.Result{Comment: client.ErrNoNode.Error()}, nil
 	} else if err != nil && ctx.Err() == nil {
 		return d.result, err
 	}
@@ -67,7 +67,7 @@ func (d *drainer) stillDrained(ctx context.Context) (bool, error) {
 	switch {
 	case err == nil:
 		return isDrained(node), nil
-	case ctx.Err() == nil && (errors.Is(err, kube.ErrNoNode) || kube.IsControlPlane(minion)):
+	case ctx.Err() == nil && (errors.Is(err, client.ErrNoNode) || client.IsControlPlane(minion)):
 		d.Say("taking it to be still drained: %v", err)
 		return true, nil
 	}
@@ -153,7 +153,7 @@ func (d *drainer) look(ctx context.Context) (obstacle, error) {
 	if err != nil {
 		return obstacle{}, err
 	}
-	ready := kube.IsReady(node)
+	ready := client.IsReady(node)
 	// Once pods are on their way, a Node that turns NotReady has until the deadline to come back.
 	if len(d.removed) == 0 && !ready && len(volumes) > 0 && !d.args.AllowAttachedVolumes {
 		return obstacle{}, fmt.Errorf("it is NotReady, so its volumes cannot detach: %s. If nothing writes to them, set allow_attached_volumes", some(volumes))

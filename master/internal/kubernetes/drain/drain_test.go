@@ -21,8 +21,8 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
-	"orch/master/internal/kubernetes/kube/check"
+	"orch/master/internal/kubernetes/check"
+	"orch/master/internal/kubernetes/client"
 )
 
 func TestADrainLeavesDaemonSetsWithTheirVolumes(t *testing.T) {
@@ -219,7 +219,7 @@ func TestAMinionActsOnlyOnANodeOfItsOwn(t *testing.T) {
 		require.ErrorContains(t, err, "both w1 and w2 claim the Node n2")
 
 		c.minions[0].Grains.Set("kubernetes_node", "gone")
-		require.ErrorIs(t, c.drain(plan.KubeDrain{}), kube.ErrNoNode)
+		require.ErrorIs(t, c.drain(plan.KubeDrain{}), client.ErrNoNode)
 		require.NoError(t, c.drain(plan.KubeDrain{Target: plan.Target{Optional: true}}))
 	})
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -35,7 +35,7 @@ func WaitProxy(ctx context.Context, env *step.Env, _ *plan.KubeWaitProxy) (step.
 		if err != nil {
 			return faultOrObstacle(err)
 		}
-		down := slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return kube.IsReady(&node) })
+		down := slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return client.IsReady(&node) })
 		return proxyObstacle(set, len(down)), nil
 	})
 	if err == nil && looks > 1 {

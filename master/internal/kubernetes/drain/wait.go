@@ -13,7 +13,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -29,12 +29,12 @@ func Wait(ctx context.Context, env *step.Env, args *plan.KubeWait) (step.Result,
 			return "its minion is not connected", nil
 		}
 		node, err := env.Kube.Node(ctx, env.Node)
-		if errors.Is(err, kube.ErrNoNode) {
+		if errors.Is(err, client.ErrNoNode) {
 			return err.Error(), nil
 		} else if err != nil {
 			return faultOrObstacle(err)
 		}
-		if obstacle := notBack(node, value.Str(minion.Grains.At("boot_id")), args.Version); obstacle != "" || !kube.IsControlPlane(minion) {
+		if obstacle := notBack(node, value.Str(minion.Grains.At("boot_id")), args.Version); obstacle != "" || !client.IsControlPlane(minion) {
 			return obstacle, nil
 		}
 		if err := probeAPIServer(ctx, env); err != nil && ctx.Err() == nil {
@@ -51,7 +51,7 @@ func notBack(node *corev1.Node, bootID, version string) string {
 		return fmt.Sprintf("the kubelet of %s has not reported since the node booted", node.Name)
 	case version != "" && running != version && !strings.HasPrefix(running, version+"+") && !strings.HasPrefix(running, version+"-"):
 		return fmt.Sprintf("the kubelet of %s is at %s, not %s", node.Name, running, version)
-	case kube.IsReady(node):
+	case client.IsReady(node):
 		return ""
 	}
 	for _, condition := range node.Status.Conditions {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -87,7 +87,7 @@ func (d *drainer) crowd(ctx context.Context) (crowd, error) {
 	var out []string
 	var busy bool
 	for _, peer := range d.Kube.Minions.Nodes() {
-		if reason := reasons[kube.ClaimedName(peer)]; reason != "" && slices.Contains(window.Nodes, peer.ID) {
+		if reason := reasons[client.ClaimedName(peer)]; reason != "" && slices.Contains(window.Nodes, peer.ID) {
 			out, busy = append(out, peer.ID+" "+reason), busy || slices.Contains(window.Busy, peer.ID)
 		}
 	}
@@ -101,7 +101,7 @@ func (d *drainer) crowd(ctx context.Context) (crowd, error) {
 func whyOut(node *corev1.Node) string {
 	if isDrained(node) {
 		return "is drained by run " + node.Annotations[OutMark]
-	} else if !kube.IsReady(node) {
+	} else if !client.IsReady(node) {
 		return "is NotReady"
 	}
 	return ""

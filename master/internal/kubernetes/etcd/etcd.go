@@ -14,7 +14,7 @@ import (
 	"orch/internal/kubernetes/quorum"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -30,7 +30,7 @@ const (
 
 func isDedicated(node orchestrate.Node) bool {
 	roles, _ := value.Items(node.Grains.At("roles"))
-	return slices.Contains(roles, any("etcd")) && !kube.IsControlPlane(node)
+	return slices.Contains(roles, any("etcd")) && !client.IsControlPlane(node)
 }
 
 // hosts returns the nodes that can reach etcd, each kind by ID.
@@ -38,7 +38,7 @@ func hosts(env *step.Env) (dedicated, controlPlane []orchestrate.Node) {
 	for _, node := range env.Minions.Nodes() {
 		if isDedicated(node) {
 			dedicated = append(dedicated, node)
-		} else if kube.IsControlPlane(node) {
+		} else if client.IsControlPlane(node) {
 			controlPlane = append(controlPlane, node)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"orch/internal/kubernetes/quorum"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -47,7 +47,7 @@ func newFleet(ids, memberRole string) (*fleet, *step.Env) {
 			f.report = append(f.report, m)
 		}
 	}
-	return f, &step.Env{Minions: f, Kube: &kube.Client{Minions: f}}
+	return f, &step.Env{Minions: f, Kube: &client.Client{Minions: f}}
 }
 
 func (f *fleet) Nodes() []orchestrate.Node { return f.nodes }

@@ -10,7 +10,7 @@ import (
 	"orch/internal/kubernetes/quorum"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -49,7 +49,7 @@ func leavers(ctx context.Context, env *step.Env, leaving ...string) (ids []strin
 		node, err := env.Kube.Minion(id)
 		if err != nil {
 			return nil, "", err
-		} else if !isDedicated(node) && !kube.IsControlPlane(node) {
+		} else if !isDedicated(node) && !client.IsControlPlane(node) {
 			continue
 		}
 		if report == nil {
@@ -135,7 +135,7 @@ func memberOf(ctx context.Context, env *step.Env, node orchestrate.Node, report 
 
 // isAt reports whether a member has one of a node's names or addresses.
 func isAt(m quorum.Member, node orchestrate.Node) bool {
-	own := append(texts(node, "nodename", "fqdn", "ipv4", "ipv6"), node.ID, kube.ClaimedName(node))
+	own := append(texts(node, "nodename", "fqdn", "ipv4", "ipv6"), node.ID, client.ClaimedName(node))
 	members := []string{m.Name}
 	for _, peer := range m.PeerURLs {
 		if parsed, err := url.Parse(peer); err == nil {

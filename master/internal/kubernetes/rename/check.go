@@ -13,7 +13,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -41,7 +41,7 @@ func (m *move) check(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("its hostname %.80q cannot name a Node; give it one of at most 63 letters, digits, dashes and dots", m.to)
 	}
 	for _, other := range m.env.Minions.Nodes() {
-		if other.ID != m.env.Node && kube.ClaimedName(other) != "" && hostname(other) == m.to {
+		if other.ID != m.env.Node && client.ClaimedName(other) != "" && hostname(other) == m.to {
 			return "", fmt.Errorf("%s and %s both have the hostname %s, so their Nodes cannot be named after it; change one", m.env.Node, other.ID, m.to)
 		}
 	}

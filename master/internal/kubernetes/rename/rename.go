@@ -22,9 +22,9 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/check"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/kubernetes/drain"
-	"orch/master/internal/kubernetes/kube"
-	"orch/master/internal/kubernetes/kube/check"
 	"orch/master/internal/step"
 )
 
@@ -62,7 +62,7 @@ func survey(ctx context.Context, env *step.Env, args *plan.Renaming) (*move, err
 	}
 	// A kubelet can write its own Node's annotations, and must not have another's deleted by that.
 	for _, other := range env.Minions.Nodes() {
-		if other.ID != env.Node && kube.ClaimedName(other) == m.from {
+		if other.ID != env.Node && client.ClaimedName(other) == m.from {
 			return nil, fmt.Errorf("the Node %s says that it was %s, which is the Node of %s; remove its annotation %s", m.to, m.from, other.ID, oldNameMark)
 		}
 	}
@@ -151,12 +151,12 @@ func (m *move) makeTwin(ctx context.Context) (string, error) {
 	earlier, err := m.nodes.Get(ctx, m.to, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		_, err = m.nodes.Create(ctx, twin, metav1.CreateOptions{FieldManager: kube.Manager})
+		_, err = m.nodes.Create(ctx, twin, metav1.CreateOptions{FieldManager: client.Manager})
 	case err == nil && earlier.Annotations[oldUIDMark] != string(old.UID):
 		err = m.taken()
 	case err == nil:
 		twin.ResourceVersion = earlier.ResourceVersion
-		_, err = m.nodes.Update(ctx, twin, metav1.UpdateOptions{FieldManager: kube.Manager})
+		_, err = m.nodes.Update(ctx, twin, metav1.UpdateOptions{FieldManager: client.Manager})
 	}
 	return "", err
 }
@@ -174,7 +174,7 @@ func (m *move) arrive(ctx context.Context) (string, error) {
 	twin, err := m.nodes.Get(ctx, m.to, metav1.GetOptions{})
 	if err != nil {
 		return "", err
-	} else if !kube.IsReady(twin) {
+	} else if !client.IsReady(twin) {
 		return fmt.Sprintf("the Node %s is not Ready; see the kubelet's log", m.to), nil
 	}
 	before, err := m.pods(ctx, m.from)
@@ -241,7 +241,7 @@ func (m *move) reclaimRange(ctx context.Context) (string, error) {
 
 func (m *move) unmark(ctx context.Context, mark string) (*corev1.Node, error) {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, mark)
-	return m.nodes.Patch(ctx, m.to, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.Manager})
+	return m.nodes.Patch(ctx, m.to, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: client.Manager})
 }
 
 // deleteOldPods does at once what Kubernetes would in a minute. Until then kubeadm would count an API server too many.

@@ -22,8 +22,8 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/kubernetes/drain"
-	"orch/master/internal/kubernetes/kube"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -96,7 +96,7 @@ func (w *world) Call(_ context.Context, _, function string, _ *value.Dict) (any,
 }
 
 func (w *world) env() *step.Env {
-	return &step.Env{Node: "w1", Minions: w, Kube: &kube.Client{Typed: w.api, Minions: w}}
+	return &step.Env{Node: "w1", Minions: w, Kube: &client.Client{Typed: w.api, Minions: w}}
 }
 
 func (w *world) rename(t *testing.T, matching string) error {

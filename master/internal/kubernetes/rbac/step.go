@@ -32,15 +32,15 @@ func Reconcile(ctx context.Context, env *step.Env, confirm bool) (outcome Outcom
 	if err != nil {
 		return outcome, fmt.Errorf("the pillar releases:%s:rbac: %w", release, err)
 	}
-	client, err := rbacclient.NewForConfigAndClient(env.Kube.Config, &http.Client{Transport: within{ctx, env.Kube.Config.Transport}})
+	api, err := rbacclient.NewForConfigAndClient(env.Kube.Config, &http.Client{Transport: within{ctx, env.Kube.Config.Transport}})
 	if err != nil {
 		return outcome, err
 	} else if !confirm {
-		return policy.Plan(client)
+		return policy.Plan(api)
 	}
 	var changed []string
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		outcome, err = policy.Apply(client)
+		outcome, err = policy.Apply(api)
 		changed = append(changed, outcome.Changed...)
 		return err
 	})

@@ -14,7 +14,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube/rbac"
+	"orch/master/internal/kubernetes/rbac"
 )
 
 const (

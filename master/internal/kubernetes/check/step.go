@@ -1,5 +1,4 @@
-// Package inspect is the step kube.check: it looks at a live cluster, and holds a run to the rules of package check.
-package inspect
+package check
 
 import (
 	"cmp"
@@ -12,8 +11,7 @@ import (
 	"orch/internal/plan"
 	"orch/master/internal/kubernetes/addons"
 	"orch/master/internal/kubernetes/etcd"
-	"orch/master/internal/kubernetes/kube/check"
-	"orch/master/internal/kubernetes/kube/rbac"
+	"orch/master/internal/kubernetes/rbac"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -75,7 +73,7 @@ func Skew(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
 	return cluster.AllowsVersion(change.Version)
 }
 
-func judge(ctx context.Context, env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change, error) {
+func judge(ctx context.Context, env *step.Env, args *plan.KubeCheck) (*Cluster, Change, error) {
 	cluster, change, err := intended(env, args)
 	if err != nil {
 		return nil, change, err
@@ -113,10 +111,10 @@ func probeEtcd(ctx context.Context, env *step.Env) error {
 }
 
 // intended returns the cluster's minions, marked with what the run does to them.
-func intended(env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change, error) {
+func intended(env *step.Env, args *plan.KubeCheck) (*Cluster, Change, error) {
 	cluster, err := describe(env)
 	if err != nil {
-		return nil, check.Change{}, err
+		return nil, Change{}, err
 	}
 	preview := env.Run.Preview
 	for i := range cluster.Minions {
@@ -128,7 +126,7 @@ func intended(env *step.Env, args *plan.KubeCheck) (*check.Cluster, check.Change
 		minion.Replaced = preview.Replacement.SlotOf(minion.ID).GetOld() == minion.ID
 		// A new worker starts afresh, so it may skip versions. A new control-plane node takes over etcd's data.
 		minion.Upgraded = slices.ContainsFunc(preview.Due, func(due *proto.DueNode) bool { return due.Node == minion.ID && due.Behind }) ||
-			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == check.ControlPlane
+			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == ControlPlane
 	}
-	return cluster, check.Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force, Leaving: args.Leaving}, nil
+	return cluster, Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force, Leaving: args.Leaving}, nil
 }

@@ -1,4 +1,4 @@
-package machines
+package replace
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 	"orch/internal/plan/migration"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 	"orch/proto"
@@ -34,7 +34,7 @@ func Survey(ctx context.Context, env *step.Env, preview *proto.RunPreview, spare
 	}
 	if s.machines, err = c.list(ctx); err != nil {
 		return err
-	} else if s.begun, err = kube.ReadRecords[handover](ctx, env.Kube, handovers); err != nil {
+	} else if s.begun, err = client.ReadRecords[handover](ctx, env.Kube, handovers); err != nil {
 		return err
 	}
 	return s.decide(preview)
@@ -78,7 +78,7 @@ func (s survey) unlisted() (warnings []string, err error) {
 		node := s.nodes[id]
 		switch {
 		case node.Grains.At("cluster") != s.cluster || s.isListed(id):
-		case kube.IsControlPlane(node):
+		case client.IsControlPlane(node):
 			return nil, fmt.Errorf("the command list does not report the control-plane node %s. If its machine is gone, first run: orchctl run remove --pillar remove:nodes=%[1]s", id)
 		case (hasRole(node, pool) || hasRole(node, "etcd")) && migration.Release(node.Grains) != s.release:
 			warnings = append(warnings, "the command list does not report "+id+", so it stays at its release")
@@ -190,11 +190,11 @@ func (s survey) slot(at place) *proto.Slot {
 // judge returns what is left to do about a machine, or nil. One that is silent, or has not enrolled, is still there.
 func (s survey) judge(m machine) (*proto.Slot, error) {
 	node, enrolled := s.nodes[m.name]
-	joined := enrolled && kube.ClaimedName(node) != "" && node.Grains.At("kubernetes_joined") != false
+	joined := enrolled && client.ClaimedName(node) != "" && node.Grains.At("kubernetes_joined") != false
 	switch {
 	case enrolled && node.Grains.At("cluster") != s.cluster:
 		return nil, fmt.Errorf("the command list reports %s, which is not in the cluster %s; have it report only the machines of $MACHINE_CLUSTER", m.name, s.cluster)
-	case enrolled && (kube.IsControlPlane(node) != (m.role == master) || !hasRole(node, m.role)):
+	case enrolled && (client.IsControlPlane(node) != (m.role == master) || !hasRole(node, m.role)):
 		return nil, fmt.Errorf("the command list reports %s as %s, and its node has the roles %s; make the two agree", m.name, m.role, strings.Join(roles(node), ", "))
 	case joined:
 		// It may have been updated in place since it was created.

@@ -1,4 +1,4 @@
-package machines
+package replace
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"orch/internal/plan"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/kubernetes/drain"
-	"orch/master/internal/kubernetes/kube"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -59,7 +59,7 @@ func (h *handover) give(node *corev1.Node) {
 }
 
 func readHandover(ctx context.Context, env *step.Env, slot *proto.Slot) (handover, error) {
-	begun, err := kube.ReadRecords[handover](ctx, env.Kube, handovers)
+	begun, err := client.ReadRecords[handover](ctx, env.Kube, handovers)
 	return begun[placeOf(slot).String()], err
 }
 
@@ -70,7 +70,7 @@ func amendHandover(ctx context.Context, env *step.Env, slot *proto.Slot, amend f
 	}
 	h.Roles, h.Release = slot.Roles, slot.Origin
 	amend(&h)
-	return kube.WriteRecord(ctx, env.Kube, handovers, placeOf(slot).String(), &h)
+	return client.WriteRecord(ctx, env.Kube, handovers, placeOf(slot).String(), &h)
 }
 
 // Begin is the step machine.begin. If the old Node is gone, what an earlier run noted of it stays.
@@ -80,7 +80,7 @@ func Begin(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result
 		return step.Result{}, err
 	}
 	node, missing := env.Kube.Node(ctx, slot.Old)
-	if missing != nil && !errors.Is(missing, kube.ErrNoNode) {
+	if missing != nil && !errors.Is(missing, client.ErrNoNode) {
 		return step.Result{}, missing
 	}
 	return step.Result{}, amendHandover(ctx, env, slot, func(h *handover) {
@@ -104,9 +104,9 @@ func Inherit(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Resu
 		node, err := env.Kube.Node(ctx, slot.Name)
 		if err == nil {
 			h.give(node)
-			_, err = env.Kube.Typed.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: kube.Manager})
+			_, err = env.Kube.Typed.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: client.Manager})
 		}
-		if errors.Is(err, kube.ErrNoNode) || apierrors.IsConflict(err) {
+		if errors.Is(err, client.ErrNoNode) || apierrors.IsConflict(err) {
 			return err.Error(), nil
 		}
 		return "", err
@@ -119,5 +119,5 @@ func End(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result, 
 	if err != nil {
 		return step.Result{}, err
 	}
-	return step.Result{}, kube.WriteRecord[handover](ctx, env.Kube, handovers, placeOf(slot).String(), nil)
+	return step.Result{}, client.WriteRecord[handover](ctx, env.Kube, handovers, placeOf(slot).String(), nil)
 }

@@ -1,4 +1,4 @@
-package inspect
+package check
 
 import (
 	"testing"
@@ -8,8 +8,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
-	"orch/master/internal/kubernetes/kube/check"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 	"orch/proto"
@@ -34,18 +33,18 @@ func updating(masters any, skipped ...string) *step.Env {
 		preview.Disruptions = append(preview.Disruptions, &proto.Disruption{Action: "drain", Node: id})
 	}
 	pillar := value.NewDict("kubernetes", value.NewDict("masters", masters), "releases", value.NewDict(1, nil, 2, value.NewDict("kubernetes", "1.34.3")))
-	return &step.Env{Minions: minions, Kube: &kube.Client{Minions: minions}, Pillar: pillar, Run: &proto.RunStarted{Preview: preview}, Skipped: skipped}
+	return &step.Env{Minions: minions, Kube: &client.Client{Minions: minions}, Pillar: pillar, Run: &proto.RunStarted{Preview: preview}, Skipped: skipped}
 }
 
 func TestIntendedFollowsTheRun(t *testing.T) {
 	cluster, change, err := intended(updating(3, "m1"), &plan.KubeCheck{Force: true})
 	require.NoError(t, err)
-	assert.Equal(t, check.Change{Version: "1.34.3", Force: true}, change)
+	assert.Equal(t, Change{Version: "1.34.3", Force: true}, change)
 	assert.Equal(t, 3, cluster.Masters)
-	assert.Equal(t, []check.Minion{
-		{ID: "m1", Role: check.ControlPlane, Release: "1", NodeName: "m1.example"},
-		{ID: "w1", Role: check.Worker, Release: "1", NodeName: "w1.example", Drained: true, Upgraded: true},
-		{ID: "w2", Role: check.Worker, Release: "1", NodeName: "w2.example", Drained: true},
+	assert.Equal(t, []Minion{
+		{ID: "m1", Role: ControlPlane, Release: "1", NodeName: "m1.example"},
+		{ID: "w1", Role: Worker, Release: "1", NodeName: "w1.example", Drained: true, Upgraded: true},
+		{ID: "w2", Role: Worker, Release: "1", NodeName: "w2.example", Drained: true},
 	}, cluster.Minions)
 }
 

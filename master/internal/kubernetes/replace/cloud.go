@@ -1,5 +1,5 @@
-// Package machines updates a cluster by replacing its machines, with the operator's commands.
-package machines
+// Package replace updates a cluster by replacing its machines, with the operator's commands.
+package replace
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-// Package check decides whether a run may go ahead on a Kubernetes cluster. It does no I/O.
+// Package check decides whether a run may go ahead on a Kubernetes cluster. The rules, which are the methods of [Cluster], do no I/O.
 package check
 
 import (

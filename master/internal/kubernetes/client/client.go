@@ -1,5 +1,5 @@
-// Package kube reaches the Kubernetes API of a cluster whose nodes are minions.
-package kube
+// Package client reaches the Kubernetes API of a cluster whose nodes are minions.
+package client
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-// Package signers keeps the keys that all control-plane nodes of a cluster must share:
+// Package sharedkeys keeps the keys that all control-plane nodes of a cluster must share:
 // that of the service accounts, and the front proxy's CA.
-package signers
+package sharedkeys
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
@@ -56,7 +56,7 @@ func Share(ctx context.Context, env *step.Env, args *plan.KubeSigners) (step.Res
 	s := &sharing{Env: env, renewBefore: time.Now().AddDate(0, 0, args.RenewDays)}
 	names, holdings := []string{"sa", "front-proxy-ca"}, map[string][]holding{}
 	for _, node := range env.Minions.Nodes() {
-		if !kube.IsControlPlane(node) {
+		if !client.IsControlPlane(node) {
 			continue
 		} else if slices.Contains(env.Skipped, node.ID) {
 			s.unasked = node.ID

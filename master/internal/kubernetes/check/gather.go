@@ -1,4 +1,4 @@
-package inspect
+package check
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 
 	"orch/internal/plan/migration"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/kube/check"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -18,12 +17,12 @@ import (
 const podsPerPage = 500
 
 // describe returns what the master knows of a cluster without asking it. Nothing is marked as upgraded or drained.
-func describe(env *step.Env) (*check.Cluster, error) {
-	cluster := &check.Cluster{}
+func describe(env *step.Env) (*Cluster, error) {
+	cluster := &Cluster{}
 	releases, _ := env.Pillar.At("releases").(*value.Dict)
 	for name, holds := range releases.All() {
 		if holds, _ := holds.(*value.Dict); holds.At("kubernetes") != nil {
-			cluster.Releases = append(cluster.Releases, check.Release{Name: value.Str(name), Version: value.Str(holds.At("kubernetes"))})
+			cluster.Releases = append(cluster.Releases, Release{Name: value.Str(name), Version: value.Str(holds.At("kubernetes"))})
 		}
 	}
 	if written, _ := value.Lookup(env.Pillar, "kubernetes:masters", ":"); written != nil {
@@ -32,11 +31,11 @@ func describe(env *step.Env) (*check.Cluster, error) {
 		}
 	}
 	for _, node := range env.Minions.Nodes() {
-		minion := check.Minion{ID: node.ID, Role: roleOf(node), Release: migration.Release(node.Grains), Silent: !node.Connected}
+		minion := Minion{ID: node.ID, Role: roleOf(node), Release: migration.Release(node.Grains), Silent: !node.Connected}
 		if minion.Role == "" {
 			continue
 		}
-		if minion.Role != check.EtcdHost {
+		if minion.Role != EtcdHost {
 			minion.NodeName, minion.Unnamed = env.Kube.NodeName(node.ID)
 		}
 		cluster.Minions = append(cluster.Minions, minion)
@@ -44,9 +43,9 @@ func describe(env *step.Env) (*check.Cluster, error) {
 	return cluster, nil
 }
 
-func roleOf(node orchestrate.Node) check.Role {
+func roleOf(node orchestrate.Node) Role {
 	roles, _ := value.Items(node.Grains.At("roles"))
-	for _, role := range []check.Role{check.ControlPlane, check.EtcdHost, check.Worker} {
+	for _, role := range []Role{ControlPlane, EtcdHost, Worker} {
 		if slices.Contains(roles, any(string(role))) {
 			return role
 		}
@@ -55,7 +54,7 @@ func roleOf(node orchestrate.Node) check.Role {
 }
 
 // list fills in what the API knows.
-func list(ctx context.Context, env *step.Env, cluster *check.Cluster) error {
+func list(ctx context.Context, env *step.Env, cluster *Cluster) error {
 	api := env.Kube.Typed
 	nodes, err := api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -1,4 +1,4 @@
-package machines
+package replace
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"orch/internal/plan"
-	"orch/master/internal/kubernetes/kube"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -148,7 +148,7 @@ func SetVersion(ctx context.Context, env *step.Env, args *plan.KubeSetVersion) (
 			return fmt.Errorf("the ConfigMap kube-system/%s has no kubernetesVersion", name)
 		}
 		found.Data[key] = line.ReplaceAllLiteralString(found.Data[key], wanted)
-		if _, err = configMaps.Update(ctx, found, metav1.UpdateOptions{FieldManager: kube.Manager}); err == nil {
+		if _, err = configMaps.Update(ctx, found, metav1.UpdateOptions{FieldManager: client.Manager}); err == nil {
 			result = step.Changed("new control-plane nodes get Kubernetes %s", args.Version)
 		}
 		return err
