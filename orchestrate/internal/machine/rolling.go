@@ -71,7 +71,7 @@ func (s *step) reboot(spec *plan.Reboot, nodes []string) {
 
 func (s *step) rebootNode(w *window, place *seat, spec *plan.Reboot) {
 	s.machine.say(s, place.node, false, "rebooting")
-	s.send(call{function: "system.reboot"}, []string{place.node}, func(_ *seat, result *proto.StepResult) {
+	s.send(call{function: "system.reboot", timeout: spec.Timeout}, []string{place.node}, func(_ *seat, result *proto.StepResult) {
 		// A result that was lost may have been lost to the reboot itself, so only the boot ID can tell.
 		if result.Status == failed || result.Status == unreachable {
 			place.bootID = ""
