@@ -83,7 +83,7 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	if d.ca, err = pki.Open(d.path(busCA)); err != nil {
 		return err
 	}
-	listening := bus.Config{Listen: d.config.Listen, TLS: d.ca.ServerTLS(), Log: d.Log}
+	listening := bus.Config{Listen: d.config.Listen, SpoolDir: d.config.DataDir, TLS: d.ca.ServerTLS(), Log: d.Log}
 	// A single master's log is in its bus.
 	if d.member == nil {
 		listening.StoreDir = d.files.Path()
