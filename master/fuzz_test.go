@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/proto"
@@ -37,8 +38,8 @@ func methods(f *testing.F) (all []wire.Method) {
 			all = append(all, wire.Method(match[1]))
 		}
 	}
-	require.Contains(f, all, wire.JobsStart)
-	return all
+	require.Contains(f, all, wire.Hello)
+	return append(all, calls.Methods()...)
 }
 
 func addSeeds(f *testing.F, all []wire.Method) {
@@ -47,42 +48,42 @@ func addSeeds(f *testing.F, all []wire.Method) {
 	apply, err := wire.NewCall("state.apply", []any{"linux"}, value.NewDict("test", true))
 	require.NoError(f, err)
 	requests := map[wire.Method]protobuf.Message{
-		wire.Enrol:           &proto.EnrolRequest{Id: "w2", Roles: []string{"pool"}, Cluster: "c"},
-		wire.Hello:           &proto.Hello{Session: "t", Grains: data, Jobs: []string{openJob}},
-		wire.Grains:          &proto.GrainsReport{Grains: data},
-		wire.Hooks:           &proto.HookRecord{Done: []*proto.HookRun{{Migration: "v1-v2", Hook: "init"}}, Whole: true},
-		wire.Heartbeat:       &proto.Heartbeat{Running: []string{openJob}},
-		wire.JobOffer:        &proto.JobRef{Job: openJob},
-		wire.JobStart:        &proto.StartRequest{Job: openJob, Session: "s"},
-		wire.JobResult:       &proto.Result{Job: openJob, Status: proto.NodeStatus_NODE_STATUS_OK, Return: data},
-		wire.Context:         &proto.ContextRequest{Job: openJob},
-		wire.File:            &proto.FileRequest{Snapshot: strings.Repeat("0", 64), Path: "top.sls", Offset: 1},
-		wire.MineGet:         &proto.MineRequest{Target: "E@w.* or G@os:a", Name: "a"},
-		wire.MineSend:        &proto.MineRequest{Name: "a", Data: data},
-		wire.EventSend:       &proto.EventRequest{Tag: "a/b", Data: data},
-		wire.OwnCall:         &proto.CallRequest{Function: "test.ping", Context: &proto.ContextRequest{Job: openJob}},
-		wire.DriftList:       &proto.DriftRequest{Target: "w*", Results: true},
-		wire.Sign:            &proto.SignRequest{Policy: "web", DnsNames: []string{"a"}},
-		wire.TokenCreate:     &proto.TokenCreateRequest{Secret: strings.Repeat("s", 30), TtlMs: 1},
-		wire.NodesSet:        &proto.Assignment{Id: "w1", SetRoles: true, Roles: []string{"pool"}},
-		wire.NodesList:       &proto.NodesRequest{Target: "I@a:b or w*"},
-		wire.JobsStart:       &proto.JobRequest{Target: "w*", Call: apply, Batch: "50%"},
-		wire.JobsWait:        &proto.JobWaitRequest{Job: openJob, Cursor: 1},
-		wire.JobsKill:        &proto.Name{Name: openJob},
-		wire.RunsStart:       &proto.RunRequest{Plan: "ask", Limit: "w*"},
-		wire.RunsPreview:     &proto.RunRequest{Plan: "remove", Cluster: "default", Pillar: apply.Kwargs, Test: true},
-		wire.RunsWait:        &proto.RunWaitRequest{Run: openRun, Cursor: 1},
-		wire.RunsPause:       &proto.RunOrder{Run: openRun},
-		wire.RunsResume:      &proto.RunOrder{Run: openRun, Skip: []string{"w1"}},
-		wire.RunsApprove:     &proto.RunOrder{Run: openRun, IdempotencyKey: openRun},
-		wire.RunsAbort:       &proto.RunOrder{Run: openRun},
-		wire.EventsWait:      &proto.EventsRequest{Glob: "salt/[j]*", Cursor: 1},
-		wire.NewKey:          &proto.NewKey{PublicKey: "U", Signature: data},
-		wire.KeysReject:      &proto.Name{Name: "w1"},
-		wire.KeysRotate:      &proto.NodesRequest{Target: "w1"},
-		wire.SecretImportKey: &proto.Text{Text: "# a\nAGE-SECRET-KEY-1"},
-		wire.OperatorsAllow:  &proto.Operator{Name: "ann", Rules: []*proto.Rule{{Target: "*"}}},
-		wire.AuditList:       &proto.AuditRequest{Limit: 5, Node: "w1"},
+		wire.Enrol:                   &proto.EnrolRequest{Id: "w2", Roles: []string{"pool"}, Cluster: "c"},
+		wire.Hello:                   &proto.Hello{Session: "t", Grains: data, Jobs: []string{openJob}},
+		wire.Grains:                  &proto.GrainsReport{Grains: data},
+		wire.Hooks:                   &proto.HookRecord{Done: []*proto.HookRun{{Migration: "v1-v2", Hook: "init"}}, Whole: true},
+		wire.Heartbeat:               &proto.Heartbeat{Running: []string{openJob}},
+		wire.JobOffer:                &proto.JobRef{Job: openJob},
+		wire.JobStart:                &proto.StartRequest{Job: openJob, Session: "s"},
+		wire.JobResult:               &proto.Result{Job: openJob, Status: proto.NodeStatus_NODE_STATUS_OK, Return: data},
+		wire.Context:                 &proto.ContextRequest{Job: openJob},
+		wire.File:                    &proto.FileRequest{Snapshot: strings.Repeat("0", 64), Path: "top.sls", Offset: 1},
+		wire.MineGet:                 &proto.MineRequest{Target: "E@w.* or G@os:a", Name: "a"},
+		wire.MineSend:                &proto.MineRequest{Name: "a", Data: data},
+		wire.EventSend:               &proto.EventRequest{Tag: "a/b", Data: data},
+		wire.OwnCall:                 &proto.CallRequest{Function: "test.ping", Context: &proto.ContextRequest{Job: openJob}},
+		calls.DriftList.Method:       &proto.DriftRequest{Target: "w*", Results: true},
+		wire.Sign:                    &proto.SignRequest{Policy: "web", DnsNames: []string{"a"}},
+		calls.TokenCreate.Method:     &proto.TokenCreateRequest{Secret: strings.Repeat("s", 30), TtlMs: 1},
+		calls.NodesSet.Method:        &proto.Assignment{Id: "w1", SetRoles: true, Roles: []string{"pool"}},
+		calls.NodesList.Method:       &proto.NodesRequest{Target: "I@a:b or w*"},
+		calls.JobsStart.Method:       &proto.JobRequest{Target: "w*", Call: apply, Batch: "50%"},
+		calls.JobsWait.Method:        &proto.JobWaitRequest{Job: openJob, Cursor: 1},
+		calls.JobsKill.Method:        &proto.Name{Name: openJob},
+		calls.RunsStart.Method:       &proto.RunRequest{Plan: "ask", Limit: "w*"},
+		calls.RunsPreview.Method:     &proto.RunRequest{Plan: "remove", Cluster: "default", Pillar: apply.Kwargs, Test: true},
+		calls.RunsWait.Method:        &proto.RunWaitRequest{Run: openRun, Cursor: 1},
+		calls.RunsPause.Method:       &proto.RunOrder{Run: openRun},
+		calls.RunsResume.Method:      &proto.RunOrder{Run: openRun, Skip: []string{"w1"}},
+		calls.RunsApprove.Method:     &proto.RunOrder{Run: openRun, IdempotencyKey: openRun},
+		calls.RunsAbort.Method:       &proto.RunOrder{Run: openRun},
+		calls.EventsWait.Method:      &proto.EventsRequest{Glob: "salt/[j]*", Cursor: 1},
+		wire.NewKey:                  &proto.NewKey{PublicKey: "U", Signature: data},
+		calls.KeysReject.Method:      &proto.Name{Name: "w1"},
+		calls.KeysRotate.Method:      &proto.NodesRequest{Target: "w1"},
+		calls.SecretImportKey.Method: &proto.Text{Text: "# a\nAGE-SECRET-KEY-1"},
+		calls.OperatorsAllow.Method:  &proto.Operator{Name: "ann", Rules: []*proto.Rule{{Target: "*"}}},
+		calls.AuditList.Method:       &proto.AuditRequest{Limit: 5, Node: "w1"},
 	}
 	for i, method := range all {
 		body, err := protobuf.Marshal(requests[method])
@@ -104,7 +105,7 @@ func FuzzCalls(f *testing.F) {
 	all := methods(f)
 	addSeeds(f, all)
 	m := startFuzzed(f)
-	waiting := []wire.Method{wire.Enrol, wire.JobsWait, wire.EventsWait, wire.RunsWait, wire.KeysRotate, wire.CAPrepare, wire.CASwitch}
+	waiting := []wire.Method{wire.Enrol, calls.KeysRotate.Method, calls.CAPrepare.Method, calls.CASwitch.Method}
 	f.Fuzz(func(t *testing.T, who, which uint8, body []byte) {
 		m.mendNode(t)
 		if bytes.Contains(body, []byte(openJob)) {
@@ -114,7 +115,7 @@ func FuzzCalls(f *testing.F) {
 			body = bytes.ReplaceAll(body, []byte(openRun), []byte(m.startRun(t, "ask")))
 		}
 		method, wait := all[int(which)%len(all)], patience
-		if slices.Contains(waiting, method) {
+		if slices.Contains(waiting, method) || calls.Has(method, calls.Waits) {
 			wait = 200 * time.Millisecond
 		}
 		conn := m.connection(t, int(who%(asAdmin+1)))
@@ -131,7 +132,7 @@ func FuzzCalls(f *testing.F) {
 		if who%(asAdmin+1) == asAdmin && !wire.IsRefusal(err) {
 			m.dropNode()
 		}
-		require.NoError(t, call(m.connection(t, asAdmin), wire.KeysList, &proto.Empty{}))
+		require.NoError(t, call(m.connection(t, asAdmin), calls.KeysList.Method, &proto.Empty{}))
 	})
 }
 
@@ -157,8 +158,8 @@ func FuzzReturns(f *testing.F) {
 		request := &proto.RunWaitRequest{Run: m.startRun(t, plans[int(which)%len(plans)])}
 		for deadline := time.Now().Add(patience); ; request.Wait = true {
 			require.True(t, time.Now().Before(deadline), "the run is stuck")
-			var progress proto.RunProgress
-			require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), wire.RunsWait, request, &progress))
+			progress, err := calls.RunsWait.Ask(t.Context(), m.connection(t, asAdmin).Call, request)
+			require.NoError(t, err)
 			if request.Cursor = progress.Cursor; progress.View.Summary.EndedMs != 0 {
 				return
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -75,7 +76,7 @@ func startFuzzed(f *testing.F) *fuzzed {
 	m.keys[asAdmin], err = nkeys.FromSeed([]byte(admin.Key))
 	require.NoError(f, err)
 	rule := &proto.Rule{Target: "w*", Functions: []string{"test.*"}, States: []string{"linux"}, Plans: []string{"ask"}}
-	require.NoError(f, call(m.connection(f, asAdmin), wire.OperatorsAdd, &proto.Operator{Name: rand.Text(), PublicKey: m.public(f, asLimited), Rules: []*proto.Rule{rule}}))
+	require.NoError(f, call(m.connection(f, asAdmin), calls.OperatorsAdd.Method, &proto.Operator{Name: rand.Text(), PublicKey: m.public(f, asLimited), Rules: []*proto.Rule{rule}}))
 	return m
 }
 
@@ -139,11 +140,11 @@ func (m *fuzzed) mendNode(t *testing.T) {
 		return
 	}
 	admin := m.connection(t, asAdmin)
-	_ = call(admin, wire.KeysDelete, &proto.Name{Name: "w1"}) // there may be none
+	_ = call(admin, calls.KeysDelete.Method, &proto.Name{Name: "w1"}) // there may be none
 	stranger := m.dial(t, asNode, wire.Stranger)
 	defer stranger.Close()
 	require.NoError(t, call(stranger, wire.Enrol, &proto.EnrolRequest{Id: "w1"}))
-	require.NoError(t, call(admin, wire.KeysAccept, &proto.Assignment{Id: "w1"}))
+	require.NoError(t, call(admin, calls.KeysAccept.Method, &proto.Assignment{Id: "w1"}))
 	m.conns[asNode] = m.dial(t, asNode, wire.Node)
 	grains, err := wire.Marshal(value.NewDict())
 	require.NoError(t, err)
@@ -152,12 +153,12 @@ func (m *fuzzed) mendNode(t *testing.T) {
 
 func (m *fuzzed) startJob(t *testing.T) string {
 	var started proto.JobRef
-	require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), wire.JobsStart, &proto.JobRequest{Target: "w1", Call: &proto.Call{Function: "pillar.items"}}, &started))
+	require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), calls.JobsStart.Method, &proto.JobRequest{Target: "w1", Call: &proto.Call{Function: "pillar.items"}}, &started))
 	return started.Job
 }
 
 func (m *fuzzed) startRun(t *testing.T, plan string) string {
 	var started proto.RunStartResponse
-	require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), wire.RunsStart, &proto.RunRequest{Plan: plan, Cluster: "default"}, &started))
+	require.NoError(t, m.connection(t, asAdmin).Call(t.Context(), calls.RunsStart.Method, &proto.RunRequest{Plan: plan, Cluster: "default"}, &started))
 	return started.Run
 }

@@ -14,7 +14,7 @@ import (
 
 	"orch/internal/kubernetes/addon"
 	"orch/internal/lint"
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
@@ -22,11 +22,11 @@ import (
 func newAddonsCommand(c *ctl) *cobra.Command {
 	var cluster string
 	plan := leaf("plan", "Show how the cluster's add-ons differ from those of the release that it runs", 0, 0, func(ctx context.Context, _ []string) error {
-		var found proto.AddonPlan
-		if err := c.call(ctx, wire.AddonsPlan, &proto.AddonsRequest{Cluster: cluster}, &found); err != nil {
+		found, err := calls.AddonsPlan.Ask(ctx, c.call, &proto.AddonsRequest{Cluster: cluster})
+		if err != nil {
 			return err
 		}
-		return c.showAddonPlan(&found)
+		return c.showAddonPlan(found)
 	})
 	apply := leaf("apply", "Apply the add-ons of the release that the cluster runs, and wait for them to roll out", 0, 0, func(ctx context.Context, _ []string) error {
 		return c.startRun(ctx, &proto.RunRequest{IdempotencyKey: rand.Text(), Plan: "addons", Cluster: cluster}, false)

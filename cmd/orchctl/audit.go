@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -19,8 +20,8 @@ func newAuditCommand(c *ctl) *cobra.Command {
 	command := leaf("audit", "Show who asked for what on which nodes, and what was refused", 0, 0, func(ctx context.Context, _ []string) error {
 		var entries []*proto.AuditEntry
 		for {
-			var page proto.AuditList
-			if err := c.call(ctx, wire.AuditList, request, &page); err != nil {
+			page, err := calls.AuditList.Ask(ctx, c.call, request)
+			if err != nil {
 				return err
 			}
 			if entries = append(entries, page.Entries...); !page.More {

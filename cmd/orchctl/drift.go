@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/display"
@@ -19,8 +20,8 @@ func newDriftCommand(c *ctl) *cobra.Command {
 		request := &proto.DriftRequest{Target: strings.Join(words, ""), Results: !brief}
 		nodes, counts := value.NewDict(), map[proto.Drift_Status]int{}
 		for more := true; more; {
-			var page proto.DriftList
-			if err := c.call(ctx, wire.DriftList, request, &page); err != nil {
+			page, err := calls.DriftList.Ask(ctx, c.call, request)
+			if err != nil {
 				return err
 			}
 			for _, drift := range page.Nodes {

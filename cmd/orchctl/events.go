@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/display"
 	"orch/internal/view/document"
@@ -76,8 +76,8 @@ func (c *ctl) followEvents(ctx context.Context, request *proto.EventsRequest, fl
 	// The first answer comes at once, to say that the master is there.
 	request.NoWait = true
 	for seen, first := 0, true; ; first = false {
-		var page proto.EventsResponse
-		if err := c.call(ctx, wire.EventsWait, request, &page); err != nil {
+		page, err := calls.EventsWait.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		if first && !flags.noFollow {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/saltyaml"
 	"orch/proto"
@@ -56,8 +57,8 @@ func (c *ctl) runJob(ctx context.Context, request *proto.JobRequest, flags jobFl
 	}
 	request.IdempotencyKey, request.Batch, request.TimeoutMs = rand.Text(), flags.batch, flags.timeout.Milliseconds()
 	request.MaxFailures = flags.maxFailures
-	var started proto.JobRef
-	if err := c.call(ctx, wire.JobsStart, request, &started); err != nil {
+	started, err := calls.JobsStart.Ask(ctx, c.call, request)
+	if err != nil {
 		return err
 	}
 	ok, err := c.showJob(ctx, started.Job, true, flags.verbose)

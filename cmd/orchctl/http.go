@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -16,8 +16,8 @@ func newHTTPCommand(c *ctl) *cobra.Command {
 	issue := func(use, short, printed string) *cobra.Command {
 		var ttl time.Duration
 		command := leaf(use, short, 0, 0, func(ctx context.Context, _ []string) error {
-			var issued proto.HTTPToken
-			if err := c.call(ctx, wire.HTTPToken, &proto.HTTPTokenRequest{TtlMs: ttl.Milliseconds()}, &issued); err != nil {
+			issued, err := calls.HTTPToken.Ask(ctx, c.call, &proto.HTTPTokenRequest{TtlMs: ttl.Milliseconds()})
+			if err != nil {
 				return err
 			}
 			// A browser does not send what follows the #, so no proxy logs it.

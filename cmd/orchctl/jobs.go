@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
@@ -16,8 +16,8 @@ import (
 func newJobsCommand(c *ctl) *cobra.Command {
 	request := &proto.JobListRequest{}
 	list := leaf("list", "List the latest jobs", 0, 0, func(ctx context.Context, _ []string) error {
-		var jobs proto.JobList
-		if err := c.call(ctx, wire.JobsList, request, &jobs); err != nil {
+		jobs, err := calls.JobsList.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		return listing(&c.output, jobs.Jobs, document.JobSummary, "JOB STARTED FUNCTION TARGET NODES", func(s *proto.JobSummary) []any {
@@ -38,7 +38,7 @@ func newJobsCommand(c *ctl) *cobra.Command {
 	show.Flags().BoolVarP(&verbose, "verbose", "v", false, "also list the states that had nothing to do")
 
 	kill := leaf("kill ID", "Stop a job where it runs, and start it nowhere else", 1, 1, func(ctx context.Context, words []string) error {
-		if err := c.call(ctx, wire.JobsKill, &proto.Name{Name: words[0]}, &proto.Empty{}); err != nil {
+		if _, err := calls.JobsKill.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err != nil {
 			return err
 		}
 		return c.result(value.NewDict("job", words[0]), "The job starts nowhere else, and is told to stop where it runs. See `orchctl jobs show %s`.", words[0])

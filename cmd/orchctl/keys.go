@@ -6,28 +6,28 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
 
 func newKeysCommand(c *ctl) *cobra.Command {
 	list := leaf("list", "List the keys; a waiting one shows what its node claims", 0, 0, func(ctx context.Context, _ []string) error {
-		var keys proto.KeyList
-		if err := c.call(ctx, wire.KeysList, &proto.Empty{}, &keys); err != nil {
+		keys, err := calls.KeysList.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
 		return listing(&c.output, keys.Keys, keyDocument, "ID STATE ROLES CLUSTER KEY", func(key *proto.Key) []any {
 			return []any{key.Id, key.State.Word(), key.Roles, key.Cluster, key.PublicKey}
 		})
 	})
-	decide := func(use, short string, method wire.Method, done string) *cobra.Command {
+	decide := func(use, short string, call calls.Call[*proto.Name, *proto.Key], done string) *cobra.Command {
 		return leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
-			var key proto.Key
-			if err := c.call(ctx, method, &proto.Name{Name: words[0]}, &key); err != nil {
+			key, err := call.Ask(ctx, c.call, &proto.Name{Name: words[0]})
+			if err != nil {
 				return err
 			}
-			document := keyDocument(&key)
+			document := keyDocument(key)
 			document.Set("state", done)
 			if key.RevokedToken == "" {
 				return c.result(document, "The key of %s is %s.", key.Id, done)
@@ -37,23 +37,23 @@ func newKeysCommand(c *ctl) *cobra.Command {
 		})
 	}
 	return group("keys", "Decide which nodes may connect", list, newKeysRotateCommand(c),
-		newAssignCommand(c, "accept ID", "Let a node in, with the roles and cluster that the flags name", wire.KeysAccept),
-		decide("reject ID", "Keep a key out", wire.KeysReject, "rejected"),
-		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with", wire.KeysDelete, "deleted"))
+		newAssignCommand(c, "accept ID", "Let a node in, with the roles and cluster that the flags name", calls.KeysAccept),
+		decide("reject ID", "Keep a key out", calls.KeysReject, "rejected"),
+		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with", calls.KeysDelete, "deleted"))
 }
 
 // newAssignCommand is `keys accept` or `nodes set`.
-func newAssignCommand(c *ctl, use, short string, method wire.Method) *cobra.Command {
+func newAssignCommand(c *ctl, use, short string, call calls.Call[*proto.Assignment, *proto.Key]) *cobra.Command {
 	assignment := &proto.Assignment{}
 	var command *cobra.Command
 	command = leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
 		assignment.Id, assignment.SetRoles = words[0], command.Flags().Changed("role")
 		assignment.Roles = slices.DeleteFunc(assignment.Roles, func(role string) bool { return role == "" })
-		var key proto.Key
-		if err := c.call(ctx, method, assignment, &key); err != nil {
+		key, err := call.Ask(ctx, c.call, assignment)
+		if err != nil {
 			return err
 		}
-		return c.result(keyDocument(&key), "%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
+		return c.result(keyDocument(key), "%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
 	})
 	command.Flags().StringSliceVar(&assignment.Roles, "role", nil, "a `role`; may be repeated. Together they replace the node's; '' leaves it none")
 	command.Flags().StringVar(&assignment.Cluster, "cluster", "", "the node's `cluster`")

@@ -17,6 +17,7 @@ import (
 
 	"orch/internal/daemon/config"
 	"orch/internal/daemon/version"
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/view/display"
@@ -104,6 +105,7 @@ func defaultConfigFile() string {
 	return filepath.Join(dir, "orch", "orchctl.yaml")
 }
 
+// call is a calls.Caller.
 func (c *ctl) call(ctx context.Context, method wire.Method, request, response protobuf.Message) (err error) {
 	if c.client == nil {
 		if c.client, err = client.Open(c.contextFile); err != nil {
@@ -112,7 +114,7 @@ func (c *ctl) call(ctx context.Context, method wire.Method, request, response pr
 		c.client.OnLost = c.announceLoss
 	}
 	c.client.Patience = cmp.Or(c.patience, c.defaultPatience(method))
-	if readsTree(method) {
+	if calls.Has(method, calls.ReadsTree) {
 		return c.whileReading(ctx, func() error { return c.client.Call(ctx, method, request, response) })
 	}
 	return c.client.Call(ctx, method, request, response)
@@ -120,7 +122,7 @@ func (c *ctl) call(ctx context.Context, method wire.Method, request, response pr
 
 // defaultPatience outlasts a restart of the master, and for a run, which may cause one, a reboot of its host.
 func (c *ctl) defaultPatience(method wire.Method) time.Duration {
-	if method == wire.RunsStart || method == wire.RunsWait || method == wire.EventsWait {
+	if calls.Has(method, calls.OutlastsReboot) {
 		return 30 * time.Minute
 	} else if c.client.Clustered() {
 		return client.Takeover

@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
 
 func newMastersCommand(c *ctl) *cobra.Command {
 	return leaf("masters", "List the masters: which is active, and whose states or pillar differ from its", 0, 0, func(ctx context.Context, _ []string) error {
-		var list proto.MasterList
-		if err := c.call(ctx, wire.MastersList, &proto.Empty{}, &list); err != nil {
+		list, err := calls.MastersList.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
 		active := slices.IndexFunc(list.Masters, (*proto.MasterInfo).GetActive)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/plan/migration"
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -21,8 +21,8 @@ import (
 func newMigrationsCommand(c *ctl) *cobra.Command {
 	request := &proto.MigrationsRequest{}
 	list := leaf("list", "Show whether each migration is pending, done or failed on each node", 0, 0, func(ctx context.Context, _ []string) error {
-		var found proto.MigrationList
-		if err := c.call(ctx, wire.MigrationsList, request, &found); err != nil {
+		found, err := calls.MigrationsList.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		for _, warning := range found.Warnings {

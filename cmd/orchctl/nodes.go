@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -19,8 +20,8 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		if len(words) > 0 && request.Target == "" {
 			return errors.New("the target is empty; leave it out to list every node")
 		}
-		var nodes proto.NodeList
-		if err := c.call(ctx, wire.NodesList, request, &nodes); err != nil {
+		nodes, err := calls.NodesList.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		if len(nodes.Unknown) > 0 {
@@ -30,7 +31,7 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
-	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", wire.NodesSet))
+	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", calls.NodesSet))
 	return command
 }
 

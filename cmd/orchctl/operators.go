@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -21,8 +22,8 @@ import (
 
 func newOperatorsCommand(c *ctl) *cobra.Command {
 	list := leaf("list", "List the operators and their rules; one that is no administrator sees itself", 0, 0, func(ctx context.Context, _ []string) error {
-		var operators proto.OperatorList
-		if err := c.call(ctx, wire.OperatorsList, &proto.Empty{}, &operators); err != nil {
+		operators, err := calls.OperatorsList.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
 		documents := value.NewList()
@@ -38,30 +39,30 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 		return c.document(documents)
 	})
 	revoke := leaf("revoke NAME", "Cut an operator off at once, and revoke its join tokens; the jobs and runs that it started go on", 1, 1, func(ctx context.Context, words []string) error {
-		if err := c.call(ctx, wire.OperatorsRevoke, &proto.Name{Name: words[0]}, &proto.Operator{}); err != nil {
+		if _, err := calls.OperatorsRevoke.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err != nil {
 			return err
 		}
 		return c.result(value.NewDict("name", words[0], "revoked", true), "The key of %s is revoked.", words[0])
 	})
 	confirm := leaf("confirm NAME", "Let an operator in again after a restore, with the rules that it had in the backup", 1, 1, func(ctx context.Context, words []string) error {
-		var operator proto.Operator
-		if err := c.call(ctx, wire.OperatorsConfirm, &proto.Name{Name: words[0]}, &operator); err != nil {
+		operator, err := calls.OperatorsConfirm.Ask(ctx, c.call, &proto.Name{Name: words[0]})
+		if err != nil {
 			return err
 		}
-		return c.result(document.Operator(&operator), "%s: %s", operator.Name, display.Grant(&operator))
+		return c.result(document.Operator(operator), "%s: %s", operator.Name, display.Grant(operator))
 	})
-	change := func(method wire.Method) func(context.Context, *proto.Operator) error {
+	change := func(call calls.Call[*proto.Operator, *proto.Operator]) func(context.Context, *proto.Operator) error {
 		return func(ctx context.Context, wanted *proto.Operator) error {
-			var operator proto.Operator
-			if err := c.call(ctx, method, wanted, &operator); err != nil {
+			operator, err := call.Ask(ctx, c.call, wanted)
+			if err != nil {
 				return err
 			}
-			return c.result(document.Operator(&operator), "%s: %s%s", operator.Name, display.Grant(&operator), suspension(operator.Suspended))
+			return c.result(document.Operator(operator), "%s: %s%s", operator.Name, display.Grant(operator), suspension(operator.Suspended))
 		}
 	}
 	return group("operators", "Decide who may do what", newOperatorsAddCommand(c), list, revoke, confirm,
-		grantCommand("set NAME", "Replace an operator's rules", change(wire.OperatorsSet)),
-		grantCommand("allow NAME", "Give an operator one more rule", change(wire.OperatorsAllow)))
+		grantCommand("set NAME", "Replace an operator's rules", change(calls.OperatorsSet)),
+		grantCommand("allow NAME", "Give an operator one more rule", change(calls.OperatorsAllow)))
 }
 
 func suspension(suspended bool) string {
@@ -120,16 +121,16 @@ func newOperatorsAddCommand(c *ctl) *cobra.Command {
 		if wanted.PublicKey, err = writeNewContext(path, theirs); err != nil {
 			return err
 		}
-		var operator proto.Operator
-		if err := c.call(ctx, wire.OperatorsAdd, wanted, &operator); wire.IsRefusal(err) {
+		operator, err := calls.OperatorsAdd.Ask(ctx, c.call, wanted)
+		if wire.IsRefusal(err) {
 			return errors.Join(err, os.Remove(path))
 		} else if err != nil {
 			c.note("%s is kept, since its key may have been added; see `orchctl operators list`.", path)
 			return err
 		}
-		added := document.Operator(&operator)
+		added := document.Operator(operator)
 		added.Set("context", path)
-		return c.result(added, "%s: %s\nIts context is %s, which holds the only copy of its key.", operator.Name, display.Grant(&operator), path)
+		return c.result(added, "%s: %s\nIts context is %s, which holds the only copy of its key.", operator.Name, display.Grant(operator), path)
 	})
 	command.Example = `  orchctl operators add oncall --read-only
   orchctl operators add shop --target 'web and G@cluster:shop' --state 'shop.*' --function 'service.*'`

@@ -3,24 +3,17 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 
 const treePoll = 2 * time.Second
-
-// readsTree reports whether the master may take a snapshot before it answers, which is slow for a large tree that is new.
-func readsTree(method wire.Method) bool {
-	return slices.Contains([]wire.Method{
-		wire.JobsStart, wire.RunsPreview, wire.RunsStart, wire.RunsResume, wire.MigrationsList, wire.AddonsPlan, wire.SchedulesList,
-	}, method)
-}
 
 // whileReading makes a call, and says meanwhile how far the master has come with the tree.
 // For as long as the master is at that, a call that runs out of time is made again.
@@ -62,8 +55,7 @@ func (c *ctl) watchTree(ctx context.Context, reading *atomic.Bool) {
 			}
 			defer second.Close() //nolint:gocritic,revive // it is opened once
 		}
-		var progress proto.Name
-		err := second.Call(ctx, wire.TreeProgress, &proto.Empty{}, &progress)
+		progress, err := calls.TreeProgress.Ask(ctx, second.Call, &proto.Empty{})
 		if reading.Store(err == nil && progress.Name != ""); wire.IsRefusal(err) {
 			return
 		} else if reading.Load() && progress.Name != said {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
-	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -18,12 +18,12 @@ import (
 
 func newKeysRotateCommand(c *ctl) *cobra.Command {
 	return leaf("rotate TARGET", "Have nodes replace their keys; one that is away does so when it is back", 1, 1, func(ctx context.Context, words []string) error {
-		var keys proto.KeyList
-		if err := c.call(ctx, wire.KeysRotate, &proto.NodesRequest{Target: words[0]}, &keys); err != nil {
+		keys, err := calls.KeysRotate.Ask(ctx, c.call, &proto.NodesRequest{Target: words[0]})
+		if err != nil {
 			return err
 		}
 		outcome := map[bool]string{false: "rotated", true: "pending"}
-		err := listing(&c.output, keys.Keys, func(key *proto.Key) *value.Dict {
+		err = listing(&c.output, keys.Keys, func(key *proto.Key) *value.Dict {
 			return value.NewDict("id", key.Id, "rotated", !key.Rotate, "key", key.PublicKey)
 		}, "ID STATUS KEY", func(key *proto.Key) []any { return []any{key.Id, outcome[key.Rotate], key.PublicKey} })
 		if err == nil && slices.ContainsFunc(keys.Keys, (*proto.Key).GetRotate) {
@@ -36,20 +36,20 @@ func newKeysRotateCommand(c *ctl) *cobra.Command {
 
 func newCACommand(c *ctl) *cobra.Command {
 	show := leaf("show", "Print the fingerprint of the master's CA", 0, 0, func(ctx context.Context, _ []string) error {
-		var info proto.AuthorityInfo
-		if err := c.call(ctx, wire.CAShow, &proto.Empty{}, &info); err != nil {
+		info, err := calls.CAShow.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
-		return c.result(caDocument(&info), "%s", info.Fingerprint)
+		return c.result(caDocument(info), "%s", info.Fingerprint)
 	})
 	refresh := leaf("refresh", "After a rotation, have your context trust only the new CA", 0, 0, func(ctx context.Context, _ []string) error {
-		var info proto.AuthorityInfo
-		if err := c.call(ctx, wire.CAShow, &proto.Empty{}, &info); err != nil {
+		info, err := calls.CAShow.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		} else if err := client.Trust(c.contextFile, info.Bundle); err != nil {
 			return err
 		}
-		return c.result(caDocument(&info), "%s trusts %s.", c.contextFile, info.Fingerprint)
+		return c.result(caDocument(info), "%s trusts %s.", c.contextFile, info.Fingerprint)
 	})
 	var force bool
 	rotate := leaf("rotate", "Replace the master's CA, once every node trusts the new one", 0, 0, func(ctx context.Context, _ []string) error {
@@ -64,8 +64,8 @@ func caDocument(info *proto.AuthorityInfo) *value.Dict {
 }
 
 func (c *ctl) rotateCA(ctx context.Context, force bool) error {
-	var prepared, switched proto.AuthorityInfo
-	if err := c.call(ctx, wire.CAPrepare, &proto.Empty{}, &prepared); err != nil {
+	prepared, err := calls.CAPrepare.Ask(ctx, c.call, &proto.Empty{})
+	if err != nil {
 		return err
 	}
 	// A minion saves the bundle before it sends anything else, so its answer shows that it has it.
@@ -80,38 +80,33 @@ func (c *ctl) rotateCA(ctx context.Context, force bool) error {
 		c.note("The old CA is still in use. Run this again when they are back, or delete their keys, or give --force.")
 		return exitFailed
 	}
-	if err := c.call(ctx, wire.CASwitch, &proto.Name{Name: prepared.Next}, &switched); err != nil {
+	switched, err := calls.CASwitch.Ask(ctx, c.call, &proto.Name{Name: prepared.Next})
+	if err != nil {
 		return err
 	}
 	if err := client.Trust(c.contextFile, switched.Bundle); err != nil {
 		c.note("warning: your context still trusts the old CA: %v", err)
 	}
-	return c.result(caDocument(&switched), "The CA is now %s. Other operators drop the old one with `orchctl ca refresh`.", switched.Fingerprint)
+	return c.result(caDocument(switched), "The CA is now %s. Other operators drop the old one with `orchctl ca refresh`.", switched.Fingerprint)
 }
 
 // silentNodes pings the whole fleet.
 func (c *ctl) silentNodes(ctx context.Context) (silent []string, err error) {
-	var nodes proto.NodeList
-	if err := c.call(ctx, wire.NodesList, &proto.NodesRequest{}, &nodes); err != nil || len(nodes.Nodes) == 0 {
+	nodes, err := calls.NodesList.Ask(ctx, c.call, &proto.NodesRequest{})
+	if err != nil || len(nodes.Nodes) == 0 {
 		return nil, err
 	}
-	var started proto.JobRef
 	ping := &proto.JobRequest{IdempotencyKey: rand.Text(), Target: "*", Call: &proto.Call{Function: "test.ping"}, TimeoutMs: time.Minute.Milliseconds()}
-	if err := c.call(ctx, wire.JobsStart, ping, &started); err != nil {
+	started, err := calls.JobsStart.Ask(ctx, c.call, ping)
+	if err != nil {
 		return nil, err
 	}
-	for request, done := (&proto.JobWaitRequest{Job: started.Job, Wait: true}), false; !done; {
-		var page proto.JobProgress
-		if err := c.call(ctx, wire.JobsWait, request, &page); err != nil {
-			return nil, err
+	_, err = client.FollowJob(ctx, c.call, &proto.JobWaitRequest{Job: started.Job, Wait: true}, func(outcome *proto.Outcome) error {
+		if outcome.Status != proto.NodeStatus_NODE_STATUS_OK {
+			silent = append(silent, outcome.Node)
 		}
-		for _, outcome := range page.Outcomes {
-			if outcome.Status != proto.NodeStatus_NODE_STATUS_OK {
-				silent = append(silent, outcome.Node)
-			}
-		}
-		request.Cursor, done = request.Cursor+uint32(len(page.Outcomes)), page.Done
-	}
+		return nil
+	})
 	slices.Sort(silent)
-	return silent, nil
+	return silent, err
 }

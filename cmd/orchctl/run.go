@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
@@ -59,14 +60,14 @@ const skipUnreachableUsage = "go on without the nodes that do not answer; the ne
 
 // confirm asks before a run that disrupts nodes, and holds the run to what was shown.
 func (c *ctl) confirm(ctx context.Context, request *proto.RunRequest) error {
-	var preview proto.RunPreview
-	if err := c.call(ctx, wire.RunsPreview, request, &preview); err != nil {
+	preview, err := calls.RunsPreview.Ask(ctx, c.call, request)
+	if err != nil {
 		return err
 	}
 	if request.PreviewDigest = preview.Digest; len(preview.Disruptions) == 0 {
 		return nil
 	}
-	progress.WritePreview(c.stderr, &preview)
+	progress.WritePreview(c.stderr, preview)
 	fmt.Fprint(c.stderr, "Go ahead? [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
@@ -87,8 +88,8 @@ func (c *ctl) confirm(ctx context.Context, request *proto.RunRequest) error {
 }
 
 func (c *ctl) startRun(ctx context.Context, request *proto.RunRequest, detach bool) error {
-	var started proto.RunStartResponse
-	if err := c.call(ctx, wire.RunsStart, request, &started); err != nil {
+	started, err := calls.RunsStart.Ask(ctx, c.call, request)
+	if err != nil {
 		return err
 	}
 	for _, warning := range started.Preview.GetWarnings() {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
 	"orch/proto"
@@ -15,8 +15,8 @@ import (
 func newRunsCommand(c *ctl) *cobra.Command {
 	request := &proto.RunListRequest{}
 	list := leaf("list", "List the latest runs", 0, 0, func(ctx context.Context, _ []string) error {
-		var runs proto.RunList
-		if err := c.call(ctx, wire.RunsList, request, &runs); err != nil {
+		runs, err := calls.RunsList.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		return listing(&c.output, runs.Runs, document.RunSummary, "RUN PLAN CLUSTER STATUS STARTED TOOK", func(run *proto.RunSummary) []any {
@@ -32,21 +32,21 @@ func newRunsCommand(c *ctl) *cobra.Command {
 		return c.watchRun(ctx, words[0], 0)
 	})
 	given := &proto.RunOrder{}
-	order := func(use, short string, method wire.Method) *cobra.Command {
+	order := func(use, short string, call calls.Order) *cobra.Command {
 		return leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
 			given.Run = words[0]
-			answer, err := c.orderRun(ctx, method, given)
+			answer, err := c.orderRun(ctx, call, given)
 			if err != nil {
 				return err
 			}
 			return c.writeOrderAnswer(words[0], answer)
 		})
 	}
-	approve := order("approve ID", "Let a run go past the approval that it waits for", wire.RunsApprove)
+	approve := order("approve ID", "Let a run go past the approval that it waits for", calls.RunsApprove)
 	approve.Flags().StringVar(&given.Gate, "gate", "", "the `gate`, as runs show names it; only a run's first needs none")
 	return group("runs", "See and steer runs", list, show, watch, newResumeCommand(c),
-		order("pause ID", "Let the nodes in flight finish, and start no other", wire.RunsPause),
-		approve, order("abort ID", "End a run, after its onfail steps", wire.RunsAbort))
+		order("pause ID", "Let the nodes in flight finish, and start no other", calls.RunsPause),
+		approve, order("abort ID", "End a run, after its onfail steps", calls.RunsAbort))
 }
 
 func newResumeCommand(c *ctl) *cobra.Command {
@@ -54,7 +54,7 @@ func newResumeCommand(c *ctl) *cobra.Command {
 	var watch bool
 	command := leaf("resume ID", "Go on with a paused or failed run, with the tree as it is now", 1, 1, func(ctx context.Context, words []string) error {
 		order.Run = words[0]
-		answer, err := c.orderRun(ctx, wire.RunsResume, order)
+		answer, err := c.orderRun(ctx, calls.RunsResume, order)
 		if err != nil {
 			return err
 		}
@@ -76,10 +76,9 @@ func newResumeCommand(c *ctl) *cobra.Command {
 	return command
 }
 
-func (c *ctl) orderRun(ctx context.Context, method wire.Method, order *proto.RunOrder) (*proto.RunOrderResponse, error) {
+func (c *ctl) orderRun(ctx context.Context, call calls.Order, order *proto.RunOrder) (*proto.RunOrderResponse, error) {
 	order.IdempotencyKey = rand.Text()
-	answer := &proto.RunOrderResponse{}
-	return answer, c.call(ctx, method, order, answer)
+	return call.Ask(ctx, c.call, order)
 }
 
 func (c *ctl) writeOrderAnswer(run string, answer *proto.RunOrderResponse) error {

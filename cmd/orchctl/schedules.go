@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -14,11 +14,11 @@ import (
 
 func newSchedulesCommand(c *ctl) *cobra.Command {
 	return leaf("schedules", "List the schedules, and any broken entry of the reactor or the schedule", 0, 0, func(ctx context.Context, _ []string) error {
-		var list proto.ScheduleList
-		if err := c.call(ctx, wire.SchedulesList, &proto.Empty{}, &list); err != nil {
+		list, err := calls.SchedulesList.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
-		err := listing(&c.output, list.Schedules, scheduleDocument, "NAME WHEN NEXT LAST STARTED", func(s *proto.Schedule) []any {
+		err = listing(&c.output, list.Schedules, scheduleDocument, "NAME WHEN NEXT LAST STARTED", func(s *proto.Schedule) []any {
 			return []any{s.Name, s.Timing, localTime(s.DueMs), timeOrNil(s.LastMs), cmp.Or(labelled("job ", s.Job), labelled("run ", s.Run))}
 		})
 		for _, s := range list.Schedules {

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/tree/encrypted"
 	"orch/internal/salt/value"
 	"orch/proto"
@@ -27,8 +27,8 @@ func newSecretCommand(c *ctl) *cobra.Command {
 			return errors.New("give the secret on standard input, so that it stays out of the shell's history and the process list")
 		}
 		if len(recipients) == 0 {
-			var masters proto.Text
-			if err := c.call(ctx, wire.SecretRecipient, &proto.Empty{}, &masters); err != nil {
+			masters, err := calls.SecretRecipient.Ask(ctx, c.call, &proto.Empty{})
+			if err != nil {
 				return err
 			}
 			recipients = []string{masters.Text}
@@ -47,23 +47,22 @@ func newSecretCommand(c *ctl) *cobra.Command {
   echo "tls_key: $(orchctl secret encrypt < server.key)" >> /srv/orch/pillar/shop.sls`
 	encrypt.Flags().StringSliceVar(&recipients, "recipient", nil, "an age public `key` to encrypt to, with no master; may be repeated (default: the master's)")
 
-	printRecipient := func(ctx context.Context, method wire.Method, request *proto.Text) error {
-		var recipient proto.Text
-		if err := c.call(ctx, method, request, &recipient); err != nil {
+	printRecipient := func(recipient *proto.Text, err error) error {
+		if err != nil {
 			return err
 		}
 		return c.result(value.NewDict("recipient", recipient.Text), "%s", recipient.Text)
 	}
 	return group("secret", "Encrypt values for pillar files", encrypt,
 		leaf("recipient", "Print the age public key that the master decrypts for", 0, 0, func(ctx context.Context, _ []string) error {
-			return printRecipient(ctx, wire.SecretRecipient, nil)
+			return printRecipient(calls.SecretRecipient.Ask(ctx, c.call, &proto.Empty{}))
 		}),
 		leaf("import-key FILE", "Give the master a key from age-keygen, to be used from now on; earlier keys still decrypt", 1, 1, func(ctx context.Context, words []string) error {
 			data, err := os.ReadFile(words[0])
 			if err != nil {
 				return err
 			}
-			return printRecipient(ctx, wire.SecretImportKey, &proto.Text{Text: strings.ToValidUTF8(string(data), "?")})
+			return printRecipient(calls.SecretImportKey.Ask(ctx, c.call, &proto.Text{Text: strings.ToValidUTF8(string(data), "?")}))
 		}))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -20,8 +21,8 @@ func newTokenCommand(c *ctl) *cobra.Command {
 	var ttl time.Duration
 	create := leaf("create", "Print a token that lets nodes join", 0, 0, func(ctx context.Context, _ []string) error {
 		request.TtlMs = ttl.Milliseconds()
-		var created proto.TokenCreateResponse
-		if err := c.call(ctx, wire.TokenCreate, request, &created); err != nil {
+		created, err := calls.TokenCreate.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		return c.result(value.NewDict("token", created.Token), "%s", created.Token)
@@ -33,20 +34,20 @@ func newTokenCommand(c *ctl) *cobra.Command {
 	create.Flags().DurationVar(&ttl, "ttl", 24*time.Hour, "how long it lasts")
 
 	list := leaf("list", "List the tokens that have not expired", 0, 0, func(ctx context.Context, _ []string) error {
-		var tokens proto.TokenList
-		if err := c.call(ctx, wire.TokenList, &proto.Empty{}, &tokens); err != nil {
+		tokens, err := calls.TokenList.Ask(ctx, c.call, &proto.Empty{})
+		if err != nil {
 			return err
 		}
 		return listing(&c.output, tokens.Tokens, tokenDocument, "NAME ROLES CLUSTER ID USES EXPIRES", tokenRow)
 	})
 	remove := leaf("delete NAME", "Revoke a token; nodes that have joined stay", 1, 1, func(ctx context.Context, words []string) error {
-		if err := c.call(ctx, wire.TokenDelete, &proto.Name{Name: words[0]}, &proto.Empty{}); err != nil {
+		if _, err := calls.TokenDelete.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err != nil {
 			return err
 		}
 		return c.result(value.NewDict("ok", true), "Deleted the token.")
 	})
 	confirm := leaf("confirm NAME", "Let a token admit nodes again after a restore", 1, 1, func(ctx context.Context, words []string) error {
-		if err := c.call(ctx, wire.TokenConfirm, &proto.Name{Name: words[0]}, &proto.Empty{}); err != nil {
+		if _, err := calls.TokenConfirm.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err != nil {
 			return err
 		}
 		return c.result(value.NewDict("ok", true), "Confirmed the token.")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
@@ -42,8 +43,8 @@ func (c *ctl) followRun(ctx context.Context, id string, cursor uint32) error {
 	c.onLost = screen.Note
 	defer func() { c.onLost = nil }()
 	for {
-		var news proto.RunProgress
-		if err := c.call(ctx, wire.RunsWait, request, &news); err != nil {
+		news, err := calls.RunsWait.Ask(ctx, c.call, request)
+		if err != nil {
 			return err
 		}
 		screen.Show(news.Events, news.View)
@@ -56,8 +57,8 @@ func (c *ctl) followRun(ctx context.Context, id string, cursor uint32) error {
 
 // showRun writes how a run stands.
 func (c *ctl) showRun(ctx context.Context, id string) (*proto.RunView, error) {
-	var news proto.RunProgress
-	if err := c.call(ctx, wire.RunsWait, &proto.RunWaitRequest{Run: id, NoEvents: true}, &news); err != nil {
+	news, err := calls.RunsWait.Ask(ctx, c.call, &proto.RunWaitRequest{Run: id, NoEvents: true})
+	if err != nil {
 		return nil, err
 	}
 	if !c.forPeople() {

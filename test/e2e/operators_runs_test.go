@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
-	"orch/internal/rpc/wire"
 	"orch/proto"
 	"orch/test/harness"
 )
@@ -83,8 +83,8 @@ func TestAnIdempotencyKeyAnswersOnlyItsOwnOperator(t *testing.T) {
 		c, err := client.Open(context)
 		require.NoError(t, err)
 		defer c.Close()
-		return c.Call(t.Context(), wire.JobsStart, &proto.JobRequest{IdempotencyKey: "a", Target: "w1", Call: &proto.Call{Function: "test.ping"}}, &proto.JobRef{}),
-			c.Call(t.Context(), wire.RunsStart, &proto.RunRequest{IdempotencyKey: "b", Plan: "ask"}, &proto.RunStartResponse{})
+		return c.Call(t.Context(), calls.JobsStart.Method, &proto.JobRequest{IdempotencyKey: "a", Target: "w1", Call: &proto.Call{Function: "test.ping"}}, &proto.JobRef{}),
+			c.Call(t.Context(), calls.RunsStart.Method, &proto.RunRequest{IdempotencyKey: "b", Plan: "ask"}, &proto.RunStartResponse{})
 	}
 	for range 2 {
 		job, run := start(f.Path("master/admin.yaml"))

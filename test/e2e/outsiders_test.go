@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -79,14 +80,14 @@ func TestAKeyThatWaitsOrIsRevokedCanOnlyAskToEnrol(t *testing.T) {
 			assert.NotEmpty(t, stranger.call(wire.Enrol, &proto.EnrolRequest{Id: "w1"}, &proto.EnrolResponse{}))
 			for _, method := range []wire.Method{
 				wire.Hello, wire.JobOffer, wire.JobResult, wire.Context, wire.File, wire.MineGet, wire.EventSend, wire.Sign, wire.NewKey,
-				wire.JobsStart, wire.JobsWait, wire.EventsWait, wire.KeysAccept, wire.CAShow,
+				calls.JobsStart.Method, calls.JobsWait.Method, calls.EventsWait.Method, calls.KeysAccept.Method, calls.CAShow.Method,
 			} {
 				// A connection of its own for each, since a stranger's calls are paced.
 				stranger, err := dialAs(t, f, "evil", wire.Peer{Kind: wire.Stranger})
 				require.NoError(t, err)
 				assert.Contains(t, stranger.call(method, &proto.Empty{}, &proto.Empty{}), "no call", method)
 			}
-			assert.Equal(t, string(wire.CAShow), auditLog(f, "--refused", "--last", "1")[0].Call)
+			assert.Equal(t, string(calls.CAShow.Method), auditLog(f, "--refused", "--last", "1")[0].Call)
 			assert.Len(t, f.JSON("exec", "*", "test.ping").Exits(0).Job().Nodes, 1)
 		})
 	}
@@ -106,7 +107,7 @@ func TestAnOperatorsKeyGetsPastNoRuleOnTheBus(t *testing.T) {
 	assert.Contains(t, ann.call(wire.Context, &proto.ContextRequest{}, &proto.ContextResponse{}), "no call")
 	asMaster, err := wire.Encode(value.NewDict("roles", value.NewList("master")))
 	require.NoError(t, err)
-	assert.Contains(t, ann.call(wire.JobsStart, &proto.JobRequest{Target: "w1", Call: &proto.Call{Function: "pillar.items", Grains: asMaster}}, &proto.JobRef{}), "not allowed")
+	assert.Contains(t, ann.call(calls.JobsStart.Method, &proto.JobRequest{Target: "w1", Call: &proto.Call{Function: "pillar.items", Grains: asMaster}}, &proto.JobRef{}), "not allowed")
 
 	f.Ctl("operators", "revoke", "ann").Exits(0)
 	harness.Await(t, "its connection to end", ann.IsClosed)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/value"
@@ -129,7 +130,7 @@ func TestAKeyIsGoodForItsOwnSubjectsOnly(t *testing.T) {
 	stranger, err := dialAs(t, f, "evil", wire.Peer{Kind: wire.Stranger})
 	require.NoError(t, err)
 	assert.Contains(t, stranger.call(wire.File, &proto.FileRequest{}, &proto.FileResponse{}), "no call")
-	for _, method := range []wire.Method{wire.JobsStart, wire.JobsWait, wire.NodesSet, wire.TokenCreate, wire.EventsWait, wire.RunsStart} {
+	for _, method := range []wire.Method{calls.JobsStart.Method, calls.JobsWait.Method, calls.NodesSet.Method, calls.TokenCreate.Method, calls.EventsWait.Method, calls.RunsStart.Method} {
 		assert.Contains(t, evil.call(method, &proto.Empty{}, &proto.Empty{}), "no call", method)
 	}
 	f.Ctl("exec", "w1", "test.ping").Exits(0)

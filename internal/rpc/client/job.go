@@ -5,20 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	protobuf "google.golang.org/protobuf/proto"
-
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/proto"
 )
 
-// Caller makes one call as an operator.
-type Caller func(ctx context.Context, method wire.Method, request, response protobuf.Message) error
-
 // FollowJob hands over the outcome of each of a job's nodes, page by page, and returns the job.
-func FollowJob(ctx context.Context, call Caller, request *proto.JobWaitRequest, each func(*proto.Outcome) error) (job *proto.Job, err error) {
+func FollowJob(ctx context.Context, via calls.Caller, request *proto.JobWaitRequest, each func(*proto.Outcome) error) (job *proto.Job, err error) {
 	for more := true; more; {
-		var page proto.JobProgress
-		if err := call(ctx, wire.JobsWait, request, &page); err != nil {
+		page, err := calls.JobsWait.Ask(ctx, via, request)
+		if err != nil {
 			return nil, err
 		}
 		if page.Job != nil {

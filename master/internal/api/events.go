@@ -10,6 +10,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/master/internal/bus"
@@ -23,6 +24,14 @@ const (
 	maxEventTag  = 256
 	maxEventData = 16 << 10
 )
+
+func (a *API) serveEvents() []operation {
+	return []operation{
+		serveRuled(calls.EventsWait, bareEvents, a.eventsWait),
+		serve(calls.SchedulesList, anonymous(a.Triggers.List)),
+		serveRuled(calls.DriftList, a.coveredDrift, a.driftList),
+	}
+}
 
 func (a *API) eventSend(_ context.Context, call bus.Call, request *proto.EventRequest) (*proto.Empty, error) {
 	id := call.Link.Peer.Name

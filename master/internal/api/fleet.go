@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -12,6 +13,21 @@ import (
 	"orch/master/internal/fleet"
 	"orch/proto"
 )
+
+func (a *API) serveFleet() []operation {
+	return []operation{
+		serve(calls.TokenCreate, a.tokenCreate),
+		serve(calls.TokenList, listing(a.Fleet.Tokens)),
+		serve(calls.TokenDelete, a.tokenDelete),
+		serve(calls.TokenConfirm, a.tokenConfirm),
+		serveRuled(calls.KeysList, a.coveredKeys, listing(a.Fleet.Keys)),
+		serve(calls.KeysAccept, anonymous(a.Fleet.Accept)),
+		serve(calls.KeysReject, a.keysReject),
+		serve(calls.KeysDelete, a.keysDelete),
+		serveRuled(calls.NodesList, a.coveredNodes, a.nodesList),
+		serve(calls.NodesSet, plain(a.Fleet.Assign)),
+	}
+}
 
 func (a *API) tokenCreate(_ context.Context, c *caller, request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
 	return a.Fleet.CreateToken(c.Name, request)

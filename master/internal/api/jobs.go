@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"orch/internal/plan"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/target"
 	"orch/master/internal/access"
@@ -17,6 +18,16 @@ import (
 	"orch/master/internal/store"
 	"orch/proto"
 )
+
+func (a *API) serveJobs() []operation {
+	return []operation{
+		serveRuled(calls.JobsStart, a.allowedJob, a.jobsStart),
+		serveRuled(calls.JobsWait, a.ownReturns, anonymous(a.Jobs.Progress)),
+		serveRuled(calls.JobsList, ownArguments, plain(a.Jobs.List)),
+		serveRuled(calls.JobsKill, a.ownJob, a.jobsKill),
+		serve(calls.TreeProgress, anonymous(a.Content.Progress)),
+	}
+}
 
 // repeatOf returns the job that a request has started already, or nil. A repeat must find it even if the target has since stopped matching.
 func (a *API) repeatOf(c *caller, request *proto.JobRequest) (*proto.JobRef, error) {
@@ -114,10 +125,6 @@ func (a *API) setAbsent(spec *jobs.Spec, matched []*fleet.Node) error {
 		}
 	}
 	return nil
-}
-
-func (a *API) jobsList(_ context.Context, _ *caller, request *proto.JobListRequest) (*proto.JobList, error) {
-	return a.Jobs.List(request)
 }
 
 func (a *API) jobsKill(_ context.Context, _ *caller, job *proto.Name) (*proto.Empty, error) {

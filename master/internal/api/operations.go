@@ -3,9 +3,12 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
@@ -13,64 +16,19 @@ import (
 	"orch/proto"
 )
 
-// operations is everything that an operator may call. Each line names the rule that it is under.
+// operations is the handler of every call that package calls declares. Each file serves those of its subject.
 func (a *API) operations() map[wire.Method]operation {
-	return map[wire.Method]operation{
-		wire.TokenCreate:  changes(admins, a.tokenCreate),
-		wire.TokenConfirm: changes(admins, a.tokenConfirm),
-		wire.TokenList:    reads(admins, listing(a.Fleet.Tokens)),
-		wire.TokenDelete:  changes(admins, a.tokenDelete),
-		wire.KeysList:     reads(a.coveredKeys, listing(a.Fleet.Keys)),
-		wire.KeysAccept:   changes(admins, anonymous(a.Fleet.Accept)),
-		wire.KeysReject:   changes(admins, a.keysReject),
-		wire.KeysDelete:   changes(admins, a.keysDelete),
-		wire.NodesList:    reads(a.coveredNodes, a.nodesList),
-		wire.NodesSet:     changes(admins, plain(a.Fleet.Assign)),
-
-		wire.JobsStart:  starts(a.allowedJob, a.jobsStart),
-		wire.JobsWait:   reads(a.ownReturns, anonymous(a.Jobs.Progress)),
-		wire.JobsList:   reads(ownArguments, a.jobsList),
-		wire.JobsKill:   changes(a.ownJob, a.jobsKill),
-		wire.EventsWait: reads(bareEvents, a.eventsWait),
-
-		wire.SchedulesList: reads(admins, anonymous(a.Triggers.List)),
-		wire.TreeProgress:  reads(everyone, anonymous(a.Content.Progress)),
-		wire.DriftList:     reads(a.coveredDrift, a.driftList),
-
-		wire.RunsPreview:    reads(a.allowedPreview, a.runsPreview),
-		wire.RunsStart:      changes(a.allowedRun, a.runsStart),
-		wire.RunsList:       reads(bareRuns, anonymous(a.Runs.List)),
-		wire.RunsWait:       reads(a.allowedDetails, anonymous(a.Runs.Wait)),
-		wire.RunsPause:      changes(a.allowedOrder, signed(a.Runs.Pause)),
-		wire.RunsResume:     changes(a.allowedOrder, signed(a.Runs.Resume)),
-		wire.RunsApprove:    changes(a.allowedOrder, signed(a.Runs.Approve)),
-		wire.RunsAbort:      changes(a.allowedOrder, signed(a.Runs.Abort)),
-		wire.MigrationsList: reads(a.allowedMigrations, anonymous(a.Runs.Migrations)),
-		wire.AddonsPlan:     reads(a.allowedAddons, anonymous(a.addonsPlan)),
-
-		wire.OperatorsAdd:     changes(admins, plain(a.Fleet.AddOperator)),
-		wire.OperatorsSet:     changes(admins, a.operatorsSet),
-		wire.OperatorsAllow:   changes(admins, plain(a.Fleet.AddRules)),
-		wire.OperatorsRevoke:  changes(admins, a.operatorsRevoke),
-		wire.OperatorsConfirm: changes(admins, plain(a.Fleet.ConfirmOperator)),
-		wire.OperatorsList:    reads(onlyItself, listing(a.Fleet.Operators)),
-		wire.AuditList:        reads(admins, plain(a.Audit.List)),
-		wire.MastersList:      reads(admins, anonymous(a.Masters)),
-		wire.HTTPToken:        changes(everyone, a.httpToken),
-
-		wire.SecretRecipient: reads(everyone, listing(a.Keyring.Recipient)),
-		wire.SecretImportKey: changes(admins, plain(a.Keyring.Import)),
-		wire.KeysRotate:      changes(admins, a.keysRotate),
-		wire.CAShow:          reads(everyone, a.caShow),
-		wire.CAPrepare:       changes(admins, a.caPrepare),
-		wire.CASwitch:        changes(admins, a.caSwitch),
+	served := map[wire.Method]operation{}
+	for _, operation := range slices.Concat(a.serveFleet(), a.serveJobs(), a.serveEvents(), a.serveRuns(), a.serveOperators(), a.serveRotation()) {
+		served[operation.method] = operation
 	}
+	return served
 }
 
-// operation is a handler under its rule. Only reads, changes and starts make one.
+// operation is a handler under its rule. Only serve and serveRuled make one.
 type operation struct {
-	handle  func(context.Context, *caller, []byte) (protobuf.Message, error)
-	audited bool // also when it is not refused
+	method wire.Method
+	handle func(context.Context, *caller, []byte) (protobuf.Message, error)
 }
 
 // caller is an operator during one call.
@@ -92,33 +50,40 @@ type handler[Request, Response any] = func(context.Context, *caller, Request) (R
 // before it calls answer, and may leave things out of what that returns.
 type rule[Request, Response any] = func(ctx context.Context, c *caller, request Request, answer func() (Response, error)) (Response, error)
 
-// reads makes an operation that changes nothing. It is audited only when it is refused.
-func reads[R any, Request message[R], Response protobuf.Message](allow rule[Request, Response], handle handler[Request, Response]) operation {
-	return operation{handle: func(ctx context.Context, c *caller, body []byte) (protobuf.Message, error) {
+// serve gives a call its handler.
+func serve[R any, Request message[R], Response protobuf.Message](call calls.Call[Request, Response], handle handler[Request, Response]) operation {
+	return guard(call, func(_ context.Context, c *caller, _ Request, answer func() (Response, error)) (none Response, _ error) {
+		if !call.Everyone {
+			return none, access.Denial(fmt.Sprintf("%s is not allowed to call %s, which is for administrators", c.Name, call.Method))
+		}
+		return answer()
+	}, handle)
+}
+
+// serveRuled gives a call its handler, and the function that asks an operator's rules about it.
+func serveRuled[R any, Request message[R], Response protobuf.Message](call calls.Ruled[Request, Response], allow rule[Request, Response], handle handler[Request, Response]) operation {
+	return guard(call.Call, allow, handle)
+}
+
+func guard[R any, Request message[R], Response protobuf.Message](call calls.Call[Request, Response], allow rule[Request, Response], handle handler[Request, Response]) operation {
+	return operation{call.Method, func(ctx context.Context, c *caller, body []byte) (protobuf.Message, error) {
 		request, err := decode[R, Request](body)
 		if err != nil {
 			return nil, err
 		}
-		noteRequest(c.entry, request)
-		c.withoutArguments = withoutArguments(request)
-		if c.Admin {
+		line := call.Audit(request)
+		c.entry.Request, c.withoutArguments = line.Text, line.WithoutArguments
+		answer := func() (Response, error) {
+			if !calls.Has(call.Method, calls.Reads|calls.AuditsItself) {
+				c.store.Submit(c.record)
+			}
 			return handle(ctx, c, request)
 		}
-		return allow(ctx, c, request, func() (Response, error) { return handle(ctx, c, request) })
+		if c.Admin {
+			return answer()
+		}
+		return allow(ctx, c, request, answer)
 	}}
-}
-
-// starts makes an operation whose handler calls record inside its own transaction, which saves a commit.
-func starts[R any, Request message[R], Response protobuf.Message](allow rule[Request, Response], handle handler[Request, Response]) operation {
-	return operation{handle: reads(allow, handle).handle, audited: true}
-}
-
-// changes makes an operation that is in the audit log before it does anything.
-func changes[R any, Request message[R], Response protobuf.Message](allow rule[Request, Response], handle handler[Request, Response]) operation {
-	return starts(allow, func(ctx context.Context, c *caller, request Request) (Response, error) {
-		c.store.Submit(c.record)
-		return handle(ctx, c, request)
-	})
 }
 
 // Operate answers a call of the operator who has proved to hold a key. It knows nothing of the bus.
@@ -155,7 +120,7 @@ func (a *API) operate(ctx context.Context, operator *proto.Operator, method wire
 	// The caller of one that was cut short asks again.
 	if refused := err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrUnavailable); refused {
 		c.entry.Refusal = err.Error()
-	} else if err != nil || !operation.audited {
+	} else if err != nil || calls.Has(method, calls.Reads) {
 		return response, err
 	} else {
 		noteResponse(c.entry, response)

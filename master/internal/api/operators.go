@@ -4,9 +4,24 @@ import (
 	"context"
 	"errors"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/proto"
 )
+
+func (a *API) serveOperators() []operation {
+	return []operation{
+		serve(calls.OperatorsAdd, plain(a.Fleet.AddOperator)),
+		serve(calls.OperatorsSet, a.operatorsSet),
+		serve(calls.OperatorsAllow, plain(a.Fleet.AddRules)),
+		serve(calls.OperatorsRevoke, a.operatorsRevoke),
+		serve(calls.OperatorsConfirm, plain(a.Fleet.ConfirmOperator)),
+		serveRuled(calls.OperatorsList, onlyItself, listing(a.Fleet.Operators)),
+		serve(calls.AuditList, plain(a.Audit.List)),
+		serve(calls.MastersList, anonymous(a.Masters)),
+		serve(calls.HTTPToken, a.httpToken),
+	}
+}
 
 var errItself = errors.New("an operator cannot limit or revoke itself; use another administrator's context")
 

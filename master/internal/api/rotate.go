@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/master/internal/bus"
 	"orch/master/internal/fleet"
@@ -14,6 +15,17 @@ import (
 
 // How long nodes that were connected get to come back with what they were told. It is less than a caller waits for an answer.
 const reconnectWait = 45 * time.Second
+
+func (a *API) serveRotation() []operation {
+	return []operation{
+		serve(calls.SecretRecipient, listing(a.Keyring.Recipient)),
+		serve(calls.SecretImportKey, plain(a.Keyring.Import)),
+		serve(calls.KeysRotate, a.keysRotate),
+		serve(calls.CAShow, a.caShow),
+		serve(calls.CAPrepare, a.caPrepare),
+		serve(calls.CASwitch, a.caSwitch),
+	}
+}
 
 func (a *API) newKey(_ context.Context, call bus.Call, next *proto.NewKey) (*proto.Empty, error) {
 	return empty(a.asNode(call, func(tx *store.Tx, node *fleet.Node) error { return a.Fleet.Rotate(tx, node, next) }))

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"orch/internal/salt/target"
@@ -11,16 +10,6 @@ import (
 	"orch/master/internal/fleet"
 	"orch/proto"
 )
-
-// The rules of the table in operations.go. None is asked about an administrator.
-
-func admins[Request, Response any](_ context.Context, c *caller, _ Request, _ func() (Response, error)) (none Response, _ error) {
-	return none, access.Denial(fmt.Sprintf("%s is not allowed to call %s, which is for administrators", c.Name, c.entry.Call))
-}
-
-func everyone[Request, Response any](_ context.Context, _ *caller, _ Request, answer func() (Response, error)) (Response, error) {
-	return answer()
-}
 
 func onlyItself(_ context.Context, c *caller, _ *proto.Empty, _ func() (*proto.OperatorList, error)) (*proto.OperatorList, error) {
 	return &proto.OperatorList{Operators: []*proto.Operator{c.Operator}}, nil

@@ -1,7 +1,7 @@
 package web
 
 import (
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -23,6 +23,6 @@ type nodesParams struct {
 }
 
 func listNodes(r *request, given nodesParams) (any, error) {
-	list, err := ask[proto.NodeList](r, wire.NodesList, &proto.NodesRequest{Target: string(given.Target), AllGrains: !given.Brief})
+	list, err := calls.NodesList.Ask(r.Context(), r.call, &proto.NodesRequest{Target: string(given.Target), AllGrains: !given.Brief})
 	return listOf(list.Nodes, document.Node), err
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -23,7 +24,7 @@ type jobsParams struct {
 }
 
 func listJobs(r *request, given jobsParams) (any, error) {
-	list, err := ask[proto.JobList](r, wire.JobsList, &proto.JobListRequest{Limit: uint32(given.Last), Run: given.Run, Node: given.Node})
+	list, err := calls.JobsList.Ask(r.Context(), r.call, &proto.JobListRequest{Limit: uint32(given.Last), Run: given.Run, Node: given.Node})
 	return listOf(list.Jobs, document.JobSummary), err
 }
 
@@ -54,7 +55,7 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 	}
 	question.Call.Secrets = given.Secrets
 	question.IdempotencyKey = r.idempotencyKey(question)
-	started, err := ask[proto.JobRef](r, wire.JobsStart, question)
+	started, err := calls.JobsStart.Ask(r.Context(), r.call, question)
 	return started.Job, err
 }
 
@@ -102,6 +103,6 @@ func (r *request) outcomes(question *proto.JobWaitRequest, show func(*proto.Outc
 }
 
 func killJob(r *request, _ none) (any, error) {
-	_, err := ask[proto.Empty](r, wire.JobsKill, &proto.Name{Name: r.PathValue("id")})
+	_, err := calls.JobsKill.Ask(r.Context(), r.call, &proto.Name{Name: r.PathValue("id")})
 	return value.NewDict("job", r.PathValue("id")), err
 }

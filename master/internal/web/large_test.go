@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -79,8 +80,8 @@ func TestPageHoldsOnlyWhatIsInViewOfTenThousandNodes(t *testing.T) {
 	admin, err := client.Open(filepath.Join(dir, "admin.yaml"))
 	require.NoError(t, err)
 	defer admin.Close()
-	var token proto.HTTPToken
-	require.NoError(t, admin.Call(t.Context(), wire.HTTPToken, &proto.HTTPTokenRequest{TtlMs: time.Hour.Milliseconds()}, &token))
+	token, err := calls.HTTPToken.Ask(t.Context(), admin.Call, &proto.HTTPTokenRequest{TtlMs: time.Hour.Milliseconds()})
+	require.NoError(t, err)
 
 	reachesTheEnd := func(picture string) {
 		browser.Eval("document.querySelector('.table').scrollTop = 1e9")

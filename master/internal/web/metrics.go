@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"orch/internal/daemon/version"
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/master/internal/store"
@@ -86,9 +87,9 @@ func showMetrics(r *request) (any, error) {
 
 // measureFleet counts what the operator may see.
 func (r *request) measureFleet(into *prometheus.Registry) error {
-	nodes, nodesErr := ask[proto.NodeList](r, wire.NodesList, &proto.NodesRequest{})
-	keys, keysErr := ask[proto.KeyList](r, wire.KeysList, &proto.Empty{})
-	runs, runsErr := ask[proto.RunList](r, wire.RunsList, &proto.RunListRequest{})
+	nodes, nodesErr := calls.NodesList.Ask(r.Context(), r.call, &proto.NodesRequest{})
+	keys, keysErr := calls.KeysList.Ask(r.Context(), r.call, &proto.Empty{})
+	runs, runsErr := calls.RunsList.Ask(r.Context(), r.call, &proto.RunListRequest{})
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return promauto.With(into).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}

@@ -13,6 +13,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
@@ -169,7 +170,7 @@ func (r *request) uncount() {
 	}
 }
 
-// call asks the master as the request's operator. It is a client.Caller.
+// call asks the master as the request's operator. It is a calls.Caller.
 func (r *request) call(ctx context.Context, method wire.Method, question, answer protobuf.Message) error {
 	body, err := protobuf.Marshal(question)
 	if err != nil {
@@ -177,7 +178,7 @@ func (r *request) call(ctx context.Context, method wire.Method, question, answer
 	} else if err := r.bearer.Check(); err != nil {
 		return err
 	}
-	operate, waits := r.term.Operate, method == wire.EventsWait || method == wire.JobsWait || method == wire.RunsWait
+	operate, waits := r.term.Operate, calls.Has(method, calls.Waits)
 	if waits {
 		operate = r.term.Await
 	}
@@ -192,13 +193,4 @@ func (r *request) call(ctx context.Context, method wire.Method, question, answer
 	}
 	protobuf.Merge(answer, response)
 	return nil
-}
-
-// ask is call for the length of the request.
-func ask[A any, Answer interface {
-	*A
-	protobuf.Message
-}](r *request, method wire.Method, question protobuf.Message) (Answer, error) {
-	answer := Answer(new(A))
-	return answer, r.call(r.Context(), method, question, answer)
 }

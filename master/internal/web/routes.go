@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/function/args"
 )
 
@@ -28,10 +28,10 @@ func routes() map[string]methods {
 		"/api/v1/runs":              {get: operators(listRuns), post: operators(startRun)},
 		"/api/v1/runs/{id}":         {get: operators(showRun)},
 		"/api/v1/runs/{id}/events":  {get: operators(followRun)},
-		"/api/v1/runs/{id}/pause":   {post: operators(order(wire.RunsPause))},
+		"/api/v1/runs/{id}/pause":   {post: operators(order(calls.RunsPause))},
 		"/api/v1/runs/{id}/resume":  {post: operators(resumeRun)},
 		"/api/v1/runs/{id}/approve": {post: operators(approveRun)},
-		"/api/v1/runs/{id}/abort":   {post: operators(order(wire.RunsAbort))},
+		"/api/v1/runs/{id}/abort":   {post: operators(order(calls.RunsAbort))},
 		"/api/v1/events":            {get: operators(followEvents)},
 		"/api/v1/openapi.yaml":      {get: {handle: showOpenAPI}},
 

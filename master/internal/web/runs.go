@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -15,7 +16,7 @@ type runsParams struct {
 }
 
 func listRuns(r *request, given runsParams) (any, error) {
-	list, err := ask[proto.RunList](r, wire.RunsList, &proto.RunListRequest{Limit: uint32(given.Last)})
+	list, err := calls.RunsList.Ask(r.Context(), r.call, &proto.RunListRequest{Limit: uint32(given.Last)})
 	return listOf(list.Runs, document.RunSummary), err
 }
 
@@ -46,7 +47,7 @@ func (r *request) startRun(given startRunParams) (_ *proto.RunStartResponse, err
 		return nil, err
 	}
 	question.IdempotencyKey = r.idempotencyKey(question)
-	return ask[proto.RunStartResponse](r, wire.RunsStart, question)
+	return calls.RunsStart.Ask(r.Context(), r.call, question)
 }
 
 type showRunParams struct {
@@ -64,18 +65,18 @@ func showRun(r *request, given showRunParams) (any, error) {
 // run returns how a run stands. With wait that is at its end, past any pause or approval.
 func (r *request) run(id string, wait bool) (*proto.RunView, error) {
 	for cursor := uint32(0); wait; {
-		news, err := ask[proto.RunProgress](r, wire.RunsWait, &proto.RunWaitRequest{Run: id, Cursor: cursor, Wait: true, Detail: proto.RunWaitRequest_SUMMARY, NoEvents: true})
+		news, err := calls.RunsWait.Ask(r.Context(), r.call, &proto.RunWaitRequest{Run: id, Cursor: cursor, Wait: true, Detail: proto.RunWaitRequest_SUMMARY, NoEvents: true})
 		if err != nil {
 			return nil, err
 		}
 		cursor, wait = news.Cursor, !progress.Ended(news.View.Summary)
 	}
-	news, err := ask[proto.RunProgress](r, wire.RunsWait, &proto.RunWaitRequest{Run: id, NoEvents: true})
+	news, err := calls.RunsWait.Ask(r.Context(), r.call, &proto.RunWaitRequest{Run: id, NoEvents: true})
 	return news.View, err
 }
 
-func order(method wire.Method) func(*request, none) (any, error) {
-	return func(r *request, _ none) (any, error) { return r.order(method, &proto.RunOrder{}) }
+func order(call calls.Order) func(*request, none) (any, error) {
+	return func(r *request, _ none) (any, error) { return r.order(call, &proto.RunOrder{}) }
 }
 
 type resumeParams struct {
@@ -85,7 +86,7 @@ type resumeParams struct {
 }
 
 func resumeRun(r *request, given resumeParams) (any, error) {
-	return r.order(wire.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm})
+	return r.order(calls.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm})
 }
 
 type approveParams struct {
@@ -93,13 +94,13 @@ type approveParams struct {
 }
 
 func approveRun(r *request, given approveParams) (any, error) {
-	return r.order(wire.RunsApprove, &proto.RunOrder{Gate: given.Gate})
+	return r.order(calls.RunsApprove, &proto.RunOrder{Gate: given.Gate})
 }
 
-func (r *request) order(method wire.Method, order *proto.RunOrder) (any, error) {
+func (r *request) order(call calls.Order, order *proto.RunOrder) (any, error) {
 	order.Run = r.PathValue("id")
 	order.IdempotencyKey = r.idempotencyKey(order)
-	answer, err := ask[proto.RunOrderResponse](r, method, order)
+	answer, err := call.Ask(r.Context(), r.call, order)
 	if err != nil && statusOf(err) == http.StatusBadRequest {
 		// The order was well formed, so it is the run that is in no state to take it.
 		return nil, refusal{err, http.StatusConflict}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
@@ -120,7 +120,7 @@ func (r *request) session(nameKey string) (*value.Dict, error) {
 		return nil, err
 	}
 	start := time.Now()
-	issued, err := ask[proto.HTTPToken](r, wire.HTTPToken, &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli()})
+	issued, err := calls.HTTPToken.Ask(r.Context(), r.call, &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli()})
 	return value.NewDict("token", issued.Token, "start", float64(start.UnixMilli())/1000, "expire", float64(issued.ExpiresMs)/1000,
 		nameKey, r.operator.GetName(), "eauth", given.eauth), err
 }

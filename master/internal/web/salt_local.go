@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -74,7 +74,7 @@ func (r *request) localEntries(client, id string, given localParams) (entries []
 		return returned
 	}
 	if client == "local_async" {
-		progress, err := ask[proto.JobProgress](r, wire.JobsWait, &proto.JobWaitRequest{Job: id})
+		progress, err := calls.JobsWait.Ask(r.Context(), r.call, &proto.JobWaitRequest{Job: id})
 		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
 	}
 	var failed, passed []string

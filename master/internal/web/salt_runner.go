@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -90,7 +90,7 @@ func presence(which string) func(*request, presenceParams) (any, error) {
 		} else if matching == "*" {
 			matching = "" // which an empty fleet matches too
 		}
-		list, err := ask[proto.NodeList](r, wire.NodesList, &proto.NodesRequest{Target: matching})
+		list, err := calls.NodesList.Ask(r.Context(), r.call, &proto.NodesRequest{Target: matching})
 		ids := map[bool]*value.List{true: value.NewList(), false: value.NewList()}
 		for _, node := range list.Nodes {
 			ids[node.Connected].Append(node.Key.Id)
@@ -153,7 +153,7 @@ func describeJob(r *request, given jidParams) (any, error) {
 }
 
 func describeJobs(r *request, _ none) (any, error) {
-	list, err := ask[proto.JobList](r, wire.JobsList, &proto.JobListRequest{Limit: math.MaxInt32})
+	list, err := calls.JobsList.Ask(r.Context(), r.call, &proto.JobListRequest{Limit: math.MaxInt32})
 	described := value.NewDict()
 	for _, summary := range slices.Backward(list.Jobs) {
 		described.Set(summary.Job.Id, saltJob(summary.Job))

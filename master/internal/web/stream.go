@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
@@ -88,7 +88,7 @@ func followEvents(r *request, given eventsParams) (any, error) {
 		question.SinceMs = max(since.UnixMilli(), 1)
 	}
 	return r.stream(func(events *batch) (bool, error) {
-		page, err := ask[proto.EventsResponse](r, wire.EventsWait, question)
+		page, err := calls.EventsWait.Ask(r.Context(), r.call, question)
 		if err != nil {
 			return false, err
 		} else if page.Gap {
@@ -112,7 +112,7 @@ func followRun(r *request, _ none) (any, error) {
 	}
 	question := &proto.RunWaitRequest{Run: r.PathValue("id"), Cursor: uint32(seen), Detail: proto.RunWaitRequest_SUMMARY}
 	return r.stream(func(events *batch) (bool, error) {
-		news, err := ask[proto.RunProgress](r, wire.RunsWait, question)
+		news, err := calls.RunsWait.Ask(r.Context(), r.call, question)
 		if err != nil {
 			return false, err
 		}
