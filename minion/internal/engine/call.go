@@ -24,7 +24,7 @@ type call struct {
 	env        *function.Env
 	chunk      *sls.Chunk
 	function   state.Func
-	requisites []state.Ref
+	requisites [][]state.Ref
 	// notified is set when something that it watches has changed.
 	notified bool
 	// admitted is set when the guards have been asked for the next attempt.

@@ -52,6 +52,8 @@ type run struct {
 	started   []*turn
 	order     []*turn
 	predicted map[int]result
+	// surveyed holds the groups whose members all have a result.
+	surveyed map[group]survey
 	// anyPending is set once a state has only been predicted to change the node.
 	anyPending bool
 }
@@ -82,7 +84,10 @@ func (e *Engine) runAll(ctx context.Context, env *function.Env, program *sls.Pro
 // The error is a [function.Failed] with the report when a state failed.
 func (e *Engine) run(ctx context.Context, env *function.Env, program *sls.Program, chosen []int) (any, error) {
 	program.ExpectSources(env, chosen)
-	r := &run{engine: e, env: env, graph: newGraph(program.Chunks), started: make([]*turn, len(program.Chunks)), predicted: map[int]result{}}
+	r := &run{
+		engine: e, env: env, graph: newGraph(program.Chunks),
+		started: make([]*turn, len(program.Chunks)), predicted: map[int]result{}, surveyed: map[group]survey{},
+	}
 	for _, index := range chosen {
 		r.started[index] = r.start(ctx, index)
 		r.order = append(r.order, r.started[index])
@@ -133,22 +138,12 @@ func (r *run) start(ctx context.Context, index int) *turn {
 // prepare returns the call that a chunk is due, or else the result that says why it does not run.
 func (r *run) prepare(ctx context.Context, env *function.Env, index int) (*call, *result) {
 	chunk := r.graph.chunks[index]
-	var refs []state.Ref
+	var refs [][]state.Ref
 	var doubts []string
-	verdict := r.graph.judge(index, func(kind string, target int) (outcome result, known bool) {
-		if kind == "prereq" {
-			outcome = r.predict(ctx, target)
-			for _, warning := range outcome.warnings {
-				doubts = append(doubts, "in looking ahead to "+r.graph.chunks[target].ID+": "+warning)
-			}
-		} else if t := r.started[target]; t != nil {
-			outcome = t.wait()
-		} else {
-			return outcome, false
-		}
-		other := r.graph.chunks[target]
-		refs = append(refs, state.Ref{Module: other.Module, Function: other.Function, Name: other.Name, ID: other.ID, Kind: kind, Changed: outcome.changed()})
-		return outcome, true
+	verdict := r.graph.judge(index, func(requisite sls.Requisite) tally {
+		found := r.survey(ctx, requisite)
+		refs, doubts = append(refs, found.refs), append(doubts, found.doubts...)
+		return found.tally
 	})
 	if verdict.stop != nil {
 		verdict.stop.warnings = doubts
@@ -161,6 +156,43 @@ func (r *run) prepare(ctx context.Context, env *function.Env, index int) (*call,
 		c.afterPending = r.anyPending || env.Test != r.env.Test
 	}
 	return c, stop
+}
+
+// survey is how the targets of a requisite went.
+type survey struct {
+	tally  tally
+	refs   []state.Ref
+	doubts []string
+}
+
+func (r *run) survey(ctx context.Context, requisite sls.Requisite) survey {
+	found, known := r.surveyed[groupOf(requisite)]
+	if known {
+		return found
+	}
+	for _, target := range requisite.Targets {
+		var outcome result
+		other := r.graph.chunks[target]
+		switch {
+		case requisite.Kind == "prereq":
+			outcome = r.predict(ctx, target)
+			for _, warning := range outcome.warnings {
+				found.doubts = append(found.doubts, "in looking ahead to "+other.ID+": "+warning)
+			}
+		case r.started[target] != nil:
+			outcome = r.started[target].wait()
+		default:
+			continue
+		}
+		found.tally.add(other, outcome)
+		found.refs = append(found.refs, state.Ref{
+			Module: other.Module, Function: other.Function, Name: other.Name, ID: other.ID, Kind: requisite.Kind, Changed: outcome.changed(),
+		})
+	}
+	if found.tally.count == len(requisite.Targets) {
+		r.surveyed[groupOf(requisite)] = found
+	}
+	return found
 }
 
 // predict returns what a chunk that has not had its turn would do, for a prereq on it.

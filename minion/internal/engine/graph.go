@@ -39,6 +39,21 @@ func (g graph) before(index int) []sls.Requisite {
 	return requisites
 }
 
+// group identifies a requisite's targets. Those that name the same SLS or pattern share one, and it is
+// looked at once, so that many states which require many others cost their sum and not their product.
+type group struct {
+	kind  string
+	first *int
+	count int
+}
+
+func groupOf(r sls.Requisite) group {
+	if len(r.Targets) == 0 {
+		return group{kind: r.Kind}
+	}
+	return group{r.Kind, &r.Targets[0], len(r.Targets)}
+}
+
 // verdict is what a state's requisites say.
 type verdict struct {
 	// stop is the state's result when it must not run.
@@ -49,12 +64,14 @@ type verdict struct {
 
 // tally sums up the targets of one kind of requisite.
 type tally struct {
+	count  int
 	failed []string
 	// Each is set when at least one target is so. A failed one counts for none of the first three.
 	ranWell, changed, pending, succeeded, ranBadly bool
 }
 
 func (t *tally) add(chunk *sls.Chunk, r result) {
+	t.count++
 	t.ranBadly = t.ranBadly || r.status != succeeded && !r.notRun
 	if r.status == failed {
 		t.failed = append(t.failed, chunk.SLS+"."+chunk.ID)
@@ -66,17 +83,21 @@ func (t *tally) add(chunk *sls.Chunk, r result) {
 	t.succeeded = t.succeeded || r.status == succeeded
 }
 
-// judge weighs a chunk's requisites. outcome gives a target's result, which for a
-// prereq is a prediction, or false for a target that has none.
-func (g graph) judge(index int, outcome func(kind string, target int) (result, bool)) verdict {
+func (t tally) plus(other tally) tally {
+	return tally{
+		count: t.count + other.count, failed: slices.Concat(t.failed, other.failed),
+		ranWell: t.ranWell || other.ranWell, changed: t.changed || other.changed, pending: t.pending || other.pending,
+		succeeded: t.succeeded || other.succeeded, ranBadly: t.ranBadly || other.ranBadly,
+	}
+}
+
+// judge weighs a chunk's requisites. sum gives the tally of those of a requisite's
+// targets that have a result, which for a prereq is a prediction.
+func (g graph) judge(index int, sum func(sls.Requisite) tally) verdict {
 	tallies := map[string]tally{}
 	for _, requisite := range g.before(index) {
-		for _, target := range requisite.Targets {
-			if r, known := outcome(requisite.Kind, target); known {
-				t := tallies[requisite.Kind]
-				t.add(g.chunks[target], r)
-				tallies[requisite.Kind] = t
-			}
+		if t := sum(requisite); t.count > 0 {
+			tallies[requisite.Kind] = tallies[requisite.Kind].plus(t)
 		}
 	}
 	var blockers []string
@@ -117,20 +138,25 @@ func (g graph) judge(index int, outcome func(kind string, target int) (result, b
 // listeners returns those of the chosen chunks that listen to a changed one. Each takes
 // the place of the first state that declared such a listen or listen_in.
 func (g graph) listeners(chosen []int, changed func(int) bool) []int {
-	places := map[int]int{}
+	places, anyChanged := map[int]int{}, map[group]bool{}
 	for _, index := range chosen {
 		for _, requisite := range g.chunks[index].Requisites {
-			for _, target := range requisite.Targets {
-				if requisite.Kind != "listen" || !changed(target) {
-					continue
-				}
-				place := index
-				if requisite.Inverted {
-					place = target
-				}
-				if earlier, found := places[index]; !found || place < earlier {
-					places[index] = place
-				}
+			if requisite.Kind != "listen" {
+				continue
+			}
+			targets := groupOf(requisite)
+			if _, known := anyChanged[targets]; !known {
+				anyChanged[targets] = slices.ContainsFunc(requisite.Targets, changed)
+			}
+			if !anyChanged[targets] {
+				continue
+			}
+			place := index
+			if requisite.Inverted {
+				place = requisite.Targets[0]
+			}
+			if earlier, found := places[index]; !found || place < earlier {
+				places[index] = place
 			}
 		}
 	}
@@ -139,7 +165,7 @@ func (g graph) listeners(chosen []int, changed func(int) bool) []int {
 
 // needed returns, in order, the chunks with an ID and all that must run before them.
 func (g graph) needed(id string) []int {
-	runs, seen := map[int]bool{}, map[int]bool{}
+	runs, seen, entered := map[int]bool{}, map[int]bool{}, map[group]bool{}
 	var visit func(index int, onlyPredicted bool)
 	visit = func(index int, onlyPredicted bool) {
 		if runs[index] || onlyPredicted && seen[index] {
@@ -150,6 +176,10 @@ func (g graph) needed(id string) []int {
 			runs[index] = true
 		}
 		for _, requisite := range g.before(index) {
+			if entered[groupOf(requisite)] {
+				continue
+			}
+			entered[groupOf(requisite)] = true
 			for _, target := range requisite.Targets {
 				visit(target, requisite.Kind == "prereq")
 			}

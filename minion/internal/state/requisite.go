@@ -1,6 +1,9 @@
 package state
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Ref is a state that the current one names in a requisite.
 type Ref struct {
@@ -12,15 +15,15 @@ type Ref struct {
 
 type refsKey struct{}
 
-// WithRequisites returns a context for a state with these requisites.
-func WithRequisites(ctx context.Context, refs []Ref) context.Context {
+// WithRequisites returns a context for a state with these requisites. Many states may share the targets of one.
+func WithRequisites(ctx context.Context, refs [][]Ref) context.Context {
 	return context.WithValue(ctx, refsKey{}, refs)
 }
 
 // Requisites returns the states that the one being run names, or that name it in an _in form.
 func Requisites(ctx context.Context) []Ref {
-	refs, _ := ctx.Value(refsKey{}).([]Ref)
-	return refs
+	refs, _ := ctx.Value(refsKey{}).([][]Ref)
+	return slices.Concat(refs...)
 }
 
 // Required returns those of [Requisites] that are required.
