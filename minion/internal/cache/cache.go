@@ -72,7 +72,7 @@ func (c *Cache) FillForCall(ctx context.Context, name string, env *function.Env)
 func (c *Cache) request(job string) (held, *proto.ContextRequest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.latest, &proto.ContextRequest{Job: job, ManifestHash: c.latest.manifestHash, PillarHash: c.latest.pillarHash}
+	return c.latest, &proto.ContextRequest{Job: job, ManifestHash: c.latest.manifestHash, PillarHash: c.latest.pillarHash, TakesPending: true}
 }
 
 // take lays an answer over what was held when it was asked for.

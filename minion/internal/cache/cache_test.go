@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/tree"
@@ -22,9 +23,8 @@ import (
 
 // fakeMaster serves a tree in parts of an odd size, and counts what it is asked.
 type fakeMaster struct {
-	Master
-	tree             map[string]string
-	downloads, bytes int
+	tree                    map[string]string
+	downloads, bytes, polls int
 }
 
 func (*fakeMaster) Window() int64 { return 256 << 10 }
@@ -45,6 +45,14 @@ func (m *fakeMaster) Download(_ context.Context, size int64, ask func(offset, le
 		if _, err := io.WriteString(to, data[request.Offset:][:request.Size]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// Call gives the hash of a file that is pending, the second time that it is asked.
+func (m *fakeMaster) Call(_ context.Context, _ wire.Method, request, response protobuf.Message) error {
+	if m.polls++; m.polls > 1 {
+		response.(*proto.FileResponse).Hash = tree.Sum([]byte(m.tree[request.(*proto.FileRequest).Path]))
 	}
 	return nil
 }
@@ -137,4 +145,15 @@ func TestADownloadGoesOnFromItsBeginningOnlyIfThatIsRight(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, left, 1)
 	}
+}
+
+func TestAPendingFileIsAwaitedAndKeepsItsBeginning(t *testing.T) {
+	content := strings.Repeat("0123456789", 1000)
+	f, master := job(t, map[string]string{"a": content})
+	require.NoError(t, os.WriteFile(f.cache.path(tree.Sum([]byte(content)))+partialSuffix, []byte(content[:4000]), 0o600))
+	manifest := &proto.Manifest{Files: []*proto.File{{Path: "a", Hash: "a ticket", Size: int64(len(content)), Pending: true}}}
+	require.NoError(t, f.cache.prune(manifest))
+	requireRead(t, f.cache.filesOf(t.Context(), "snapshot", tree.NewIndex(manifest)), "a", content)
+	assert.Equal(t, 2, master.polls)
+	assert.Equal(t, 6000, master.bytes)
 }

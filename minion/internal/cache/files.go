@@ -23,6 +23,7 @@ const (
 	keptUnused = 24 * time.Hour
 	// A file that is no larger is read into memory, and checked each time.
 	smallFile = 256 << 10
+	hashPoll  = 500 * time.Millisecond
 )
 
 func (c *Cache) path(hash string) string { return filepath.Join(c.dir, filepath.Base(hash)) }
@@ -39,8 +40,25 @@ type files struct {
 
 func (c *Cache) filesOf(ctx context.Context, snapshot string, index *tree.Index) *files {
 	f := &files{cache: c, ctx: ctx, snapshot: snapshot}
-	f.FS = tree.FS{Index: index, Content: f.content}
+	f.FS = tree.FS{Index: index, Content: f.content, Await: f.await}
 	return f
+}
+
+// await returns the hash of a large file, once the master has read it.
+func (f *files) await(file *proto.File) (string, error) {
+	request := &proto.FileRequest{Snapshot: f.snapshot, Path: file.Path, HashOnly: true}
+	for {
+		var response proto.FileResponse
+		err := f.cache.master.Call(f.ctx, wire.File, request, &response)
+		if err != nil || response.Hash != "" {
+			return response.Hash, err
+		}
+		select {
+		case <-f.ctx.Done():
+			return "", f.ctx.Err()
+		case <-time.After(hashPoll):
+		}
+	}
 }
 
 // content returns a file that has its hash. One that is lost or damaged is fetched again.
@@ -110,6 +128,10 @@ func (f *files) verified(file *proto.File, stored *os.File) io.ReadCloser {
 func (c *Cache) prune(manifest *proto.Manifest) error {
 	listed := map[string]bool{}
 	for _, file := range manifest.Files {
+		// Any of them may be the file that is pending, or belong to the tree that is away.
+		if file.Pending || file.Path == "." {
+			return nil
+		}
 		listed[file.Hash] = true
 	}
 	entries, err := os.ReadDir(c.dir)
