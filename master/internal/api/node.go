@@ -6,7 +6,6 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/master/internal/bus"
-	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -116,13 +115,10 @@ func (a *API) context(ctx context.Context, call bus.Call, request *proto.Context
 		return nil, err
 	}
 	snapshot, err := a.Content.Snapshot(offer.Snapshot)
-	if err == nil {
-		snapshot, err = a.Content.ForNode(ctx, snapshot, request)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return a.contextOf(request, snapshot, a.Content.Pillar(ctx, snapshot, node, wire.DecodeDict(offer.Call.Grains))), nil
+	return a.Content.Context(ctx, snapshot, node, wire.DecodeDict(offer.Call.Grains), request)
 }
 
 // ownCall gives a node the tree and its own pillar as they are now, for `orch-minion call`. It starts no job.
@@ -146,37 +142,16 @@ func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallReq
 	}
 	a.Triggers.Reload()
 	snapshot, err := a.Content.PinFor(ctx, request.Function)
-	if err == nil {
-		snapshot, err = a.Content.ForNode(ctx, snapshot, request.Context)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return &proto.CallResponse{
-		Offer:   &proto.Offer{Snapshot: snapshot.ID, Roles: node.Key.Roles, Cluster: node.Key.Cluster},
-		Context: a.contextOf(request.Context, snapshot, a.Content.Pillar(ctx, snapshot, node, nil)),
-	}, nil
+	response := &proto.CallResponse{Offer: &proto.Offer{Snapshot: snapshot.ID, Roles: node.Key.Roles, Cluster: node.Key.Cluster}}
+	response.Context, err = a.Content.Context(ctx, snapshot, node, nil, request.Context)
+	return response, err
 }
 
-func (a *API) contextOf(request *proto.ContextRequest, snapshot *content.Snapshot, pillar *content.Pillar) *proto.ContextResponse {
-	response := &proto.ContextResponse{ManifestHash: snapshot.ManifestHash, PillarHash: pillar.Hash, NodeGroups: a.Fleet.Groups()}
-	if request.GetManifestHash() != snapshot.ManifestHash {
-		response.Manifest = snapshot.Manifest
-	}
-	if request.GetPillarHash() != pillar.Hash {
-		response.Pillar = pillar.Encoded
-	}
-	return response
-}
-
-func (a *API) file(ctx context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {
-	if request.HashOnly {
-		hash, err := a.Content.HashOf(ctx, request)
-		return &proto.FileResponse{Hash: hash}, err
-	}
-	// With room for the field's tag and length, so that it is one packet.
-	data, err := a.Content.ReadState(request, wire.PartSize-16)
-	return &proto.FileResponse{Data: data}, err
+func (a *API) file(_ context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {
+	return a.Content.File(request)
 }
 
 func (a *API) mineGet(_ context.Context, _ bus.Call, request *proto.MineRequest) (*proto.MineResponse, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -67,6 +66,7 @@ type Library struct {
 	functions function.Table
 	templates *jinja.Cache
 	pillars   pillarCache
+	rendering renderLimits
 	// standInKey makes the words that templates see in place of encrypted values.
 	standInKey []byte
 
@@ -104,7 +104,7 @@ func Open(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library
 		templates: jinja.NewCache(), lifetime: lifetime, pinning: make(chan struct{}, 1), largeSlots: make(chan struct{}, parallelLargeCopies),
 	}
 	library.functions = library.masterFunctions()
-	library.pillars.init()
+	library.rendering = newRenderLimits()
 	library.standInKey = []byte(rand.Text())
 	return library, err
 }
@@ -194,32 +194,6 @@ func (l *Library) loadTree(snapshot *Snapshot, hash string) (tree.FS, []byte, er
 		},
 		Await: func(file *proto.File) (string, error) { return l.await(l.lifetime, file) },
 	}, encoded, nil
-}
-
-// ReadState returns up to size bytes of a file of a snapshot's state tree. Pillar sources are out of its reach.
-func (l *Library) ReadState(request *proto.FileRequest, size int64) ([]byte, error) {
-	snapshot, err := l.Snapshot(request.Snapshot)
-	if err != nil {
-		return nil, err
-	}
-	file, err := snapshot.States.Find(request.Path)
-	if err != nil {
-		return nil, err
-	} else if request.Offset < 0 || request.Offset > file.Size {
-		return nil, fmt.Errorf("%s has no offset %d", file.Path, request.Offset)
-	}
-	hash, err := snapshot.States.Hash(request.Path)
-	if err != nil {
-		return nil, err
-	}
-	content, err := l.openBlob(l.lifetime, snapshot, hash, request.Offset > 0)
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	data := make([]byte, min(size, file.Size-request.Offset))
-	_, err = io.ReadFull(io.NewSectionReader(content, request.Offset, size), data)
-	return data, err
 }
 
 // Changes lists the files that differ between two snapshots, such as "changed states/web/init.sls".

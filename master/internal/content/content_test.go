@@ -18,6 +18,8 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/salt/tree"
+	"orch/master/internal/fleet"
+	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -46,7 +48,8 @@ func (h host) write(name, text string) {
 func (h host) start() *Library {
 	folders := []string{h.path("states"), h.path("pillar")}
 	trees := &Trees{States: folders[:1], Pillar: folders[1:], Optional: folders, Private: h.path("data")}
-	l, err := Open(h.t.Context(), Config{Dir: h.path("data/snapshots"), Trees: trees, Shipped: fstest.MapFS{"top.sls": {Data: []byte("shipped")}}, Shared: h.shared}, nil)
+	nodes := fleet.New(fleet.Config{}, &store.Store{}, nil, nil)
+	l, err := Open(h.t.Context(), Config{Dir: h.path("data/snapshots"), Trees: trees, Shipped: fstest.MapFS{"top.sls": {Data: []byte("shipped")}}, Shared: h.shared}, nodes)
 	require.NoError(h.t, err)
 	return l
 }
@@ -205,24 +208,33 @@ func TestOnlyThoseWhoOpenALargeFileWaitForIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, snapshot.pending, 1)
 	assert.Equal(t, "small", text(t, snapshot.States, "small"))
+	askHash := func() string {
+		response, err := l.File(&proto.FileRequest{Snapshot: snapshot.ID, Path: "large", HashOnly: true})
+		require.NoError(t, err)
+		return response.Hash
+	}
+	assert.Empty(t, askHash())
+	_, err = l.Context(t.Context(), snapshot, newNode("w1"), nil, &proto.ContextRequest{TakesPending: true})
+	require.NoError(t, err)
 	require.NoError(t, l.Prune(t.Context(), nil))
 	<-l.largeSlots
 
 	hash, err := snapshot.States.Hash("large")
 	require.NoError(t, err)
 	assert.Equal(t, tree.Sum(large), hash)
+	assert.Equal(t, hash, askHash())
 	assert.Empty(t, pin(t, l).pending)
 
 	// After a restart, and for a minion that knows nothing of pending files.
 	l = h.start()
 	snapshot, err = l.Snapshot(snapshot.ID)
 	require.NoError(t, err)
-	whole, err := l.ForNode(t.Context(), snapshot, &proto.ContextRequest{})
+	whole, err := l.Context(t.Context(), snapshot, newNode("w1"), nil, &proto.ContextRequest{})
 	require.NoError(t, err)
 	var manifest proto.Manifest
 	require.NoError(t, protobuf.Unmarshal(whole.Manifest, &manifest))
 	assert.Equal(t, hash, manifest.Files[0].Hash)
-	part, err := l.ReadState(&proto.FileRequest{Snapshot: snapshot.ID, Path: "large", Offset: largeFile - 1}, 10)
+	part, err := l.File(&proto.FileRequest{Snapshot: snapshot.ID, Path: "large", Offset: largeFile - 1})
 	require.NoError(t, err)
-	assert.Equal(t, "xx", string(part))
+	assert.Equal(t, "xx", string(part.Data))
 }

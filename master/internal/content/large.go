@@ -22,7 +22,6 @@ const (
 	parallelLargeCopies = 2
 	// A job waits this long for one that is new, since a snapshot with a ticket is of no use to another master.
 	largeGrace = 500 * time.Millisecond
-	hashPoll   = 10 * time.Second
 )
 
 // largeCopy is the storing of one version. Its hash and err are set once done is closed.
@@ -127,30 +126,20 @@ func (l *Library) copyOf(file *proto.File) (*largeCopy, error) {
 	return nil, cannotStore(file.Path, errors.New("the version that this job began with is gone; start the job again"))
 }
 
-// HashOf returns the hash of a file of a snapshot's state tree, or "" if it is still pending after a while.
-func (l *Library) HashOf(ctx context.Context, request *proto.FileRequest) (string, error) {
-	snapshot, err := l.Snapshot(request.Snapshot)
-	if err != nil {
+// hashIfStored returns the hash of a file, or "" while it is pending. To wait would hold up the node's other calls.
+func (l *Library) hashIfStored(file *proto.File) (string, error) {
+	if !file.Pending {
+		return file.Hash, nil
+	}
+	c, err := l.copyOf(file)
+	if err != nil || !c.isDone() {
 		return "", err
 	}
-	file, err := snapshot.States.Find(request.Path)
-	if err != nil || !file.Pending {
-		return file.GetHash(), err
-	}
-	poll, cancel := context.WithTimeout(ctx, hashPoll)
-	defer cancel()
-	hash, err := l.await(poll, file)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "", nil
-	}
-	return hash, err
+	return l.await(l.lifetime, file)
 }
 
-// ForNode returns a snapshot with a manifest that the asker understands. One that takes no pending files waits for them here.
-func (l *Library) ForNode(ctx context.Context, snapshot *Snapshot, request *proto.ContextRequest) (*Snapshot, error) {
-	if request.GetTakesPending() || len(snapshot.pending) == 0 {
-		return snapshot, nil
-	}
+// withoutPending waits for a snapshot's large files, and returns it with a manifest that has their hashes.
+func (l *Library) withoutPending(ctx context.Context, snapshot *Snapshot) (*Snapshot, error) {
 	var manifest proto.Manifest
 	if err := protobuf.Unmarshal(snapshot.Manifest, &manifest); err != nil {
 		return nil, err

@@ -3,10 +3,9 @@ package content
 import (
 	"context"
 	"errors"
-	"runtime"
 	"strings"
-	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
@@ -31,63 +30,63 @@ type Pillar struct {
 	Encoded []byte
 	Hash    string
 
-	// What it was rendered from.
-	sources  string
-	grains   *value.Dict
-	overlay  string
+	origin   origin
 	fleeting bool // it read the clock, the mine or the like
 }
 
-// pillarCache holds each node's latest pillar.
-type pillarCache struct {
-	byNode sync.Map
-	// Rendering is all CPU, and a whole fleet asks at once.
-	slots chan struct{}
+// origin is what a pillar was rendered from.
+type origin struct {
+	sources string
+	grains  *value.Dict
+	overlay string
 }
 
-func (c *pillarCache) init() { c.slots = make(chan struct{}, runtime.GOMAXPROCS(0)) }
+func originOf(snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) origin {
+	from := origin{sources: snapshot.pillarHash, grains: node.Grains}
+	if overlay.Len() > 0 {
+		from.overlay = value.Repr(overlay)
+	}
+	return from
+}
 
 // Forget drops what is held for a node that is gone.
-func (l *Library) Forget(_ *store.Tx, id string) { l.pillars.byNode.Delete(id) }
+func (l *Library) Forget(_ *store.Tx, id string) { l.pillars.forget(id) }
 
-// Pillar returns a node's pillar. overlay, which may be nil, is laid over its grains.
-func (l *Library) Pillar(ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) *Pillar {
-	var overlaid string
-	if overlay.Len() > 0 {
-		overlaid = value.Repr(overlay)
-	}
-	if cached, ok := l.pillars.byNode.Load(node.ID()); ok {
-		p := cached.(*Pillar)
-		if p.sources == snapshot.pillarHash && p.grains == node.Grains && p.overlay == overlaid && !p.fleeting {
-			return p
-		}
+// withPillar calls use with a node's pillar. overlay, which may be nil, is laid over its grains.
+// If it has the hash that the caller holds, it may have nothing else.
+func (l *Library) withPillar(ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict, held string, use func(*Pillar)) {
+	from := originOf(snapshot, node, overlay)
+	if p := l.pillars.find(node.ID(), from); p != nil && (p.Data != nil || p.Hash == held) {
+		use(p)
+		return
 	}
 	grains := node.Grains.Clone()
 	grains.Update(overlay)
-	p := l.Render(ctx, snapshot, node.ID(), grains)
-	p.sources, p.grains, p.overlay = snapshot.pillarHash, node.Grains, overlaid
-	if p.Err == nil {
-		l.pillars.byNode.Store(node.ID(), p)
-	}
-	return p
+	l.renderWithin(ctx, snapshot, node.ID(), grains, func(p *Pillar) {
+		p.origin = from
+		l.pillars.keep(node.ID(), p)
+		use(p)
+	})
 }
 
-// PillarOf is Pillar for matching targets.
+// PillarOf gives each node's pillar, for matching targets.
 func (l *Library) PillarOf(ctx context.Context, snapshot *Snapshot) fleet.PillarOf {
-	return func(node *fleet.Node) (*value.Dict, error) {
-		p := l.Pillar(ctx, snapshot, node, nil)
-		return p.Data, p.Err
+	return func(node *fleet.Node) (data *value.Dict, err error) {
+		l.withPillar(ctx, snapshot, node, nil, "", func(p *Pillar) { data, err = p.Data, p.Err })
+		return data, err
 	}
 }
 
 // Render returns the pillar of a node with this ID and these grains, which need not exist.
-func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, grains *value.Dict) *Pillar {
-	l.pillars.slots <- struct{}{}
-	defer func() { <-l.pillars.slots }()
+func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, grains *value.Dict) (rendered *Pillar) {
+	l.renderWithin(ctx, snapshot, id, grains, func(p *Pillar) { rendered = p })
+	return rendered
+}
 
+func (l *Library) render(ctx context.Context, sources tree.FS, id string, grains *value.Dict) *Pillar {
 	p := &Pillar{}
 	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}, made: map[string]string{}}
-	env := l.Env(encrypted.Replace(snapshot.Pillar, values.standIn), id, grains, nil)
+	env := l.Env(encrypted.Replace(sources, values.standIn), id, grains, nil)
 	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, func() { p.fleeting = true }
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
@@ -97,28 +96,30 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 		p.Err = p.encode()
 	}
 	if p.Err != nil {
-		p.fail(env.Secrets)
+		return failedPillar(env.Secrets.Mask(p.Err.Error()))
 	}
 	p.Hash = tree.Sum(p.Encoded)
 	return p
 }
 
 func (p *Pillar) encode() error {
-	data, err := wire.Encode(p.Data)
-	if err == nil {
-		sent := &proto.Pillar{Data: data, Secrets: p.Secrets}
-		// A node need not be kept from its own grains, and only a fleeting pillar can have read the mine.
-		if p.fleeting {
-			sent.Reported = p.Reported
-		}
-		p.Encoded, err = protobuf.Marshal(sent)
+	// A proto.Value in between would take several times the memory.
+	data, err := wire.Marshal(p.Data)
+	if err != nil {
+		return err
 	}
+	marks := &proto.Pillar{Secrets: p.Secrets}
+	// A node need not be kept from its own grains, and only a fleeting pillar can have read the mine.
+	if p.fleeting {
+		marks.Reported = p.Reported
+	}
+	field := protowire.AppendTag(nil, marks.ProtoReflect().Descriptor().Fields().ByName("data").Number(), protowire.BytesType)
+	p.Encoded, err = protobuf.MarshalOptions{}.MarshalAppend(protowire.AppendBytes(field, data), marks)
 	return err
 }
 
-func (p *Pillar) fail(secrets *secret.Set) {
-	message := strings.ToValidUTF8(secrets.Mask(p.Err.Error()), "?")
-	p.Data, p.Secrets, p.Err = value.NewDict(), nil, errors.New(message)
-	// Valid text cannot fail to encode.
-	p.Encoded, _ = protobuf.Marshal(&proto.Pillar{Error: message})
+func failedPillar(message string) *Pillar {
+	message = strings.ToValidUTF8(message, "?")
+	encoded, _ := protobuf.Marshal(&proto.Pillar{Error: message}) // valid text cannot fail to encode
+	return &Pillar{Data: value.NewDict(), Err: errors.New(message), Encoded: encoded, Hash: tree.Sum(encoded)}
 }

@@ -1,6 +1,9 @@
 package spool
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 const (
 	// So much is worked on at a time, or one larger message alone. The work takes several times its size.
@@ -13,7 +16,7 @@ type scopeKey struct{}
 
 type scope struct {
 	spool    *Spool
-	reserved int64
+	reserved atomic.Int64
 }
 
 // Scope returns the context of one call, and what gives back the room that [Reserve] has taken in it.
@@ -24,9 +27,8 @@ func (s *Spool) Scope(ctx context.Context) (_ context.Context, release func()) {
 }
 
 func (s *scope) release() {
-	if s.reserved > 0 {
-		s.spool.budget.Release(s.reserved)
-		s.reserved = 0
+	if size := s.reserved.Swap(0); size > 0 {
+		s.spool.budget.Release(size)
 	}
 }
 
@@ -44,13 +46,13 @@ func Reserve(ctx context.Context, size int64) error {
 		return nil
 	}
 	call, _ := ctx.Value(scopeKey{}).(*scope)
-	if call == nil || call.reserved > 0 {
+	if call == nil || call.reserved.Load() > 0 {
 		return nil
 	}
 	size = min(size, budgetBytes)
 	if err := call.spool.budget.Acquire(ctx, size); err != nil {
 		return err
 	}
-	call.reserved = size
+	call.reserved.Add(size)
 	return nil
 }

@@ -22,11 +22,10 @@ const (
 type File struct {
 	file *os.File
 	key  cipher.Block
-	size int64
 }
 
-// NewFile returns a file with room for size bytes.
-func (s *Spool) NewFile(size int64) (*File, error) {
+// newFile returns a file with room for size bytes.
+func (s *Spool) newFile(size int64) (*File, error) {
 	key := make([]byte, 16)
 	_, _ = rand.Read(key) // it never fails
 	block, err := aes.NewCipher(key)
@@ -38,35 +37,24 @@ func (s *Spool) NewFile(size int64) (*File, error) {
 		return nil, err
 	}
 	f := &File{file: file, key: block}
-	if err := errors.Join(os.Remove(file.Name()), f.grow(size)); err != nil {
+	if err := errors.Join(os.Remove(file.Name()), f.allocate(size)); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-// grow takes its room at once, so that the next file sees what is really left.
-func (f *File) grow(by int64) error {
+// allocate takes its room at once, so that the next file sees what is really left.
+func (f *File) allocate(size int64) error {
 	var disk unix.Statfs_t
 	descriptor := int(f.file.Fd())
 	if err := unix.Fstatfs(descriptor, &disk); err != nil {
 		return err
-	} else if free := int64(disk.Bavail) * int64(disk.Bsize); disk.Blocks > 0 && free-by < reserveBytes {
+	} else if free := int64(disk.Bavail) * int64(disk.Bsize); disk.Blocks > 0 && free-size < reserveBytes {
 		return fmt.Errorf("its disk has only %d MiB free", free>>20)
 	}
-	_ = unix.Fallocate(descriptor, 0, f.size, by) // not every file system can, and a write then tells
-	f.size += by
+	_ = unix.Fallocate(descriptor, 0, 0, size) // not every file system can, and a write then tells
 	return nil
-}
-
-// Append adds data at the end, and returns its offset.
-func (f *File) Append(data []byte) (int64, error) {
-	offset := f.size
-	if err := f.grow(int64(len(data))); err != nil {
-		return 0, err
-	}
-	_, err := f.WriteAt(data, offset)
-	return offset, err
 }
 
 func (f *File) streamAt(offset int64) cipher.Stream {

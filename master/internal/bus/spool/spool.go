@@ -61,7 +61,7 @@ func (s *Spool) place(size int64) (*Body, error) {
 	if s.takeMemory(size, inMemory) {
 		return body, nil
 	}
-	file, err := s.NewFile(size)
+	file, err := s.newFile(size)
 	if err != nil && !s.takeMemory(size, inMemoryAtMost) {
 		return nil, wire.Unavailable("it has no room for a message of %d KiB: %v", size>>10, err)
 	}

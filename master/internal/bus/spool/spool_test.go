@@ -18,9 +18,7 @@ func TestWhatDoesNotFitMemoryIsOnDiskEncryptedAndUnnamed(t *testing.T) {
 	s, data := New(dir), bytes.Repeat([]byte("a secret "), inMemory/8)
 	body, err := s.Keep(data)
 	require.NoError(t, err)
-	if body.file == nil {
-		t.Skip("this disk is nearly full")
-	}
+	require.NotNil(t, body.file, "the test needs a disk with room")
 	stored, err := io.ReadAll(body.file.file)
 	require.NoError(t, err)
 	assert.Len(t, stored, len(data))
