@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/proto"
@@ -31,13 +32,13 @@ answer:
 	require.NoError(b, err)
 	defer master.Close()
 	var page proto.EventsResponse
-	require.NoError(b, master.Call(b.Context(), wire.EventsWait, &proto.EventsRequest{}, &page))
+	require.NoError(b, master.Call(b.Context(), calls.EventsWait.Method, &proto.EventsRequest{}, &page))
 	var started, returned []int64
 	for range 5 * runs {
 		harness.Start(b, "orch-minion", "call", "--data-dir", f.Path("nodes/w0/data"), "event.send", "ping").Wait().Exits(0)
 		var events []*proto.Event
 		for len(events) < 3 {
-			require.NoError(b, master.Call(b.Context(), wire.EventsWait, &proto.EventsRequest{Cursor: page.Cursor}, &page))
+			require.NoError(b, master.Call(b.Context(), calls.EventsWait.Method, &proto.EventsRequest{Cursor: page.Cursor}, &page))
 			events = append(events, page.Events...)
 		}
 		require.Equal(b, true, wire.DecodeDict(events[2].Data).At("success"))

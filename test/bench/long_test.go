@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
-	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 
@@ -68,9 +68,9 @@ func ping(b *testing.B, master *client.Client) {
 	var started proto.JobRef
 	var progress proto.JobProgress
 	request := &proto.JobRequest{Target: "w0", Call: &proto.Call{Function: "test.ping"}, IdempotencyKey: rand.Text()}
-	require.NoError(b, master.Call(b.Context(), wire.JobsStart, request, &started))
+	require.NoError(b, master.Call(b.Context(), calls.JobsStart.Method, request, &started))
 	for !progress.Done {
-		require.NoError(b, master.Call(b.Context(), wire.JobsWait, &proto.JobWaitRequest{Job: started.Job, Wait: true}, &progress))
+		require.NoError(b, master.Call(b.Context(), calls.JobsWait.Method, &proto.JobWaitRequest{Job: started.Job, Wait: true}, &progress))
 	}
 	require.Equal(b, proto.NodeStatus_NODE_STATUS_OK, progress.Outcomes[0].Status)
 }
