@@ -1,14 +1,11 @@
 package jobs
 
 import (
-	"context"
-
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/value"
-	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -41,22 +38,6 @@ func (b *Board) Spec(id string) *proto.Job {
 func (b *Board) IsOpen(id string) (open bool) {
 	b.store.View(func() { open = b.open[id] != nil })
 	return open
-}
-
-// Outcome returns how a job ended on a node, or nil if it has not or is forgotten.
-func (b *Board) Outcome(ctx context.Context, id, node string) (*proto.Outcome, error) {
-	var spec *proto.Job
-	var at stored
-	err := b.store.Update(func(*store.Tx) error {
-		if t := b.task(id, node); t != nil && t.status.Final() {
-			spec, at = t.job.spec, stored{t.outcome, t.late}
-		}
-		return nil
-	})
-	if err != nil || spec == nil {
-		return nil, err
-	}
-	return b.read(ctx, spec, at)
 }
 
 // Arguments returns those of a job in Salt's shape, masked and without pillar. A job that is forgotten or sealed has none.

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,11 +30,9 @@ func reserve(ctx context.Context, page ...stored) error {
 	return spool.Reserve(ctx, int64(size))
 }
 
-// Progress returns a page of a job's outcomes.
+// Progress returns a page of a job's outcomes, or how it stands on the one node that the request names.
 func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*proto.JobProgress, error) {
-	if request.Node != "" {
-		return b.progressOn(ctx, request.Job, request.Node)
-	} else if request.Wait {
+	if request.Wait && request.Node == "" {
 		b.awaitNews(ctx, request)
 	}
 	var progress proto.JobProgress
@@ -44,7 +43,13 @@ func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*p
 		if err != nil {
 			return err
 		}
-		spec, page = j.spec, j.page(int(request.Cursor))
+		spec = j.spec
+		if request.Node != "" {
+			progress.Done = true
+			page, progress.Open, err = j.standingOn(request.Node)
+			return err
+		}
+		page = j.page(int(request.Cursor))
 		progress.More = int(request.Cursor)+len(page) < len(j.ended)
 		progress.Done = j.done() && !progress.More
 		if !request.Wait && !progress.More {
@@ -55,9 +60,10 @@ func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*p
 	if err != nil {
 		return nil, err
 	}
-	if request.Cursor == 0 {
-		progress.Job = shown(spec)
-		progress.Job.Nodes = spec.Nodes
+	if request.Node != "" {
+		progress.Job = shown(spec, request.Node)
+	} else if request.Cursor == 0 {
+		progress.Job = shown(spec, spec.Nodes...)
 	}
 	if err := reserve(ctx, page...); err != nil {
 		return nil, err
@@ -72,39 +78,15 @@ func (b *Board) Progress(ctx context.Context, request *proto.JobWaitRequest) (*p
 	return &progress, nil
 }
 
-// progressOn returns how a job stands on one node, without reading the returns of the others.
-func (b *Board) progressOn(ctx context.Context, id, node string) (*proto.JobProgress, error) {
-	var spec *proto.Job
-	var status proto.NodeStatus
-	var at stored
-	err := b.store.Update(func(*store.Tx) error {
-		j, err := b.find(id)
-		if err != nil {
-			return err
-		}
-		t := j.tasks[node]
-		if t == nil {
-			return store.NotFound(fmt.Sprintf("%.80q is not a node of job %s", node, j.spec.Id))
-		}
-		spec, status, at = j.spec, t.status, stored{t.outcome, t.late}
-		return nil
-	})
-	if err != nil {
+// Outcome returns how a job ended on a node, or nil if it has not or is forgotten.
+func (b *Board) Outcome(ctx context.Context, id, node string) (*proto.Outcome, error) {
+	progress, err := b.Progress(ctx, &proto.JobWaitRequest{Job: id, Node: node})
+	if errors.As(err, new(store.NotFound)) {
+		return nil, nil
+	} else if err != nil || len(progress.Outcomes) == 0 {
 		return nil, err
 	}
-	progress := &proto.JobProgress{Job: shown(spec), Done: true}
-	if progress.Job.Nodes = []string{node}; !status.Final() {
-		progress.Open = []*proto.Outcome{{Node: node, Status: status}}
-		return progress, nil
-	} else if err := reserve(ctx, at); err != nil {
-		return nil, err
-	}
-	outcome, err := b.read(ctx, spec, at)
-	if err != nil {
-		return nil, wire.Unavailable("%v", err)
-	}
-	progress.Outcomes = []*proto.Outcome{outcome}
-	return progress, nil
+	return progress.Outcomes[0], nil
 }
 
 func (b *Board) awaitNews(ctx context.Context, request *proto.JobWaitRequest) {
@@ -136,6 +118,18 @@ func (j *job) page(cursor int) []stored {
 	return page
 }
 
+// standingOn is page and unfinished for one node.
+func (j *job) standingOn(node string) (page []stored, open []*proto.Outcome, err error) {
+	switch t := j.tasks[node]; {
+	case t == nil:
+		return nil, nil, store.NotFound(fmt.Sprintf("%.80q is not a node of job %s", node, j.spec.Id))
+	case t.status.Final():
+		return []stored{{t.outcome, t.late}}, nil, nil
+	default:
+		return nil, []*proto.Outcome{{Node: node, Status: t.status}}, nil
+	}
+}
+
 func (j *job) unfinished() []*proto.Outcome {
 	var open []*proto.Outcome
 	for _, node := range j.spec.Nodes {
@@ -164,10 +158,10 @@ func (b *Board) read(ctx context.Context, spec *proto.Job, at stored) (*proto.Ou
 	return outcome, err
 }
 
-// shown returns a job without its nodes, and without what only the master needs.
-func shown(spec *proto.Job) *proto.Job {
+// shown returns a job with only these nodes, and without what only the master needs.
+func shown(spec *proto.Job, nodes ...string) *proto.Job {
 	job := protobuf.CloneOf(spec)
-	job.Nodes, job.SealedCall, job.IdempotencyKey = nil, nil, ""
+	job.Nodes, job.SealedCall, job.IdempotencyKey = nodes, nil, ""
 	return job
 }
 
