@@ -39,6 +39,8 @@ func (f *fixture) look(_ context.Context, _ *function.Env, a fakeArgs) (state.Ch
 	switch a.How {
 	case "nothing":
 		return state.None("fine"), nil
+	case "crash early":
+		panic("boom")
 	case "vague":
 		change.Changes = nil
 	}
@@ -80,6 +82,7 @@ func (f *fixture) call(t *testing.T, name, sls string, keywords ...any) (any, er
 		f.events = append(f.events, value.Str(given[0])+" "+value.Str(result))
 		return true, nil
 	}}
+	f.env.Functions["x.crash"] = function.Reads("x.crash", "", func(context.Context, *function.Env, struct{}) (any, error) { panic("boom") })
 	ctx, cancel := context.WithCancel(t.Context())
 	f.cancel = cancel
 	return f.env.Call(ctx, name, nil, value.NewDict(append(keywords, "mods", "a")...))
@@ -127,6 +130,17 @@ func TestAFailedApplyReportsOnlyWhatItSaysItDid(t *testing.T) {
 	assert.Equal(t, "x False {}; z False {'did': 'half'}; c False {}; last True {'did': 'last'}", outline)
 	assert.Equal(t, "broke", entries["x"].At("comment"))
 	assert.Contains(t, entries["c"].At("comment"), "boom")
+}
+
+func TestAPanicFailsOnlyItsState(t *testing.T) {
+	for _, arguments := range []string{"how: crash", "how: crash early", "onlyif: [fun: x.crash]"} {
+		for _, parallel := range []bool{false, true} {
+			var f fixture
+			entries, outline := f.apply(t, fmt.Sprintf("c: {fake.do: [%s, parallel: %t]}\nlast: {fake.do: [how: nothing]}", arguments, parallel))
+			assert.Equal(t, "c False {}; last True {}", outline, arguments)
+			assert.Contains(t, entries["c"].At("comment"), "fake.do crashed, which is a fault in orch: boom")
+		}
+	}
 }
 
 func TestWatch(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 var errUndecided = errors.New("cannot be judged in a test")
 
 // guard returns the state's result if onlyif, unless or creates keeps it from running.
-func (c *call) guard(ctx context.Context) *result {
+func (c *call) guard(ctx context.Context) (r *result) {
+	defer c.survive(func(crash result) { r = &crash })
 	skip := func(why string) *result { return &result{comment: why, guarded: true} }
 	for _, keyword := range []string{"onlyif", "unless"} {
 		given, has := c.chunk.Args.Get(keyword)

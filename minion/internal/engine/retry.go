@@ -20,7 +20,8 @@ type retryPolicy struct {
 }
 
 // persist makes attempts until the argument retry is satisfied.
-func (c *call) persist(ctx context.Context, look state.Look) result {
+func (c *call) persist(ctx context.Context, look state.Look) (r result) {
+	defer c.survive(func(crash result) { r = crash })
 	given := c.chunk.Args.At("retry")
 	if given == nil || given == false {
 		return c.attempt(ctx, look)
