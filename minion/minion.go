@@ -37,7 +37,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.checkFormat(); err != nil {
 		return err
 	}
-	parts, err := open(config, token)
+	parts, link, err := open(config, token)
 	if err != nil {
 		return err
 	}
@@ -46,6 +46,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer parts.Journal.Close()
+	if damaged := parts.Journal.Damaged; damaged > 0 {
+		config.Log.Warn().Int("entries", damaged).Msgf("%s was damaged or cut short; a job whose result is lost is reported as interrupted", config.path("journal"))
+	}
 	worker, err := work.New(parts, owed)
 	if err != nil {
 		return err
@@ -59,7 +62,7 @@ func Run(ctx context.Context, config Config) error {
 	if config.Ready != nil {
 		config.Ready()
 	}
-	return serve(ctx, parts.Uplink, worker)
+	return serve(ctx, link, worker)
 }
 
 // serve keeps the connection for as long as the worker may need it.
@@ -76,7 +79,7 @@ func serve(ctx context.Context, link *uplink.Uplink, worker *work.Worker) error 
 	return <-ended
 }
 
-func open(config Config, token wire.Token) (parts work.Config, err error) {
+func open(config Config, token wire.Token) (parts work.Config, master *uplink.Uplink, err error) {
 	machine := config.Machine
 	if machine == nil {
 		machine = work.NewMachine()
@@ -87,15 +90,15 @@ func open(config Config, token wire.Token) (parts work.Config, err error) {
 		BeaconsFile: filepath.Join(cmp.Or(config.ConfigDir, config.DataDir), "beacons.yaml"),
 	}
 	if parts.ID, err = config.nodeID(); err != nil {
-		return parts, err
+		return parts, nil, err
 	}
 	if parts.Grains, err = machine.Grains.Open(parts.ID, cmp.Or(config.ConfigDir, config.DataDir), config.DataDir); err != nil {
-		return parts, err
+		return parts, nil, err
 	}
 	link := uplink.Config{ID: parts.ID, Masters: config.Masters, Log: config.Log, Status: config.Status}
 	link.Welcomed = func() error { return config.remember(link.ID) }
 	if link.Enrolment, err = enrolment(parts.ID, token, parts.Grains); err != nil {
-		return parts, err
+		return parts, nil, err
 	}
 	link.KeyFile = config.path("node.key")
 	_, err = os.Stat(link.KeyFile)
@@ -103,16 +106,17 @@ func open(config Config, token wire.Token) (parts work.Config, err error) {
 		config.Log.Warn().Err(err).Msg("the record of migration hooks is taken from the master instead")
 	}
 	if link.Key, _, err = datadir.Key(link.KeyFile); err != nil {
-		return parts, err
+		return parts, nil, err
 	}
 	if link.Trust, err = uplink.OpenTrust(config.path("ca.pem"), token.Fingerprint, config.Log); err != nil {
-		return parts, err
+		return parts, nil, err
 	}
-	parts.Uplink = uplink.New(link)
-	if parts.Cache, err = cache.Open(config.path("files"), parts.Uplink); err != nil {
-		return parts, err
+	master = uplink.New(link)
+	parts.Uplink = master
+	if parts.Cache, err = cache.Open(config.path("files"), master); err != nil {
+		return parts, nil, err
 	}
-	return parts, os.MkdirAll(parts.DownloadDir, 0o700)
+	return parts, master, os.MkdirAll(parts.DownloadDir, 0o700)
 }
 
 // enrolment claims the roles and cluster that the node's own grains name, as a Salt node's do.

@@ -84,14 +84,27 @@ func askMinion(ctx context.Context, dataDir string, call *proto.Call) (*proto.Ca
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var result proto.CallResult
+	var result *proto.CallResult
 	if _, err = protodelim.MarshalTo(conn, call); err == nil {
-		err = protodelim.UnmarshalOptions{MaxSize: wire.MaxBody}.UnmarshalFrom(bufio.NewReader(conn), &result)
+		result, err = readAnswer(bufio.NewReader(conn))
 	}
 	if ctx.Err() != nil {
 		return nil, errors.New("the call was interrupted")
 	} else if err != nil {
 		return nil, fmt.Errorf("the minion stopped during the call, so its outcome is unknown: %w", err)
 	}
-	return &result, nil
+	return result, nil
+}
+
+// readAnswer waits for the answer that follows a provisional one, unless the call ends the minion first.
+func readAnswer(from *bufio.Reader) (*proto.CallResult, error) {
+	var first, last proto.CallResult
+	reading := protodelim.UnmarshalOptions{MaxSize: wire.MaxBody}
+	if err := reading.UnmarshalFrom(from, &first); err != nil {
+		return nil, err
+	}
+	if first.Result.GetProvisional() && reading.UnmarshalFrom(from, &last) == nil {
+		return &last, nil
+	}
+	return &first, nil
 }

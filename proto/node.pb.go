@@ -587,8 +587,9 @@ type Offer struct {
 	Snapshot string   `protobuf:"bytes,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Roles    []string `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
 	Cluster  string   `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// The return is shown to nobody and used as data, so the minion does not mask it.
-	Sealed        bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// Set if the return is shown to nobody and used as data. The minion does not mask it, but
+	// encrypts it with this key, which it never stores.
+	Seal          []byte `protobuf:"bytes,6,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,11 +659,11 @@ func (x *Offer) GetCluster() string {
 	return ""
 }
 
-func (x *Offer) GetSealed() bool {
+func (x *Offer) GetSeal() []byte {
 	if x != nil {
-		return x.Sealed
+		return x.Seal
 	}
-	return false
+	return nil
 }
 
 type JobRef struct {
@@ -866,7 +867,9 @@ type Result struct {
 	Return     []byte `protobuf:"bytes,3,opt,name=return,proto3" json:"return,omitempty"`
 	DurationMs int64  `protobuf:"varint,4,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
 	// Set while the job's last action, such as a reboot, may yet fail. It stands if the minion goes away first.
-	Provisional   bool `protobuf:"varint,5,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	Provisional bool `protobuf:"varint,5,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	// The return is encrypted with the offer's seal.
+	Sealed        bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -932,6 +935,13 @@ func (x *Result) GetDurationMs() int64 {
 func (x *Result) GetProvisional() bool {
 	if x != nil {
 		return x.Provisional
+	}
+	return false
+}
+
+func (x *Result) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
 	}
 	return false
 }
@@ -1908,14 +1918,14 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.orch.v1.OfferH\x00R\x05offer\x12\x14\n" +
 	"\x04kill\x18\x02 \x01(\tH\x00R\x04kill\x12+\n" +
 	"\x05hooks\x18\x1e \x01(\v2\x13.orch.v1.HookRecordH\x00R\x05hooksB\x06\n" +
-	"\x04kind\"\xa0\x01\n" +
+	"\x04kind\"\x9c\x01\n" +
 	"\x05Offer\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12!\n" +
 	"\x04call\x18\x02 \x01(\v2\r.orch.v1.CallR\x04call\x12\x1a\n" +
 	"\bsnapshot\x18\x03 \x01(\tR\bsnapshot\x12\x14\n" +
 	"\x05roles\x18\x04 \x03(\tR\x05roles\x12\x18\n" +
-	"\acluster\x18\x05 \x01(\tR\acluster\x12\x16\n" +
-	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\x1a\n" +
+	"\acluster\x18\x05 \x01(\tR\acluster\x12\x12\n" +
+	"\x04seal\x18\x06 \x01(\fR\x04seal\"\x1a\n" +
 	"\x06JobRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"=\n" +
 	"\tHeartbeat\x12\x16\n" +
@@ -1925,14 +1935,15 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\"*\n" +
 	"\rStartResponse\x12\x19\n" +
-	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xa2\x01\n" +
+	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xba\x01\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
 	"\x06return\x18\x03 \x01(\fR\x06return\x12\x1f\n" +
 	"\vduration_ms\x18\x04 \x01(\x03R\n" +
 	"durationMs\x12 \n" +
-	"\vprovisional\x18\x05 \x01(\bR\vprovisional\"\x8d\x01\n" +
+	"\vprovisional\x18\x05 \x01(\bR\vprovisional\x12\x16\n" +
+	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\x8d\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +

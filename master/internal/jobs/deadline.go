@@ -39,7 +39,9 @@ func (b *Board) Tick() {
 			}
 			j.checkedAt = now
 			for t := range j.active {
-				if reason := b.overdue(t, now); reason != "" {
+				if t.provisional != nil && now-t.heardAt > silence {
+					b.settle(tx, t, t.provisional)
+				} else if reason := b.overdue(t, now); reason != "" {
 					b.giveUp(tx, t, reason)
 				} else if !t.answered && b.mayBeLost(t, now) {
 					b.order(tx, t)

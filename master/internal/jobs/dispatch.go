@@ -65,7 +65,17 @@ func (b *Board) order(tx *store.Tx, t *task) {
 
 func (b *Board) offer(j *job, node *fleet.Node) (*proto.Offer, error) {
 	call, err := b.callOf(j)
-	return &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: j.spec.Snapshot, Roles: node.Key.Roles, Cluster: node.Key.Cluster, Sealed: j.spec.Sealed}, err
+	offer := &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: j.spec.Snapshot, Roles: node.Key.Roles, Cluster: node.Key.Cluster}
+	if j.spec.Sealed {
+		offer.Seal = b.sealOf(j.spec.Id, node.ID())
+	}
+	return offer, err
+}
+
+// sealOf returns the key that keeps a sealed job's return out of its minion's journal.
+func (b *Board) sealOf(job, node string) []byte {
+	key, _ := b.sealer.Derive("return of " + job + " on " + node) // only a key too long to derive is an error
+	return key
 }
 
 func (b *Board) callOf(j *job) (*proto.Call, error) {

@@ -68,7 +68,9 @@ type task struct {
 	session       string
 	granted       bool
 	outcome, late store.Ref
-	forgotten     bool // it is held, and its minion has said that it does not have it
+	// provisional stands if the minion goes away before it has said more. Its journal has the same.
+	provisional *proto.Outcome
+	forgotten   bool // it is held, and its minion has said that it does not have it
 
 	answered               bool // the minion has said that it has the job
 	since, sentAt, heardAt time.Duration
@@ -152,7 +154,7 @@ func (b *Board) add(spec *proto.Job) *job {
 
 func (b *Board) end(t *task, status proto.NodeStatus, at store.Ref) {
 	j := t.job
-	t.status, t.outcome, t.session = status, at, ""
+	t.status, t.outcome, t.session, t.provisional = status, at, "", nil
 	j.ended = append(j.ended, t)
 	if status != proto.NodeStatus_NODE_STATUS_OK && status != proto.NodeStatus_NODE_STATUS_SKIPPED {
 		j.failures++

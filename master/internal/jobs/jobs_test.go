@@ -173,3 +173,22 @@ func TestOldFinishedJobsAreForgottenAndOpenOnesAreNot(t *testing.T) {
 	_, err = m.Progress(t.Context(), &proto.JobWaitRequest{Job: oldest})
 	assert.ErrorContains(t, err, "there is no job")
 }
+
+func TestOneNodesOutcomeIsReadAlone(t *testing.T) {
+	m := newDisk(t).start(t)
+	id := m.begin(Spec{Nodes: []string{"a", "b"}})
+	m.finish(id, "a", "from a")
+	outcome, err := m.Outcome(t.Context(), id, "a")
+	require.NoError(t, err)
+	assert.Equal(t, "from a", string(outcome.Return))
+	for _, none := range [][2]string{{id, "b"}, {id, "stranger"}, {"FORGOTTEN", "a"}} {
+		outcome, err = m.Outcome(t.Context(), none[0], none[1])
+		require.NoError(t, err)
+		assert.Nil(t, outcome, none)
+	}
+	progress, err := m.Progress(t.Context(), &proto.JobWaitRequest{Job: id, Node: "b"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"b"}, progress.Job.Nodes)
+	assert.Len(t, progress.Open, 1)
+	assert.Empty(t, progress.Outcomes)
+}

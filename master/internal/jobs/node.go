@@ -15,6 +15,9 @@ import (
 
 // What nodes say about their jobs. A node can reach only its own task of a job.
 
+// A provisional result is kept in memory. A larger one waits in its minion's journal.
+const maxProvisional = 1 << 20
+
 // Hello squares what a minion that has just connected still holds with what the master thinks it does.
 func (b *Board) Hello(tx *store.Tx, node *fleet.Node, held []string) {
 	b.noteForgotten(node.ID(), held)
@@ -28,6 +31,8 @@ func (b *Board) Hello(tx *store.Tx, node *fleet.Node, held []string) {
 		case t.status.Final():
 		case slices.Contains(held, t.job.spec.Id):
 			b.hear(tx, t)
+		case t.provisional != nil:
+			b.settle(tx, t, t.provisional)
 		case t.granted || t.session != "" && t.session != node.Session:
 			b.settle(tx, t, &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_INTERRUPTED, Comment: "the minion stopped while the job ran"})
 		case t.job.killed:
@@ -115,15 +120,15 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 	default:
 		return errors.New("a result is ok, failed or interrupted")
 	}
-	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs}
-	if err := b.store.RoomForReturn(len(result.Return)); err != nil {
-		outcome.Status, outcome.Return = proto.NodeStatus_NODE_STATUS_FAILED, nil
-		outcome.Comment = fmt.Sprintf("it ran, with the status %s, but its return was dropped: %v", result.Status.Word(), err)
-	}
+	outcome := b.outcomeOf(node, result)
 	switch t := b.task(result.Job, node.ID()); {
 	case t == nil:
 	case b.held[t.job.spec.Run] && !t.status.Final():
 		return wire.Unavailable("the job's run came from a backup, and has not been resumed")
+	case result.Provisional:
+		if t.job.active[t] && len(outcome.Return) <= maxProvisional {
+			t.provisional = outcome
+		}
 	case t.job.active[t]:
 		if !t.answered {
 			t.job.lastAnswer = b.clock.Now()
@@ -139,6 +144,19 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 		tx.Record(b.recordOf(t, outcome))
 	}
 	return nil
+}
+
+func (b *Board) outcomeOf(node *fleet.Node, result *proto.Result) *proto.Outcome {
+	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs}
+	err := b.store.RoomForReturn(len(result.Return))
+	if err == nil && result.Sealed {
+		outcome.Return, err = result.Unseal(b.sealOf(result.Job, node.ID()))
+	}
+	if err != nil {
+		outcome.Status, outcome.Return = proto.NodeStatus_NODE_STATUS_FAILED, nil
+		outcome.Comment = fmt.Sprintf("it ran, with the status %s, but its return was dropped: %v", result.Status.Word(), err)
+	}
+	return outcome
 }
 
 func (b *Board) nodeRemoved(tx *store.Tx, id string) {

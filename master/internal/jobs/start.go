@@ -11,9 +11,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/internal/rpc/wire"
-	"orch/internal/salt/mark/secret"
-	"orch/internal/salt/value"
+	"orch/internal/view/display"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -23,8 +21,6 @@ const (
 	DefaultTimeout = time.Hour
 	// DefaultPatience is how long a node may take to say that it has a job.
 	DefaultPatience = 1500 * time.Millisecond
-
-	shownArguments = 400
 )
 
 // Spec is a job to start.
@@ -90,7 +86,7 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		stored.StopAfter = uint32(len(spec.Absent) + spec.MaxFailures + 1)
 	}
 	if !spec.Sealed {
-		stored.Arguments = Describe(spec.Call)
+		stored.Arguments = display.Arguments(spec.Call)
 		stored.Highstate, stored.Test = isHighstate(spec.Call)
 	}
 	event := b.feed.Record(tx, &proto.Record{Kind: &proto.Record_Job{Job: stored}}, "")
@@ -106,24 +102,6 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		tell()
 	}
 	return id, nil
-}
-
-// Describe returns a call's arguments as they may be stored in the clear.
-func Describe(call *proto.Call) string {
-	var secrets secret.Set
-	secrets.Add(call.GetSecrets()...)
-	positional, keywords := wire.Arguments(call)
-	var words []string
-	for _, v := range positional {
-		words = append(words, value.Str(secrets.MaskValue(v)))
-	}
-	for key, v := range keywords.All() {
-		if key == "pillar" {
-			v = secret.Masked
-		}
-		words = append(words, value.Str(key)+"="+value.Str(secrets.MaskValue(v)))
-	}
-	return strings.ToValidUTF8(fmt.Sprintf("%.*s", shownArguments, strings.Join(words, " ")), "?")
 }
 
 // Recover takes up the jobs that were open when the master stopped. It follows the store's Load.

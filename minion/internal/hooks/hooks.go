@@ -78,14 +78,28 @@ func (f *File) Add(more *proto.HookRecord) (added bool, err error) {
 	if len(record.Done) == len(f.record.Done) && record.Whole == f.record.Whole {
 		return false, nil
 	}
+	err = f.store(record)
+	return err == nil, err
+}
+
+// Remove takes a hook out that has not succeeded after all.
+func (f *File) Remove(hook *proto.HookRun) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found := find(f.record.Done, hook)
+	rest := slices.DeleteFunc(slices.Clone(f.record.Done), func(other *proto.HookRun) bool { return other == found })
+	return f.store(&proto.HookRecord{Done: rest, Whole: f.record.Whole})
+}
+
+func (f *File) store(record *proto.HookRecord) error {
 	data, err := protobuf.Marshal(record)
 	if err != nil {
-		return false, err
+		return err
 	}
 	sum := sha256.Sum256(data)
 	if err := datadir.WriteFile(f.path, append(sum[:], data...)); err != nil {
-		return false, err
+		return err
 	}
 	f.record = record
-	return true, nil
+	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
 	"orch/internal/salt/mark/reported"
-	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
@@ -30,6 +29,7 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 	j.ctx, j.kill = context.WithCancel(w.ctx)
 	defer j.kill()
 	defer context.AfterFunc(ctx, j.kill)()
+	defer j.survive(func(failed *proto.Result) { reply(&proto.CallResult{Result: failed, Errored: true}) })
 	refuse := func(err error, noFunction bool) {
 		reply(&proto.CallResult{Result: failure(j, err), Errored: true, NoFunction: noFunction})
 	}
@@ -56,12 +56,19 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 	if !w.Runner.ReadOnly(call.Function) {
 		w.reportGrains(j.ctx, 0)
 	}
-	// Once it has the answer, the caller hangs up.
 	interrupted := j.ctx.Err() != nil
-	reply(&proto.CallResult{Result: newResult(j, returned.Value, returned.OK && !interrupted), Errored: returned.Errored})
-	if afterwards := host.afterwards(); len(afterwards) > 0 && !interrupted {
-		w.endMinion(w.stopping, afterwards)
+	answer := &proto.CallResult{Result: newResult(j, returned.Value, returned.OK && !interrupted), Errored: returned.Errored}
+	if ending := host.ending(); ending != nil && !interrupted {
+		answer.Result.Provisional = true
+		reply(answer)
+		if err := w.begin(j, ending); err != nil {
+			answer.Result = spoil(j, answer.Result, err)
+		} else {
+			defer w.awaitEnd(ending)
+		}
+		answer.Result.Provisional = false
 	}
+	reply(answer)
 }
 
 func (w *Worker) appliesStates(function string) bool {
@@ -96,7 +103,7 @@ func (w *Worker) callEnv(j *job, host *node, name string) (*function.Env, error)
 		return nil, err
 	}
 	w.sendGrains(j.ctx)
-	env := &function.Env{ID: w.ID, Job: j.offer.Job, Secrets: &secret.Set{}, Reported: &reported.Set{}, Log: w.Log.With().Str("job", j.offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host}
+	env := &function.Env{ID: w.ID, Job: j.offer.Job, Secrets: &j.secrets, Reported: &reported.Set{}, Log: w.Log.With().Str("job", j.offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host}
 	env.CheckExclusions = w.exclusionsCheck(j.ctx)
 	if host.offer, err = w.Cache.FillForCall(j.ctx, name, env); err != nil {
 		return nil, err

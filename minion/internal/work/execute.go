@@ -1,7 +1,6 @@
 package work
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
 	"orch/internal/salt/mark/reported"
-	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/value"
 	"orch/internal/view/display"
@@ -22,13 +20,13 @@ const (
 	keptOfReturn = 1 << 20
 )
 
-// execute runs a job's function, and returns its masked result and what it left to be done afterwards.
-func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) {
+// execute runs a job's function, and returns its masked result and its ending, if it has one.
+func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
+	defer j.survive(func(failed *proto.Result) { result = failed })
 	w.mu.Lock()
 	j.running = true
 	w.mu.Unlock()
 	began, host := time.Now(), &node{worker: w, offer: j.offer}
-	var result *proto.Result
 	if env, err := w.env(j, host); err != nil {
 		result = failure(j, err)
 	} else {
@@ -46,15 +44,22 @@ func (w *Worker) execute(j *job) (*proto.Result, []func(context.Context) error) 
 		result.Status = proto.NodeStatus_NODE_STATUS_INTERRUPTED
 		return result, nil
 	}
-	return result, host.afterwards()
+	return result, host.ending()
+}
+
+// survive is deferred. A panic in the work around a function fails the job, as one in the function does.
+func (j *job) survive(report func(*proto.Result)) {
+	if cause := recover(); cause != nil {
+		report(newResult(j, j.secrets.Mask(crashed(cause).Error()), false))
+	}
 }
 
 func (w *Worker) env(j *job, host *node) (*function.Env, error) {
 	offer := j.offer
 	env := &function.Env{
-		ID: w.ID, Job: offer.Job, Secrets: &secret.Set{}, Reported: &reported.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
+		ID: w.ID, Job: offer.Job, Secrets: &j.secrets, Reported: &reported.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
 		Log: w.Log.With().Str("job", offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host,
-		CheckExclusions: w.exclusionsCheck(j.ctx), Unmasked: offer.Sealed,
+		CheckExclusions: w.exclusionsCheck(j.ctx), Unmasked: len(offer.Seal) > 0,
 	}
 	env.Secrets.Add(offer.Call.GetSecrets()...)
 	if err := j.ctx.Err(); err != nil {
@@ -101,7 +106,8 @@ func newResult(j *job, returned any, ok bool) *proto.Result {
 		return failure(j, fmt.Errorf("the function ran, but its return cannot be sent: %w", err))
 	case len(encoded) > maxReturn:
 		text := value.Str(returned)
-		return newResult(j, fmt.Sprintf("%s\n[cut: the return took %d MiB, and the limit is %d]", text[:min(len(text), keptOfReturn)], len(encoded)>>20, maxReturn>>20), ok)
+		note := fmt.Sprintf("\n[cut: the function ran, but its return took %d MiB, and the limit is %d]", len(encoded)>>20, maxReturn>>20)
+		return newResult(j, text[:min(len(text), keptOfReturn)]+note, false)
 	case ok:
 		return &proto.Result{Job: j.offer.Job, Status: proto.NodeStatus_NODE_STATUS_OK, Return: encoded}
 	}

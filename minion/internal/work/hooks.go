@@ -1,15 +1,13 @@
 package work
 
 import (
-	"context"
-
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
 
 // executeOnce is execute, but a migration's hook that has succeeded here does not run again.
-func (w *Worker) executeOnce(j *job) (*proto.Result, []func(context.Context) error) {
+func (w *Worker) executeOnce(j *job) (*proto.Result, *ending) {
 	hook := j.offer.Call.GetHook()
 	if hook == nil {
 		return w.execute(j)
@@ -17,11 +15,21 @@ func (w *Worker) executeOnce(j *job) (*proto.Result, []func(context.Context) err
 	if w.Hooks.Find(hook) != nil {
 		return newResult(j, value.NewDict(), true), nil
 	}
-	result, afterwards := w.execute(j)
+	result, ending := w.execute(j)
 	if result.Status == proto.NodeStatus_NODE_STATUS_OK {
 		j.keptHook = w.keepHooks(&proto.HookRecord{Done: []*proto.HookRun{hook}})
 	}
-	return result, afterwards
+	return result, ending
+}
+
+// dropHook is for a job whose ending has failed. Its hook was kept before that, since a reboot leaves no time afterwards.
+func (w *Worker) dropHook(j *job) {
+	if !j.keptHook {
+		return
+	}
+	if err := w.Hooks.Remove(j.offer.Call.Hook); err != nil {
+		w.Log.Error().Err(err).Msg("a migration's hook whose last action failed stays recorded as done")
+	}
 }
 
 // keepHooks reports whether the record has changed.

@@ -7,7 +7,6 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
-	"orch/minion/internal/uplink"
 	"orch/proto"
 )
 
@@ -79,10 +78,14 @@ func (n *node) AfterJob(action func(context.Context) error) {
 	n.after = append(n.after, action)
 }
 
-func (n *node) afterwards() []func(context.Context) error {
+// ending returns what was left to AfterJob, or nil.
+func (n *node) ending() *ending {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.after
+	if len(n.after) == 0 {
+		return nil
+	}
+	return &ending{actions: n.after, bootID: n.worker.lastGrains().At("boot_id")}
 }
 
 // SendEvent is what event.send needs.
@@ -97,7 +100,7 @@ func (n *node) Sign(ctx context.Context, request *proto.SignRequest) (*proto.Sig
 }
 
 // mine is a function.Mine.
-type mine struct{ master *uplink.Uplink }
+type mine struct{ master Master }
 
 func (m mine) Get(ctx context.Context, expression, name string) (*value.Dict, error) {
 	var response proto.MineResponse

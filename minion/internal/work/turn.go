@@ -5,22 +5,20 @@ import (
 	"fmt"
 	"time"
 
+	protobuf "google.golang.org/protobuf/proto"
+
 	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 
-const (
-	// A quick read's result that is no larger is sent without asking for a receipt.
-	maxOneWay = 16 << 10
-	// After a job that is to end the minion, the next one waits this long for that to happen.
-	endingWait = 10 * time.Second
-	endingPoll = 50 * time.Millisecond
-)
+// A quick read's result that is no larger is sent without asking for a receipt.
+const maxOneWay = 16 << 10
 
 // read does a job that changes nothing. If its result is lost, the master offers it again.
 func (w *Worker) read(j *job) {
 	defer w.release(j)
 	result, _ := w.execute(j)
+	result = j.seal(result)
 	quick := len(result.Return) <= maxOneWay && result.DurationMs < firstBeat.Milliseconds()
 	if !quick || w.Uplink.Tell(wire.JobResult, result) != nil {
 		w.deliver(result)
@@ -42,16 +40,49 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 		log.Info().Msgf("stopping once this job is done, or in %s", w.StopTimeout)
 		time.AfterFunc(w.StopTimeout, j.kill)
 	})()
-	result, afterwards := w.executeOnce(j)
-	log.Info().Str("status", result.Status.Word()).Int64("ms", result.DurationMs).Msg("job done")
+	result, ending := w.executeOnce(j)
+	kept := w.keep(j, result)
+	if ending != nil {
+		w.announce(j, kept)
+		if err := w.begin(j, ending); err != nil {
+			w.dropHook(j)
+			kept = w.keep(j, spoil(j, result, err))
+		} else {
+			defer w.awaitEnd(ending)
+		}
+	}
+	log.Info().Str("status", kept.Status.Word()).Int64("ms", kept.DurationMs).Msg("job done")
+	go w.deliverJournalled(j, kept)
+}
+
+// keep puts a result in the journal, and returns it as it is to be sent.
+func (w *Worker) keep(j *job, result *proto.Result) *proto.Result {
+	result = j.seal(result)
 	if err := w.Journal.Finished(result); err != nil {
-		log.Error().Err(err).Msg("the result is not in the journal")
+		w.Log.Error().Err(err).Str("job", result.Job).Msg("the result is not in the journal")
 	}
-	go w.deliverJournalled(j, result)
-	if len(afterwards) > 0 {
-		j.awaitDelivery()
-		w.endMinion(stopping, afterwards)
+	return result
+}
+
+func (j *job) seal(result *proto.Result) *proto.Result {
+	sealed, err := result.Seal(j.offer.Seal)
+	if err != nil {
+		return failure(j, fmt.Errorf("the function ran, but its return cannot be sealed: %w", err))
 	}
+	return sealed
+}
+
+// announce gives the master a result that is to stand if the job's ending takes the node away for long.
+func (w *Worker) announce(j *job, result *proto.Result) {
+	result = protobuf.CloneOf(result)
+	result.Provisional = true
+	ctx, cancel := context.WithTimeout(w.ctx, deliveryWait)
+	go func() {
+		defer cancel()
+		w.reportGrains(ctx, j.lookAge)
+		_ = w.Uplink.Call(ctx, wire.JobResult, result, &proto.Empty{}) // the journal has it
+	}()
+	<-ctx.Done()
 }
 
 // askToStart is not cut short by a kill: the master may have given the go-ahead, and then waits for a result.
@@ -61,36 +92,6 @@ func (w *Worker) askToStart(stopping context.Context, j *job) bool {
 	defer context.AfterFunc(stopping, func() { time.AfterFunc(deliveryWait, cancel) })()
 	var answer proto.StartResponse
 	return w.Uplink.Call(asking, wire.JobStart, &proto.StartRequest{Job: j.offer.Job, Session: w.session}, &answer) == nil && answer.GoAhead
-}
-
-// endMinion runs a job's last actions, such as a reboot, and keeps the next job
-// from starting into them. The master offers that one again afterwards.
-func (w *Worker) endMinion(stopping context.Context, actions []func(context.Context) error) {
-	boot := w.lastGrains().At("boot_id")
-	failed := make(chan struct{})
-	// An action may wait for the minion to exit, so the minion does not wait for it.
-	go func() {
-		for _, action := range actions {
-			if err := action(context.WithoutCancel(w.ctx)); err != nil {
-				w.Log.Error().Err(err).Msg("what was to follow the job failed")
-				close(failed)
-				return
-			}
-		}
-	}()
-	for deadline := time.Now().Add(endingWait); time.Now().Before(deadline); {
-		select {
-		case <-stopping.Done():
-			return
-		case <-failed:
-			return
-		case <-time.After(endingPoll):
-		}
-		if now, _, err := w.gather(0); err == nil && now.At("boot_id") != boot {
-			go w.sendGrains(w.ctx)
-			return
-		}
-	}
 }
 
 func (w *Worker) deliverJournalled(j *job, result *proto.Result) {

@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/daemon/version"
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
 	"orch/minion/internal/beacon"
 	"orch/minion/internal/cache"
 	"orch/minion/internal/grains"
 	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
 	"orch/minion/internal/runner"
-	"orch/minion/internal/uplink"
 	"orch/proto"
 )
 
@@ -35,10 +36,17 @@ type Machine struct {
 // NewMachine returns the machine that this process runs on.
 func NewMachine() *Machine { return &Machine{Grains: grains.NewMachine(), Runner: runner.New()} }
 
+// Master is the way to the master, as an uplink.Uplink gives it.
+type Master interface {
+	Call(ctx context.Context, method wire.Method, request, response protobuf.Message) error
+	Tell(method wire.Method, request protobuf.Message) error
+	AwaitOnline(ctx context.Context) bool
+}
+
 // Config is what a Worker works with.
 type Config struct {
 	ID            string
-	Uplink        *uplink.Uplink
+	Uplink        Master
 	Journal       *journal.Journal
 	Hooks         *hooks.File
 	Cache         *cache.Cache
@@ -82,6 +90,7 @@ type job struct {
 	kill      context.CancelFunc
 	running   bool // guarded by Worker.mu
 	delivered chan struct{}
+	secrets   secret.Set
 	// lookAge is how old a look at the node may be, once the job has run.
 	lookAge time.Duration
 	// keptHook is set if it has added to the record of hooks.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"orch/internal/salt/function"
 	"orch/minion/internal/process"
@@ -36,9 +37,20 @@ func reboot(_ context.Context, env *function.Env, args rebootArgs) (any, error) 
 		timer := []string{"systemd-run", fmt.Sprintf("--on-active=%dmin", args.Minutes), "--timer-property=AccuracySec=1s", "--"}
 		command.Argv = append(timer, command.Argv...)
 	}
-	env.Node.AfterJob(func(ctx context.Context) error {
-		_, err := command.Output(ctx)
-		return err
-	})
+	env.Node.AfterJob(func(ctx context.Context) error { return runReboot(ctx, command) })
 	return true, nil
+}
+
+func runReboot(ctx context.Context, command process.Command) error {
+	result, err := command.Run(ctx)
+	if err != nil {
+		return fmt.Errorf("the reboot command: %w", err)
+	}
+	// The shutdown that the command began may end it, or the program that its shell waits for.
+	const terminated = int(syscall.SIGTERM)
+	if result.Code == 0 || result.Code == -terminated || result.Code == 128+terminated {
+		return nil
+	}
+	// Its text is left out, since it is from the minion's settings and may hold a password.
+	return &process.ExitError{Argv: []string{"the reboot command"}, Result: result}
 }

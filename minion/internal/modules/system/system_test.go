@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"orch/internal/salt/function"
+	"orch/minion/internal/process"
 )
 
 type node struct {
@@ -38,4 +39,9 @@ func TestRebootWaitsForTheEndOfTheJob(t *testing.T) {
 
 	_, err = reboot(t.Context(), &function.Env{Node: &node{}}, rebootArgs{})
 	assert.ErrorContains(t, err, "no reboot command")
+}
+
+func TestOnlyTheShutdownMayEndTheRebootCommand(t *testing.T) {
+	assert.NoError(t, runReboot(t.Context(), process.Shell("kill -TERM $$")))
+	assert.EqualError(t, runReboot(t.Context(), process.Shell("echo denied >&2; exit 4")), "the reboot command exited with status 4: denied")
 }
