@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -80,20 +81,64 @@ func TestACloneTakesOverOnceAnOperatorSaysSo(t *testing.T) {
 	assert.True(t, answersAsCopy(f, "w1"))
 }
 
-func TestAMinionGetsInPastItsOwnHalfDeadConnection(t *testing.T) {
+func TestAnUpdateLeavesACloneAloneAndSaysSo(t *testing.T) {
+	f := fleetAtV1(t, "", "w1")
+	cloneOf(t, f, f.Minions["w1"]).AwaitOutput(keptOut)
+	f.Ctl("run", "update", "--pillar", "update:restart=system").Exits(0)
+	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2"}, runLog(f))
+	assert.Contains(t, f.Read("nodes/w1/data/grains.yaml"), "v2")
+	assert.Empty(t, f.Read("nodes/clone/data/grains.yaml"))
+	assert.Contains(t, f.Ctl("nodes").Exits(0).Stdout, "up, cloned")
+}
+
+func TestANodeIsNeverItsOwnClone(t *testing.T) {
+	// Each leaves the master with a connection that it takes for alive, and has the node come back by another way.
+	for name, meanwhile := range map[string]func(*testing.T, *harness.Fleet){
+		"a hard reboot": func(_ *testing.T, f *harness.Fleet) { f.WriteFile("nodes/w1/conf/grains", "boot_id: second\n") },
+		"a move to another disk": func(t *testing.T, f *harness.Fleet) {
+			require.NoError(t, os.Rename(f.Path("nodes/w1/data"), f.Path("old")))
+			require.NoError(t, exec.CommandContext(t.Context(), "cp", "-a", f.Path("old"), f.Path("nodes/w1/data")).Run())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := harness.New(t, "")
+			proxy := harness.NewProxy(t, f.Address)
+			w1 := f.Minion("w1", "--token", f.Token())
+			w1.Address = proxy.Address
+			w1.Start()
+			proxy.Cut(true)
+			w1.Kill()
+			meanwhile(t, f)
+			w1.Address = ""
+			w1.Start()
+			assertNoClone(t, f)
+		})
+	}
+}
+
+func TestANodeThatLosesItsLinkIsNoClone(t *testing.T) {
 	t.Parallel()
 	f := harness.New(t, "")
-	proxy := harness.NewProxy(t, f.Address)
-	master := f.Address
-	token := f.Token()
-	f.Address = proxy.Address
-	w1 := f.Minion("w1", "--token", token)
+	// The minion sees the near half of its way end, while the master hears nothing on the far half.
+	far := harness.NewProxy(t, f.Address)
+	near := harness.NewProxy(t, far.Address)
+	other := harness.NewProxy(t, f.Address)
+	other.Cut(true)
+	w1 := f.Minion("w1", "--token", f.Token())
+	w1.Address = near.Address + "," + other.Address
 	w1.Start()
-	proxy.Cut(true)
-	w1.Kill()
-	f.Address = master
-	w1.Start()
-	assert.NotContains(t, w1.Stderr(), "no connection", "its first try is let in")
+	far.Cut(true)
+	near.Drop()
+	other.Cut(false)
+	w1.AwaitOutput("connected to " + other.Address)
+	assertNoClone(t, f)
+}
+
+func assertNoClone(t *testing.T, f *harness.Fleet) {
+	f.Ctl("exec", "w1", "test.ping").Exits(0)
+	assert.NotContains(t, f.Minions["w1"].Stderr(), keptOut)
+	assert.NotContains(t, f.Master.Stderr(), "a second machine")
 	assert.NotContains(t, f.Ctl("nodes").Exits(0).Stdout, "cloned")
 }
 

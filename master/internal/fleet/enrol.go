@@ -114,7 +114,8 @@ func (f *Fleet) usableToken(public string, request *proto.EnrolRequest) (*proto.
 func (f *Fleet) enrol(tx *store.Tx, public string, request *proto.EnrolRequest, top pillarTop) (proto.KeyState, error) {
 	id := request.Id
 	if own := f.byPublic[public]; own != nil && own.Id != id {
-		return 0, fmt.Errorf("this node's key is known as %s; start it with that --id, or run `orchctl keys delete %s` first", own.Id, own.Id)
+		return 0, fmt.Errorf("this node's key is known as %s; start it with that --id, or run `orchctl keys delete %[1]s` first; "+
+			"if this machine is a copy of that one, delete node.key from its data folder instead", own.Id)
 	} else if own != nil && own.State != proto.KeyState_KEY_STATE_WAITING {
 		return own.State, nil
 	}
