@@ -2,6 +2,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
 	"orch/internal/salt/source"
@@ -29,63 +31,97 @@ func Variable(flag string) string {
 // Load fills in each flag that was not given, from its variable or else from the
 // file. The file is defaultFile, which need not exist, unless FileFlag names another.
 func Load(flags *pflag.FlagSet, defaultFile func() string) error {
-	var names []string
-	var failure error
+	file := &verbatim{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name == "help" || flag.Name == "version" {
-			return
-		}
-		names = append(names, flag.Name)
-		if text := os.Getenv(Variable(flag.Name)); text != "" && !flag.Changed {
-			if err := flags.Set(flag.Name, text); err != nil {
-				failure = fmt.Errorf("%s: %w", Variable(flag.Name), err)
-			}
+		if !slices.Contains([]string{"help", "version", FileFlag}, flag.Name) {
+			file.names = append(file.names, flag.Name)
 		}
 	})
-	if failure != nil {
-		return failure
+	settings := viper.NewWithOptions(viper.WithDecoderRegistry(file))
+	for _, name := range append(file.names, FileFlag) {
+		settings.MustBindEnv(name, Variable(name))
+	}
+	// The default file's place may depend on other settings, so the variables come first.
+	if err := fill(flags, append(file.names, FileFlag), settings); err != nil {
+		return err
 	}
 	named := flags.Lookup(FileFlag).Value.String()
-	path := cmp.Or(named, defaultFile())
-	data, err := os.ReadFile(path)
+	file.path = cmp.Or(named, defaultFile())
+	data, err := os.ReadFile(file.path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		if target, err := os.Readlink(path); err == nil {
-			return fmt.Errorf("%s is a link to %s, which is not there; fix the link or delete it", path, target)
+		if target, err := os.Readlink(file.path); err == nil {
+			return fmt.Errorf("%s is a link to %s, which is not there; fix the link or delete it", file.path, target)
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return apply(flags, names, path, data)
+	settings.SetConfigType("yaml")
+	if err := settings.ReadConfig(bytes.NewReader(data)); err != nil {
+		return cmp.Or(errors.Unwrap(err), err)
+	}
+	return fill(flags, file.names, settings)
 }
 
-// apply reads the file as nodes, so that a value such as the ID 007 reaches its flag as it was written.
-func apply(flags *pflag.FlagSet, names []string, path string, data []byte) error {
+// fill gives each of these flags that has no value yet the one that settings has for it.
+func fill(flags *pflag.FlagSet, names []string, settings *viper.Viper) error {
+	for _, name := range names {
+		flag := flags.Lookup(name)
+		if flag.Changed {
+			continue
+		}
+		switch given := settings.Get(name).(type) {
+		case string:
+			if err := flags.Set(name, given); err != nil {
+				return fmt.Errorf("%s: %w", Variable(name), err)
+			}
+		case written:
+			if err := set(flag, given.node); err != nil {
+				return given.at.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// written is a setting as it stands in the file.
+type written struct {
+	at   source.Position
+	node *yaml.Node
+}
+
+// verbatim decodes the file for viper, whose own codec would read the ID 007 as a number and put a node group's name in lower case.
+type verbatim struct {
+	path  string
+	names []string
+}
+
+func (v *verbatim) Decoder(string) (viper.Decoder, error) { return v, nil }
+
+func (v *verbatim) Decode(data []byte, settings map[string]any) error {
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
 		if line := source.InvalidLine(string(data)); line > 0 {
-			return source.Position{File: path, Line: line}.Errorf("%s", source.NotUTF8)
+			return source.Position{File: v.path, Line: line}.Errorf("%s", source.NotUTF8)
 		}
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", v.path, err)
 	} else if len(document.Content) == 0 || isNull(document.Content[0]) {
 		return nil
 	} else if document.Content[0].Kind != yaml.MappingNode {
-		return fmt.Errorf("%s: want lines of `key: value`, with the flags' names as keys", path)
+		return fmt.Errorf("%s: want lines of `key: value`, with the flags' names as keys", v.path)
 	}
-	seen := map[string]bool{}
 	for pair := range slices.Chunk(document.Content[0].Content, 2) {
-		at, name := source.Position{File: path, Line: pair[0].Line}, strings.ReplaceAll(pair[0].Value, "_", "-")
-		switch flag := flags.Lookup(name); {
-		case name == FileFlag || !slices.Contains(names, name):
-			return at.Errorf("there is no setting %q%s", pair[0].Value, cmp.Or(suggest.Hint(name, names), "; --help lists them"))
-		case seen[name]:
+		at, name := source.Position{File: v.path, Line: pair[0].Line}, strings.ReplaceAll(pair[0].Value, "_", "-")
+		switch _, seen := settings[name]; {
+		case !slices.Contains(v.names, name):
+			return at.Errorf("there is no setting %q%s", pair[0].Value, cmp.Or(suggest.Hint(name, v.names), "; --help lists them"))
+		case seen:
 			return at.Errorf("%s is set twice", name)
-		case !flag.Changed && !isNull(pair[1]):
-			if err := set(flag, pair[1]); err != nil {
-				return at.Errorf("%s: %w", name, err)
-			}
+		case isNull(pair[1]):
+			settings[name] = nil
+		default:
+			settings[name] = written{at, pair[1]}
 		}
-		seen[name] = true
 	}
 	return nil
 }
