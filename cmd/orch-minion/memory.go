@@ -22,8 +22,5 @@ func releaseMemoryWhenIdle(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
-	idle.AfterWork(ctx, quietBytes, garbageBytes, func() {
-		debug.FreeOSMemory()
-		releaseExecutable()
-	})
+	idle.AfterWork(ctx, quietBytes, garbageBytes, debug.FreeOSMemory)
 }
