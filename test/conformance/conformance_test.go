@@ -22,6 +22,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"orch/test/harness"
 )
 
 const (
@@ -37,6 +39,7 @@ func TestCases(t *testing.T) {
 	t.Cleanup(func() { syscall.Umask(umask) })
 	program := []string{*saltCall}
 	if *saltCall == "" {
+		harness.DependOnSources()
 		program = []string{filepath.Join(t.TempDir(), "orch-minion"), "call"}
 		output, err := exec.Command("go", "build", "-o", program[0], "orch/cmd/orch-minion").CombinedOutput()
 		require.NoError(t, err, "%s", output)

@@ -3,11 +3,13 @@ package harness
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 )
 
@@ -47,5 +49,15 @@ func Program(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
+	DependOnSources()
 	return filepath.Join(os.Getenv(binVariable), name)
 }
+
+// DependOnSources has `go test` forget a cached result when the programs' sources change, which the
+// test does not import. Go notes the folders that a test reads, but not those that its TestMain does.
+var DependOnSources = sync.OnceFunc(func() {
+	const root = "../.." // Tests run in a folder of test/.
+	for _, source := range []string{"go.mod", "cmd", "internal", "master", "minion", "orchestrate", "proto", "states"} {
+		_ = filepath.WalkDir(filepath.Join(root, source), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
