@@ -73,7 +73,9 @@ app: {tls: true}
 func TestANodeCannotChooseItsPillar(t *testing.T) {
 	restricted := sls.PillarOptions{Restrict: true, HarmlessGrains: []string{"os"}}
 	render := func(top string, options sls.PillarOptions) (string, error) {
-		pillar, err := sls.Pillar(t.Context(), newEnv("-- a.sls --\nsite: {{ grains.site }}\n-- top.sls --\nbase:\n"+top), options)
+		env := newEnv("-- a.sls --\nsite: {{ grains.site }}\n-- top.sls --\nbase:\n" + top)
+		env.Functions = builtins()
+		pillar, err := sls.Pillar(t.Context(), env, options)
 		return value.Repr(pillar), err
 	}
 	got, err := render("  'G@os:Debian and pool and G@id:web1': [a]", restricted)

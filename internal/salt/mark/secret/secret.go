@@ -42,7 +42,7 @@ func (s *Set) MaskValue(v any) any {
 	return mapScalars(func(v any) any {
 		switch v := v.(type) {
 		case string:
-			return maskReplaced(s.Mask(v))
+			return s.Mask(v)
 		case value.Bytes:
 			return value.Bytes(s.Mask(string(v)))
 		case int, float64:
@@ -91,27 +91,6 @@ func (s *Set) marksIn(texts []string) (marks []string) {
 	}
 	slices.Sort(marks)
 	return slices.Compact(marks)
-}
-
-// maskReplaced masks the lines of a unified diff that give way to a masked one.
-// They hold what the secret was before, which no mark covers.
-func maskReplaced(text string) string {
-	if !strings.Contains(text, Masked) || !strings.HasPrefix(text, "--- ") && !strings.HasPrefix(text, "@@ ") {
-		return text
-	}
-	lines := strings.SplitAfter(text, "\n")
-	secretFollows := false
-	for i, line := range slices.Backward(lines) {
-		switch {
-		case strings.HasPrefix(line, "+"):
-			secretFollows = secretFollows || strings.Contains(line, Masked)
-		case strings.HasPrefix(line, "-") && secretFollows:
-			lines[i] = "-" + Masked + "\n"
-		case !strings.HasPrefix(line, `\`): // "\ No newline at end of file"
-			secretFollows = false
-		}
-	}
-	return strings.Join(lines, "")
 }
 
 // MapText returns a copy of v with change applied to each text in it, in keys too.

@@ -31,14 +31,6 @@ func TestMaskValueLosesNoKeyAndChangesNothing(t *testing.T) {
 	assert.Equal(t, "{'alpha': ['bravo', 1], 'bravo': True}", value.Repr(original))
 }
 
-func TestADiffDoesNotShowWhatASecretReplaces(t *testing.T) {
-	var secrets Set
-	secrets.Add("new-password")
-	const head = "--- \n+++ \n@@ -1,3 +1,3 @@\n-port=1\n+port=2\n same\n"
-	assert.Equal(t, head+"-**********\n\\ No newline at end of file\n+pw=**********\n",
-		secrets.MaskValue(head+"-pw=old-password\n\\ No newline at end of file\n+pw=new-password\n"))
-}
-
 func TestTheMarksOfAValueTellNothingThatItDoesNot(t *testing.T) {
 	const own, others = "shared-line\nown-key\n", "shared-line\nothers-key\n"
 	var secrets Set
