@@ -15,7 +15,7 @@ func hasTriggers(tree fs.FS) bool {
 // checkTriggers checks the reactor and the schedule. It returns the SLS files that are reactions, and so hold no states.
 func (l *linter) checkTriggers() []string {
 	files, unread := trigger.Read(l.tree.fs)
-	set := trigger.Parse(files)
+	set := trigger.Parse(files, nil)
 	reactions, faults := set.Check(l.tree.fs)
 	for _, err := range slices.Concat(unread, set.Faults, faults, trigger.Misplaced(l.tree.fs)) {
 		l.add(Error, err)

@@ -34,7 +34,7 @@ func TestAnHourComesOnceWhenTheClocksChange(t *testing.T) {
 		{"America/New_York", "30 1 * * *", "2024-11-02T12:00:00Z", "03 01:30 EDT, 04 01:30 EST, "},
 		{"Europe/Berlin", "30 * * * *", "2024-10-27T00:00:00Z", "27 02:30 CEST, 27 02:30 CET, "},
 	} {
-		set := Parse(Files{"s.yaml": "schedule: {a: {function: test.ping, tgt: w1, timezone: " + c.zone + ", cron: '" + c.cron + "'}}"})
+		set := Parse(Files{"s.yaml": "schedule: {a: {function: test.ping, tgt: w1, timezone: " + c.zone + ", cron: '" + c.cron + "'}}"}, nil)
 		require.Empty(t, set.Faults)
 		now, err := time.Parse(time.RFC3339, c.from)
 		require.NoError(t, err)

@@ -65,9 +65,6 @@ func (s *Set) addSchedules(section any, at spot, secrets []string) {
 		schedule, err := parseSchedule(value.Str(key), entries.At(key), at.child(i), secrets)
 		if err != nil {
 			s.fault(err)
-			if _, isDict := entries.At(key).(*value.Dict); !isDict || key == "kwargs" {
-				s.strays = append(s.strays, at.child(i).position().Line)
-			}
 		} else if schedule == nil {
 			continue
 		} else if same := slices.IndexFunc(s.Schedules, func(other *Schedule) bool { return other.Name == schedule.Name }); same >= 0 {

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 func scheduleOf(t *testing.T, timing string) *Schedule {
 	t.Helper()
-	set := Parse(Files{"s.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', " + timing + "}"})
+	set := Parse(Files{"s.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', " + timing + "}"}, nil)
 	require.Empty(t, set.Faults)
 	return set.Schedules[0]
 }
@@ -74,47 +75,37 @@ func TestAnEntryThatMayBeCutShortDoesNotRun(t *testing.T) {
 	const schedules = "schedule:\n  whole:\n    function: test.ping\n    tgt: '*'\n    days: 1\n  cut:\n    function: state.orch\n    args: [patch]\n    days: 1\n\n"
 	for _, stray := range []string{"window: sat 02:00-06:00", " window: sat 02:00-06:00", "  window: sat 02:00-06:00", "  kwargs: {test: true}",
 		"<<<<<<< HEAD\n    kwargs: {test: true}", "// only on Saturdays\n    window: sat 02:00-06:00", "\twindow: sat 02:00-06:00"} {
-		set := Parse(Files{"e.yaml": schedules + stray + "\n"})
-		require.Len(t, set.Schedules, 1, "%s: %v", stray, set.Faults)
-		assert.Equal(t, "whole", set.Schedules[0].Name)
+		set := Parse(Files{"e.yaml": schedules + stray + "\n"}, nil)
+		assert.Empty(t, set.Schedules, stray)
+		assert.NotEmpty(t, set.Faults, stray)
 	}
 	for _, stray := range []string{"operator: ci", " operator: ci", "  operator: ci", "    operator: ci"} {
-		set := Parse(Files{"e.yaml": "reactor:\n  - a:\n      sls: salt://a.sls\n" + stray + "\n"})
+		set := Parse(Files{"e.yaml": "reactor:\n  - a:\n      sls: salt://a.sls\n" + stray + "\n"}, nil)
 		assert.Empty(t, set.Rules, stray)
 	}
-	set := Parse(Files{"e.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', days: 1, splay: 9223372036854775807ns}"})
+	set := Parse(Files{"e.yaml": "schedule:\n  s: {function: test.ping, tgt: '*', days: 1, splay: 9223372036854775807ns}"}, nil)
 	assert.Empty(t, set.Schedules)
 }
 
-func TestAnEntryThatIsNotYAMLLeavesTheOthers(t *testing.T) {
-	text := `reactor:
-- 'a': [salt://a.sls]
-- 'b':
-  - salt://b.sls
-   - more: x: y
-- 'c': [salt://c.sls]
-schedule:
-  one: {function: test.ping, tgt: '*', hours: 1}
-  two:
-    function: test.ping
-    tgt: *
-    hours: 1
-  three: {function: test.ping, tgt: '*', hours: 1}
-  three: {function: test.ping, tgt: '*', hours: 2}
-`
-	for _, text := range []string{text, strings.ReplaceAll(text, "\n", "\r\n")} {
-		set := Parse(Files{"e.yaml": text})
-		var kept, lines []string
-		for _, rule := range set.Rules {
-			kept = append(kept, rule.Pattern)
-		}
+func TestAFileThatIsNotYAMLKeepsItsEarlierEntries(t *testing.T) {
+	const sound = "schedule:\n  one: {function: test.ping, tgt: '*', hours: 1}\n"
+	const broken = sound + "  two:\n    function: test.ping\n    tgt: *\n    hours: 1\n"
+	names := func(set *Set) (names []string) {
 		for _, schedule := range set.Schedules {
-			kept = append(kept, schedule.Name)
+			names = append(names, schedule.Name)
 		}
-		for _, fault := range set.Faults {
-			lines = append(lines, strings.Fields(fault.Error())[0])
-		}
-		assert.Equal(t, []string{"a", "c", "one", "three"}, kept)
-		assert.Equal(t, []string{"e.yaml:5:", "e.yaml:11:", "e.yaml:14:"}, lines)
+		return names
+	}
+	for _, text := range []string{broken, strings.ReplaceAll(broken, "\n", "\r\n")} {
+		files := Files{"e.yaml": text, "f.yaml": strings.ReplaceAll(sound, "one", "other")}
+		first := Parse(files, nil)
+		assert.Equal(t, []string{"other"}, names(first))
+		assert.Regexp(t, `(?s)e.yaml:5: .*none of its entries is used`, errors.Join(first.Faults...))
+
+		edited := Parse(files, Parse(Files{"e.yaml": sound}, nil).Taken)
+		editedAgain := Parse(files, edited.Taken)
+		assert.Equal(t, []string{"one", "other"}, names(editedAgain))
+		assert.Regexp(t, `(?s)e.yaml:5: .*stay as they were`, errors.Join(editedAgain.Faults...))
+		assert.Empty(t, Parse(Files{}, editedAgain.Taken).Schedules, "deleting a file ends its entries")
 	}
 }

@@ -37,7 +37,7 @@ func TestAScheduleWithASecretIsLeftOut(t *testing.T) {
   tagged: {function: test.arg, tgt: w1, hours: 1, kwargs: {k: !secret hunter2}}
   quoted: {function: test.arg, tgt: w1, hours: 1, args: ['k=!secret hunter3']}
   plain: {function: test.arg, tgt: w1, hours: 1}
-`})
+`}, nil)
 	require.Len(t, set.Schedules, 1)
 	assert.Equal(t, "plain", set.Schedules[0].Name)
 	require.Len(t, set.Faults, 2)

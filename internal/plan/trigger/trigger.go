@@ -58,36 +58,72 @@ type Set struct {
 	Rules     []*Rule
 	Schedules []*Schedule
 	Faults    []error
-
-	// strays are the lines of the file at hand that stand where an entry would, and are none.
-	strays []int
+	// Taken is the text from which each file's entries are.
+	Taken Files
 }
 
-// Parse reads the entries. One that is broken does not stop the others.
-func Parse(files Files) *Set {
-	set := &Set{}
+// Parse reads the entries. One that is broken does not stop the others. A file in which
+// they cannot be told apart is refused, and its text in earlier, if it has one, stands in.
+func Parse(files, earlier Files) *Set {
+	set := &Set{Taken: Files{}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		document := set.parseYAML(name, files[name])
-		root := spot{func(line int) source.Position { return source.At(name, files[name], line) }, document.Root}
-		sections, isDict := document.Value.(*value.Dict)
-		if !isDict && document.Value != nil {
-			set.fault(root.errorf("want the keys reactor and schedule here"))
-		}
-		for i, key := range sections.Keys() {
-			switch section, at := sections.At(key), root.child(i); {
-			case section == nil && (key == "reactor" || key == "schedule"):
-			case key == "reactor":
-				set.addRules(section, at)
-			case key == "schedule":
-				set.addSchedules(section, at, document.Secrets)
-			default:
-				set.strays = append(set.strays, at.position().Line)
-				set.fault(at.errorf("want reactor or schedule, not %q%s", value.Str(key), suggest.Hint(value.Str(key), []string{"reactor", "schedule"})))
+		if err := set.addFile(name, files[name]); err != nil {
+			set.fault(err)
+			if text, found := earlier[name]; found && set.addFile(name, text) == nil {
+				set.fault(source.Position{File: name}.Errorf("its entries stay as they were before this edit"))
+			} else {
+				set.fault(source.Position{File: name}.Errorf("none of its entries is used"))
 			}
 		}
-		set.dropCutShort(name, files[name])
 	}
 	return set
+}
+
+func (s *Set) addFile(name, text string) error {
+	origin := func(line int) source.Position { return source.At(name, text, line) }
+	document, err := saltyaml.Parse(text)
+	if fault, failed := errors.AsType[*saltyaml.Error](err); failed {
+		return spot{origin, saltyaml.Place{Line: fault.Line}}.errorf("%s", fault.Message)
+	}
+	root := spot{origin, document.Root}
+	if err := checkOutline(document.Value, root); err != nil {
+		return err
+	}
+	s.Taken[name] = text
+	sections, _ := document.Value.(*value.Dict)
+	for i, key := range sections.Keys() {
+		switch section := sections.At(key); {
+		case section == nil:
+		case key == "reactor":
+			s.addRules(section, root.child(i))
+		default:
+			s.addSchedules(section, root.child(i), document.Secrets)
+		}
+	}
+	return nil
+}
+
+// checkOutline looks for a line that stands where a section or a schedule would, and is none.
+// It may be the window, the test or the operator of the entry above, which must not run without.
+func checkOutline(file any, root spot) error {
+	sections, isDict := file.(*value.Dict)
+	if !isDict && file != nil {
+		return root.errorf("want the keys reactor and schedule here")
+	}
+	known := []string{"reactor", "schedule"}
+	for i, key := range sections.Keys() {
+		at, name := root.child(i), value.Str(key)
+		if !slices.Contains(known, name) {
+			return at.errorf("want reactor or schedule, not %q%s", name, suggest.Hint(name, known))
+		}
+		schedules, _ := sections.At(key).(*value.Dict)
+		for j, entry := range schedules.Keys() {
+			if _, isDict := schedules.At(entry).(*value.Dict); name == "schedule" && (!isDict || entry == "kwargs") {
+				return at.child(j).errorf("%s is no schedule; indent it under the one that it belongs to, or give it its settings", value.Str(entry))
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Set) fault(err error) { s.Faults = append(s.Faults, err) }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"orch/internal/daemon/idle"
 	"orch/internal/plan/trigger"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/glob"
@@ -140,7 +141,7 @@ func (t *Triggers) take(ctx context.Context, q *queue, reaction *proto.Reaction)
 	e := t.current.Load()
 	at := slices.IndexFunc(e.Rules, func(rule *trigger.Rule) bool { return rule.Key() == q.rule })
 	if at < 0 && len(e.Faults)+len(e.unread) > 0 {
-		sleep(ctx, retryAfter) // the rule may only be broken
+		idle.Pause(ctx, retryAfter) // the rule may only be broken
 		return false
 	} else if at < 0 {
 		// Deleting a rule is how an operator ends a storm.
@@ -153,7 +154,7 @@ func (t *Triggers) take(ctx context.Context, q *queue, reaction *proto.Reaction)
 		q.pace = rate.NewLimiter(limit, rule.Rate.Count)
 	}
 	if owed := 1 - q.pace.Tokens(); owed > 0 {
-		sleep(ctx, time.Duration(min(owed/float64(limit), retryAfter.Seconds())*float64(time.Second)))
+		idle.Pause(ctx, time.Duration(min(owed/float64(limit), retryAfter.Seconds())*float64(time.Second)))
 		return false
 	}
 	select {
@@ -167,7 +168,7 @@ func (t *Triggers) take(ctx context.Context, q *queue, reaction *proto.Reaction)
 		if ctx.Err() == nil && t.warning.Allow() {
 			t.Log.Error().Err(err).Msg("reactions wait until the tree can be read")
 		}
-		sleep(ctx, retryAfter)
+		idle.Pause(ctx, retryAfter)
 		return false
 	}
 	// A reaction that decides to do nothing is free, or a busy tag would use up the turns of the events that matter.

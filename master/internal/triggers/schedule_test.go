@@ -12,6 +12,7 @@ import (
 
 	"orch/internal/plan/trigger"
 	"orch/internal/rpc/wire"
+	"orch/master/internal/content"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
@@ -21,11 +22,11 @@ import (
 
 // A window cannot be waited for, so this passes the time itself.
 func TestAPlanStartsOnlyInItsWindowAndIsPausedWhenThatCloses(t *testing.T) {
-	set := trigger.Parse(trigger.Files{"s.yaml": "schedule: {patch: {function: state.orchestrate, args: [patch], days: 7, timezone: UTC, window: 'sat 02:00-06:00'}}"})
+	set := trigger.Parse(trigger.Files{"s.yaml": "schedule: {patch: {function: state.orchestrate, args: [patch], days: 7, timezone: UTC, window: 'sat 02:00-06:00'}}"}, nil)
 	require.Empty(t, set.Faults)
 	st := &store.Store{}
 	feed := events.NewFeed(st)
-	triggers := New(Config{Store: st, Feed: feed, Jobs: jobs.New(st, nil, nil, fleet.New(fleet.Config{}, st, nil, feed), feed), Log: zerolog.Nop()})
+	triggers := New(Config{Store: st, Feed: feed, Jobs: jobs.New(st, nil, nil, fleet.New(fleet.Config{}, st, nil, feed), feed), Trees: &content.Trees{}, Log: zerolog.Nop()})
 	var calls []wire.Method
 	triggers.act = func(_ context.Context, _ Actor, method wire.Method, _ protobuf.Message) (protobuf.Message, error) {
 		if method == wire.RunsList {

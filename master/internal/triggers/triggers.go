@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/daemon/idle"
 	"orch/internal/plan/trigger"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/source"
@@ -112,7 +113,7 @@ func (t *Triggers) Reload() {
 		time.Sleep(content.Quiet)
 		earlier := next
 		if next = t.read(last); next.equal(earlier) {
-			next.Set = trigger.Parse(next.files)
+			next.Set = trigger.Parse(next.files, last.Taken)
 			t.current.Store(next)
 			return
 		}
@@ -231,7 +232,7 @@ func (t *Triggers) Run(ctx context.Context, act Act) {
 			t.wake(q)
 		}
 	})
-	for reported := t.current.Load(); ctx.Err() == nil; sleep(ctx, tickInterval) {
+	for reported := t.current.Load(); ctx.Err() == nil; idle.Pause(ctx, tickInterval) {
 		if t.Reload(); t.current.Load() != reported {
 			reported = t.current.Load()
 			t.working.Go(func() { t.Report(ctx) })
@@ -245,22 +246,11 @@ func (t *Triggers) Run(ctx context.Context, act Act) {
 	t.working.Wait()
 }
 
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	if duration > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(duration):
-		}
-	}
-	return ctx.Err() == nil
-}
-
 // call asks until it is answered or refused, or ctx has ended.
 func (t *Triggers) call(ctx context.Context, actor Actor, method wire.Method, request protobuf.Message) (protobuf.Message, error) {
 	for {
 		response, err := t.act(ctx, actor, method, request)
-		if !errors.Is(err, wire.ErrUnavailable) || !sleep(ctx, retryAfter) {
+		if !errors.Is(err, wire.ErrUnavailable) || !idle.Pause(ctx, retryAfter) {
 			return response, err
 		}
 	}
