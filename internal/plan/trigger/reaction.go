@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
 	"orch/internal/salt/saltyaml"
@@ -132,7 +133,7 @@ func (r *reaction) action(name string, body any, at spot) (Action, error) {
 		c.keywords.Set("limit", limit)
 	}
 	r.revealCall(&c)
-	keys := map[string]wire.Method{"wheel.key.accept": wire.KeysAccept, "wheel.key.reject": wire.KeysReject, "wheel.key.delete": wire.KeysDelete}
+	keys := map[string]wire.Method{"wheel.key.accept": calls.KeysAccept.Method, "wheel.key.reject": calls.KeysReject.Method, "wheel.key.delete": calls.KeysDelete.Method}
 	switch {
 	case kind == "runner" && (isPlan(function) || function == "state.sls"):
 		return c.plan()

@@ -12,7 +12,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/plan/trigger"
-	"orch/internal/rpc/wire"
+	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -121,8 +121,7 @@ func (t *Triggers) isActive(ctx context.Context, state *proto.Schedule) bool {
 	if state.Run == "" {
 		return false
 	}
-	list, _ := t.call(ctx, actorOf(state), wire.RunsList, &proto.RunListRequest{}) // it fails only when the master is stopping
-	runs, _ := list.(*proto.RunList)
+	runs, _ := calls.RunsList.Ask(ctx, t.as(actorOf(state)), &proto.RunListRequest{}) // it fails only when the master is stopping
 	return slices.ContainsFunc(runs.GetRuns(), func(run *proto.RunSummary) bool { return run.Run == state.Run && run.EndedMs == 0 })
 }
 
@@ -130,7 +129,7 @@ func (t *Triggers) isActive(ctx context.Context, state *proto.Schedule) bool {
 func (t *Triggers) pause(ctx context.Context, state *proto.Schedule) (event string, data *value.Dict) {
 	if state.PauseMs = 0; !t.isActive(ctx, state) {
 		return "", nil
-	} else if _, err := t.call(ctx, actorOf(state), wire.RunsPause, &proto.RunOrder{Run: state.Run, IdempotencyKey: state.Key + " pause"}); err != nil {
+	} else if _, err := calls.RunsPause.Ask(ctx, t.as(actorOf(state)), &proto.RunOrder{Run: state.Run, IdempotencyKey: state.Key + " pause"}); err != nil {
 		return "", nil // it is ending anyway
 	}
 	state.Comment = "paused when its window closed; go on with `orchctl runs resume " + state.Run + "`"

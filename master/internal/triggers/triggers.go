@@ -21,6 +21,7 @@ import (
 
 	"orch/internal/daemon/idle"
 	"orch/internal/plan/trigger"
+	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/source"
 	"orch/master/internal/content"
@@ -246,49 +247,52 @@ func (t *Triggers) Run(ctx context.Context, act Act) {
 	t.working.Wait()
 }
 
-// call asks until it is answered or refused, or ctx has ended.
-func (t *Triggers) call(ctx context.Context, actor Actor, method wire.Method, request protobuf.Message) (protobuf.Message, error) {
-	for {
+// as makes an actor's calls. It asks until it is answered or refused, or ctx has ended.
+func (t *Triggers) as(actor Actor) calls.Caller {
+	return func(ctx context.Context, method wire.Method, request, answer protobuf.Message) error {
 		response, err := t.act(ctx, actor, method, request)
-		if !errors.Is(err, wire.ErrUnavailable) || !idle.Pause(ctx, retryAfter) {
-			return response, err
+		for errors.Is(err, wire.ErrUnavailable) && idle.Pause(ctx, retryAfter) {
+			response, err = t.act(ctx, actor, method, request)
 		}
+		if err == nil {
+			protobuf.Merge(answer, response)
+		}
+		return err
 	}
 }
 
 // perform does an action, once for each key. It returns the job or the run that it started, if any.
 func (t *Triggers) perform(ctx context.Context, actor Actor, action trigger.Action, key string) (job, run string, err error) {
-	var response protobuf.Message
+	var startedJob *proto.JobRef
+	var startedRun *proto.RunStartResponse
 	switch {
 	case action.Job != nil:
 		request := protobuf.CloneOf(action.Job)
 		request.IdempotencyKey = key
-		response, err = t.call(ctx, actor, wire.JobsStart, request)
+		startedJob, err = calls.JobsStart.Ask(ctx, t.as(actor), request)
 	case action.Run != nil:
 		request := protobuf.CloneOf(action.Run)
 		request.IdempotencyKey = key
-		response, err = t.call(ctx, actor, wire.RunsStart, request)
-	case action.KeyMethod == wire.KeysAccept:
+		startedRun, err = calls.RunsStart.Ask(ctx, t.as(actor), request)
+	case action.KeyMethod == calls.KeysAccept.Method:
 		err = t.accept(ctx, actor, action.Key)
 	default:
-		_, err = t.call(ctx, actor, action.KeyMethod, &proto.Name{Name: action.Key.Id})
+		err = t.as(actor)(ctx, action.KeyMethod, &proto.Name{Name: action.Key.Id}, &proto.Key{})
 	}
 	if err != nil {
 		return "", "", action.At.Errorf("%w", err)
 	}
-	startedJob, _ := response.(*proto.JobRef)
-	startedRun, _ := response.(*proto.RunStartResponse)
 	return startedJob.GetJob(), startedRun.GetRun(), nil
 }
 
 // accept takes only a key that waits. For another, it would replace a node's roles or undo a rejection.
 func (t *Triggers) accept(ctx context.Context, actor Actor, assignment *proto.Assignment) error {
-	response, err := t.call(ctx, Actor{Name: actor.Name}, wire.KeysList, &proto.Empty{})
+	list, err := calls.KeysList.Ask(ctx, t.as(Actor{Name: actor.Name}), &proto.Empty{})
 	decided := func(key *proto.Key) bool {
 		return key.Id == assignment.Id && key.State != proto.KeyState_KEY_STATE_WAITING
 	}
-	if err == nil && !slices.ContainsFunc(response.(*proto.KeyList).Keys, decided) {
-		_, err = t.call(ctx, actor, wire.KeysAccept, assignment)
+	if err == nil && !slices.ContainsFunc(list.Keys, decided) {
+		_, err = calls.KeysAccept.Ask(ctx, t.as(actor), assignment)
 	}
 	return err
 }
