@@ -13,6 +13,7 @@ import (
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
+	"orch/master/internal/access"
 	"orch/master/internal/bus"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
@@ -116,4 +117,16 @@ func (a *API) coveredDrift(_ context.Context, c *caller, request *proto.DriftReq
 		}
 	})
 	return list, nil
+}
+
+func (a *API) eventsWait(ctx context.Context, c *caller, request *proto.EventsRequest) (*proto.EventsResponse, error) {
+	return a.Events.Wait(ctx, request, func(tag string) bool { return c.Admin || access.IsMastersTag(tag) })
+}
+
+func bareEvents(_ context.Context, _ *caller, _ *proto.EventsRequest, answer func() (*proto.EventsResponse, error)) (*proto.EventsResponse, error) {
+	response, err := answer()
+	for i := 0; err == nil && i < len(response.Events); i++ {
+		response.Events[i], err = access.BareEvent(response.Events[i])
+	}
+	return response, err
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
+	"orch/master/internal/access"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/proto"
@@ -129,4 +131,36 @@ func idsOf(nodes []*fleet.Node) []string {
 		ids[i] = node.ID()
 	}
 	return ids
+}
+
+// selectWithoutPillar refuses a target on pillar, since who matches it would spell the pillar out.
+func selectWithoutPillar(c *caller, census fleet.Census, expression string) ([]*fleet.Node, error) {
+	expr, err := census.Parse(expression)
+	if err != nil {
+		return nil, err
+	} else if expr.UsesPillar() {
+		return nil, access.Denial(c.Name + " is not allowed to match on pillar, which is for administrators; use roles, IDs or grains")
+	}
+	return census.MatchUntrusted(expr)
+}
+
+func (a *API) coveredKeys(_ context.Context, c *caller, _ *proto.Empty, _ func() (*proto.KeyList, error)) (*proto.KeyList, error) {
+	list := &proto.KeyList{}
+	for _, node := range c.Covered(a.Fleet.Census().Nodes) {
+		list.Keys = append(list.Keys, node.Key)
+	}
+	return list, nil
+}
+
+func (a *API) coveredNodes(_ context.Context, c *caller, request *proto.NodesRequest, answer func() (*proto.NodeList, error)) (_ *proto.NodeList, err error) {
+	census := a.Fleet.Census()
+	census.Nodes = c.Covered(census.Nodes)
+	if c.nodes, err = selectWithoutPillar(c, census, cmp.Or(request.Target, "*")); err != nil {
+		return nil, err
+	} else if len(c.nodes) > 0 {
+		return answer()
+	} else if request.Target != "" {
+		return nil, errNoMatch(request.Target)
+	}
+	return &proto.NodeList{}, nil
 }

@@ -131,6 +131,56 @@ func (a *API) jobsKill(_ context.Context, _ *caller, job *proto.Name) (*proto.Em
 	return empty(a.Store.Update(func(tx *store.Tx) error { return a.Jobs.Kill(tx, job.Name) }))
 }
 
-func (a *API) eventsWait(ctx context.Context, c *caller, request *proto.EventsRequest) (*proto.EventsResponse, error) {
-	return a.Events.Wait(ctx, request, func(tag string) bool { return c.Admin || access.IsMastersTag(tag) })
+func (a *API) allowedJob(_ context.Context, c *caller, request *proto.JobRequest, answer func() (*proto.JobRef, error)) (_ *proto.JobRef, err error) {
+	if repeated, err := a.repeatOf(c, request); repeated != nil || err != nil {
+		return repeated, err
+	}
+	if c.nodes, err = selectWithoutPillar(c, a.Fleet.Census(), request.Target); err != nil {
+		return nil, err
+	}
+	c.entry.Nodes = idsOf(c.nodes)
+	if err := c.Job(request.Call, c.nodes); err != nil {
+		return nil, err
+	} else if len(c.nodes) == 0 {
+		return nil, errNoMatch(request.Target)
+	}
+	return answer()
+}
+
+func (a *API) ownReturns(_ context.Context, c *caller, request *proto.JobWaitRequest, answer func() (*proto.JobProgress, error)) (*proto.JobProgress, error) {
+	job, err := a.Jobs.Find(request.Job)
+	if err != nil {
+		return nil, err
+	}
+	progress, err := answer()
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.ReadsJob(job):
+		return access.BareProgress(progress), nil
+	case job.Run != "":
+		// A plan's author may take it past its operator's nodes.
+		access.BareOutside(progress, c.Covered(a.Fleet.Census().Nodes))
+	}
+	return progress, nil
+}
+
+func ownArguments(_ context.Context, c *caller, _ *proto.JobListRequest, answer func() (*proto.JobList, error)) (*proto.JobList, error) {
+	list, err := answer()
+	for _, summary := range list.GetJobs() {
+		if !c.ReadsJob(summary.Job) {
+			summary.Job = access.BareJob(summary.Job)
+		}
+	}
+	return list, err
+}
+
+func (a *API) ownJob(_ context.Context, c *caller, id *proto.Name, answer func() (*proto.Empty, error)) (*proto.Empty, error) {
+	job, err := a.Jobs.Find(id.Name)
+	if err != nil {
+		return nil, err
+	} else if !c.ReadsJob(job) {
+		return nil, c.Denied("kill job %s, which is not its own", job.Id)
+	}
+	return answer()
 }

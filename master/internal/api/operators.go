@@ -47,3 +47,7 @@ func (a *API) cutOffOperator(operator *proto.Operator, err error) (*proto.Operat
 	}
 	return operator, err
 }
+
+func onlyItself(_ context.Context, c *caller, _ *proto.Empty, _ func() (*proto.OperatorList, error)) (*proto.OperatorList, error) {
+	return &proto.OperatorList{Operators: []*proto.Operator{c.Operator}}, nil
+}

@@ -3,8 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"orch/internal/rpc/calls"
+	"orch/internal/salt/target"
+	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/master/internal/runs"
 	"orch/proto"
@@ -41,4 +44,89 @@ func (c *caller) permit(request *proto.RunRequest) runs.Permit {
 		}
 		return cmp.Or(c.Run(request, limitedTo), c.Reach(request, reached))
 	}
+}
+
+// checkRun asks the rules about every node that a run is limited to.
+func (a *API) checkRun(c *caller, request *proto.RunRequest) error {
+	nodes, err := selectWithoutPillar(c, a.Fleet.Census(), cmp.Or(request.Limit, "*"))
+	if err != nil {
+		return err
+	}
+	return c.Run(request, inCluster(nodes, request.Cluster))
+}
+
+func inCluster(nodes []*fleet.Node, cluster string) []*fleet.Node {
+	return slices.DeleteFunc(nodes, func(node *fleet.Node) bool { return cluster != "" && node.Key.Cluster != cluster })
+}
+
+// checkRunLike is checkRun for a run that has started. Its limit may match other nodes by now.
+func (a *API) checkRunLike(c *caller, summary *proto.RunSummary) error {
+	nodes, err := a.Runs.LimitedTo(summary.Run)
+	if err != nil {
+		return err
+	}
+	limit, err := target.Parse(cmp.Or(summary.Limit, "*"), a.Fleet.Groups())
+	if err != nil || limit.UsesPillar() || c.Run(&proto.RunRequest{Plan: summary.Plan}, nodes) != nil {
+		// The cause may quote its limit.
+		return c.Denied("direct run %s", summary.Run)
+	}
+	return nil
+}
+
+func (a *API) allowedPreview(_ context.Context, c *caller, request *proto.RunRequest, answer func() (*proto.RunPreview, error)) (*proto.RunPreview, error) {
+	if err := a.checkRun(c, request); err != nil {
+		return nil, err
+	}
+	return answer()
+}
+
+func (a *API) allowedRun(_ context.Context, c *caller, request *proto.RunRequest, answer func() (*proto.RunStartResponse, error)) (*proto.RunStartResponse, error) {
+	if err := a.checkRun(c, request); err != nil {
+		return nil, err
+	}
+	return answer()
+}
+
+func bareRuns(_ context.Context, c *caller, _ *proto.RunListRequest, answer func() (*proto.RunList, error)) (*proto.RunList, error) {
+	list, err := answer()
+	for i, summary := range list.GetRuns() {
+		if !c.OwnsRun(summary) {
+			list.Runs[i] = access.BareSummary(summary)
+		}
+	}
+	return list, err
+}
+
+// allowedDetails shows a run whole to its own operator, and to those who could have started it.
+func (a *API) allowedDetails(_ context.Context, c *caller, _ *proto.RunWaitRequest, answer func() (*proto.RunProgress, error)) (*proto.RunProgress, error) {
+	progress, err := answer()
+	if err != nil || c.OwnsRun(progress.View.Summary) || a.checkRunLike(c, progress.View.Summary) == nil {
+		return progress, err
+	}
+	return access.BareRun(progress), nil
+}
+
+func (a *API) allowedOrder(ctx context.Context, c *caller, order *proto.RunOrder, answer func() (*proto.RunOrderResponse, error)) (*proto.RunOrderResponse, error) {
+	progress, err := a.Runs.Wait(ctx, &proto.RunWaitRequest{Run: order.Run, Detail: proto.RunWaitRequest_SUMMARY, NoEvents: true})
+	if err != nil {
+		return nil, err
+	} else if err := a.checkRunLike(c, progress.View.Summary); err != nil {
+		return nil, err
+	}
+	return answer()
+}
+
+// allowedMigrations counts the list as a preview of `migrate`, since it is drawn from pillar.
+func (a *API) allowedMigrations(_ context.Context, c *caller, request *proto.MigrationsRequest, answer func() (*proto.MigrationList, error)) (*proto.MigrationList, error) {
+	if a.checkRun(c, &proto.RunRequest{Plan: "migrate", Cluster: request.Cluster}) != nil && a.checkRun(c, &proto.RunRequest{Plan: "update", Cluster: request.Cluster}) != nil {
+		return nil, c.Denied("list migrations, which takes the plan update or migrate on the whole cluster")
+	}
+	return answer()
+}
+
+func (a *API) allowedAddons(_ context.Context, c *caller, request *proto.AddonsRequest, answer func() (*proto.AddonPlan, error)) (*proto.AddonPlan, error) {
+	if err := a.checkRun(c, &proto.RunRequest{Plan: "addons", Cluster: request.Cluster}); err != nil {
+		return nil, err
+	}
+	return answer()
 }
