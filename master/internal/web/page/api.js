@@ -54,7 +54,8 @@ export async function post(path, given) {
  */
 export async function follow(path, after, signal, each) {
   const reader = (await send(path, { signal, headers: { 'Last-Event-ID': after } })).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = '', read; !(read = await reader.read()).done;) {
+  let rest = '';
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const blocks = (rest + read.value).split('\n\n');
     rest = blocks.pop();
     for (const block of blocks) {
