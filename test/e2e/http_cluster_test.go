@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"orch/test/harness"
 )
 
@@ -38,6 +40,8 @@ func TestClusterServesHTTPFromItsActiveMaster(t *testing.T) {
 		active = cluster.Active()
 		return serves(active) && standsBy(active.Others()[0]) && standsBy(active.Others()[1])
 	})
+	// It cannot know whether the token's operator has been revoked.
+	assert.NotRegexp(t, "go_|process_|orch_build_info|_total", webOf(active.Others()[0]).Get("/metrics").Is(200).Body)
 	webOf(active.Others()[0]).As(token + "0").Get("/metrics").Is(401)
 	active.Kill()
 	harness.Await(t, "another master to serve", func() bool { return serves(cluster.Active(active)) })

@@ -14,18 +14,20 @@ import (
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/master/internal/store"
 	"orch/proto"
 )
 
-// metrics are those of the process, which a standby has too.
+// metrics are those of the process.
 type metrics struct {
-	registry          *prometheus.Registry
+	// health holds only what /healthz tells anyone.
+	registry, health  *prometheus.Registry
 	requests, results *prometheus.CounterVec
 }
 
 func newMetrics(s *Server) *metrics {
-	m := &metrics{registry: prometheus.NewRegistry()}
+	m := &metrics{registry: prometheus.NewRegistry(), health: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(m.registry)
 	m.requests = add.NewCounterVec(prometheus.CounterOpts{Name: "orch_http_requests_total", Help: "Requests that have ended."}, []string{"route", "code"})
@@ -36,6 +38,7 @@ func newMetrics(s *Server) *metrics {
 		}
 	}
 	add.NewGauge(prometheus.GaugeOpts{Name: "orch_build_info", Help: "The master's version.", ConstLabels: prometheus.Labels{"version": version.Version}}).Set(1)
+	add = promauto.With(m.health)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_active", Help: "1 on the master that serves the fleet."}, func() float64 { return oneIf(s.term.Load() != nil) })
 	if s.Cluster != nil {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "orch_master_peers", Help: "The other masters that this one is connected to."}, func() float64 { return float64(s.Cluster.Peers()) })
@@ -69,10 +72,12 @@ func (m *metrics) countResult(_ *store.Tx, _ *proto.Job, outcome *proto.Outcome)
 
 func showMetrics(r *request) (any, error) {
 	fleet := prometheus.NewRegistry()
+	shown := prometheus.Gatherers{r.server.metrics.health, r.server.metrics.registry, fleet}
 	if token := r.bearerToken(); token == "" {
 		return nil, errNoToken
 	} else if r.term == nil {
-		// A standby has not read the log, so it cannot know who has been revoked. Nor has it anything to say of the fleet.
+		// A standby has not read the log, so it cannot know who has been revoked.
+		shown = prometheus.Gatherers{r.server.metrics.health}
 		if _, err := r.server.Tokens.Read(token); err != nil {
 			return nil, err
 		}
@@ -81,7 +86,7 @@ func showMetrics(r *request) (any, error) {
 	} else if err := r.measureFleet(fleet); err != nil {
 		return nil, err
 	}
-	promhttp.HandlerFor(prometheus.Gatherers{r.server.metrics.registry, fleet}, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(r.w, r.Request)
+	promhttp.HandlerFor(shown, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(r.w, r.Request)
 	return nil, nil
 }
 
@@ -118,7 +123,9 @@ func (r *request) measureFleet(into *prometheus.Registry) error {
 func showHealth(r *request) (any, error) {
 	health := value.NewDict("status", r.server.role())
 	if r.server.Cluster != nil {
+		damage, copies := r.server.Cluster.Damage()
 		health.Set("peers", r.server.Cluster.Peers())
+		document.WithAny(health, "damaged", damage != "", "damaged_copies", copies)
 	}
 	return health, nil
 }

@@ -221,7 +221,7 @@ paths:
     get:
       summary: Metrics for Prometheus
       responses:
-        "200": {description: Those of the fleet only on the active master, content: {text/plain: {}}}
+        "200": {description: A standby gives only what /healthz says, content: {text/plain: {}}}
         default: {$ref: "#/components/responses/Refused"}
   /:
     get:
@@ -296,6 +296,8 @@ components:
       properties:
         status: {type: string, enum: [active, standby, starting]}
         peers: {type: integer, description: "In a cluster, the other masters that it is connected to."}
+        damaged: {type: boolean, description: Present until its damaged log has been rebuilt.}
+        damaged_copies: {type: integer, description: "The damaged logs that it has set aside, if any."}
     Operator:
       type: object
       required: [name, admin, rules, key]
