@@ -23,6 +23,13 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
+	command.PreRunE = func(*cobra.Command, []string) error {
+		// An unset shell variable must not turn into every node at once.
+		if command.Flags().Changed("batch") && f.batch == "" {
+			return errors.New("--batch is empty; leave it out to start every node at once")
+		}
+		return nil
+	}
 	command.Flags().StringVar(&f.batch, "batch", "", "how many nodes at a time: a `count` or a percentage (default: all)")
 	command.Flags().StringVar(&f.maxFailures, "max-failures", "", "how many nodes of a batch may fail before the rest are skipped: a `count` or a percentage (default: none)")
 	command.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long each node may take")

@@ -92,8 +92,10 @@ func TestSaltAPISessions(t *testing.T) {
 
 	said := admin.Post("/", `[{"client": "local", "tgt": "w1", "fun": "test.arg", "arg": ["password=!secret hunter2"]},
 		{"client": "runner", "fun": "state.orch", "arg": ["ping", "pillar={tgt: !secret hunter3}"]}]`).Body
+	said += admin.Post("/", `{"client": "local", "tgt": "w1", "fun": "test.arg", "kwarg": {"key": {"of": ["!secret hunter4"]}}}`).Is(200).Body
+	assert.Contains(t, said, `"kwargs":{"key":{"of":["**********"]}}`)
 	assert.Contains(t, f.Ctl("audit").Exits(0).Stdout, "test.arg password=")
-	assert.NotRegexp(t, "hunter[23]", said+f.JSON("audit").Exits(0).Stdout+f.Master.Stderr())
+	assert.NotRegexp(t, "hunter[234]", said+f.JSON("audit").Exits(0).Stdout+f.Master.Stderr())
 }
 
 func TestSaltAPINeverTakesSilenceForSuccess(t *testing.T) {
@@ -105,9 +107,10 @@ func TestSaltAPINeverTakesSilenceForSuccess(t *testing.T) {
 		t.Helper()
 		assert.JSONEq(t, `{"return": [`+want+`]}`, web.Post("/", fmt.Sprintf(command, args...)).Is(200).Body)
 	}
-	returns(`{"w1": true}, {"w2": false}`, `{"client": "local_batch", "tgt": ["w1", "w2"], "tgt_type": "list", "fun": "test.ping", "batch_wait": "0"}`)
+	returns(`{"w2": false}, {"w1": true}`, `{"client": "local_batch", "tgt": ["w1", "w2"], "tgt_type": "list", "fun": "test.ping", "batch_wait": "0"}`)
 	returns(`{"w1": true, "gone": false}`, `{"client": "local", "tgt": "w1, gone", "tgt_type": "list", "fun": "test.ping"}`)
 	returns(`{"up": ["db1", "w1"], "down": ["w2"]}, ["w2"]`, `[{"client": "runner", "fun": "manage.status"}, {"client": "runner", "fun": "manage.down", "tgt": "w*"}]`)
+	returns(`{"up": ["w1"], "down": ["gone"]}`, `{"client": "runner", "fun": "manage.status", "tgt": "w1,gone", "tgt_type": "list"}`)
 	full := web.Post("/", `{"client": "local", "tgt": "w*", "fun": "test.echo", "kwarg": {"text": "1"}, "full_return": true}`).Is(200).Body
 	assert.Contains(t, full, `"w1":{"ret":"1","retcode":0,`)
 	assert.Contains(t, full, `"w2":{"ret":false,"retcode":1,`)
@@ -134,4 +137,25 @@ func TestSaltAPINeverTakesSilenceForSuccess(t *testing.T) {
 	for _, text := range []string{`"salt_|-ping_|-ping_|-function":{`, `"result":false`, `"w2":{"status":"unreachable"`, `"retcode":1`, `"success":false`} {
 		assert.Contains(t, plan, text)
 	}
+}
+
+func TestSaltAPIStopsABatchAndAppliesNoMisspeltTest(t *testing.T) {
+	t.Parallel()
+	f, web := httpFleet(t, "")
+	ran := func(extra string) (count int) {
+		dir := t.TempDir()
+		web.Post("/", fmt.Sprintf(`{"client": "local_batch", "tgt": "*", "fun": "cmd.run", "arg": ["mktemp -p %s; exit 1"], "batch": 1%s}`, dir, extra)).Is(200)
+		files, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		return len(files)
+	}
+	assert.Equal(t, 1, ran(`, "failhard": false`))
+	assert.Equal(t, 2, ran(`, "max_failures": 1`))
+
+	for _, arguments := range []string{`"arg": ["motd", "Test=True"]`, `"arg": ["motd"], "kwarg": {"Test": true}`} {
+		answer := web.Post("/", `{"client": "local", "tgt": "w1", "fun": "state.apply", "full_return": true, `+arguments+`}`).Is(200).Body
+		assert.Contains(t, answer, `"retcode":1`)
+		assert.Contains(t, answer, "Test")
+	}
+	assert.NoFileExists(t, f.Path("motd-w1"))
 }

@@ -164,6 +164,12 @@ func TestHTTPNamesTheCauseOfABadRequest(t *testing.T) {
 		{"POST /api/v1/jobs", `{"target": "*", "function": "test.ping", "timeout": 0}`, 400, "more than zero"},
 		{"POST /api/v1/jobs", `{"target": "*", "function": "test.ping", "batch": "half"}`, 400, "batch"},
 		{"POST /api/v1/jobs", `{"target": "*", "function": "test.echo", "args": ["` + strings.Repeat("x", 1<<20) + `"]}`, 413, "1 MiB"},
+		{"POST /api/v1/jobs", `{"target": "*", "function": "test.ping", "batch": ""}`, 400, `"batch" is empty`},
+		{"POST /api/v1/jobs", `{"target": "*", "function": "test.ping", "max_failures": 1}`, 400, "needs --batch"},
+		{"POST /api/v1/jobs", `{"target": "*", "function": "state.apply", "args": [""]}`, 400, "list of states is empty"},
+		{"POST /api/v1/jobs", `{"target": "*", "function": "state.apply", "kwargs": {"mods": []}}`, 400, "list of states is empty"},
+		{"POST /api/v1/jobs", `{"target": "*", "function": "state.apply", "kwargs": {"test": ""}}`, 400, `"test" is empty`},
+		{"POST /api/v1/runs", `{"plan": "ping", "Test": true}`, 400, `no parameter "Test"`},
 		{"POST /api/v1/runs", `{"plan": "ping", "limt": "w1"}`, 400, `did you mean "limit"`},
 		{"POST /api/v1/runs", `{"plan": "ping", "limit": ""}`, 400, "want a target"},
 		{"POST /api/v1/runs", `{"plan": "ping", "limit": null}`, 400, `"limit" is empty`},
@@ -177,6 +183,11 @@ func TestHTTPNamesTheCauseOfABadRequest(t *testing.T) {
 		{"POST /", `{"client": "local", "tgt": "", "fun": "test.ping"}`, 400, "target"},
 		{"POST /", `{"client": "local", "tgt": "web", "fun": "test.ping"}`, 400, "no node matches"},
 		{"POST /", `{"client": "local", "tgt": "*", "fun": "state.apply", "test": true}`, 400, `no parameter "test"`},
+		{"POST /", `{"client": "local", "tgt": "*", "fun": "state.apply", "arg": ["motd", "test="]}`, 400, `"test" is empty`},
+		{"POST /", `{"client": "local", "tgt": "*", "fun": "state.apply", "arg": [" , "]}`, 400, "list of states is empty"},
+		{"POST /", `{"client": "runner", "fun": "state.orch", "arg": ["ping", "test="]}`, 400, `"test" is empty`},
+		{"POST /", `{"client": "runner", "fun": "state.orch", "arg": ["ping", "Test=True"]}`, 400, `no parameter "Test"`},
+		{"POST /", `{"client": "runner", "fun": "state.orch", "arg": ["remove", "pillar={remove: {nodes: w1}}"]}`, 400, "confirm: true"},
 		{"POST /", `{"client": "local_batch", "tgt": "*", "fun": "test.ping", "batch_wait": 5}`, 400, "no batch_wait"},
 		{"POST /", `[{"client": "local", "tgt": "*", "fun": "test.ping"}, {"client": "local", "tgt": "*"}]`, 400, "command 2 of 2, with 0 done"},
 		{"POST /run", `{"client": "local", "tgt": "*", "fun": "test.ping"}`, 401, "no password or token"},
@@ -188,6 +199,8 @@ func TestHTTPNamesTheCauseOfABadRequest(t *testing.T) {
 	}
 	assert.Contains(t, web.Post("/login", "<a/>", "Content-Type: text/xml").Is(415).Text("error"), "text/xml")
 	assert.Contains(t, web.Get("/api/v1/events", "Last-Event-ID: x").Is(400).Text("error"), "Last-Event-ID")
+	assert.Contains(t, f.Ctl("exec", "*", "state.apply", "").Exits(2).Stderr, "list of states is empty")
+	assert.Contains(t, f.Ctl("apply", "*", "--batch", "").Exits(2).Stderr, "--batch is empty")
 	assert.JSONEq(t, "[]", f.JSON("jobs", "list").Stdout)
 	assert.JSONEq(t, "[]", f.JSON("runs", "list").Stdout)
 

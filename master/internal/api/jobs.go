@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"orch/internal/plan"
 	"orch/internal/rpc/calls"
+	"orch/internal/rpc/wire"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/target"
+	"orch/internal/salt/value"
 	"orch/master/internal/access"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
@@ -44,6 +47,8 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	}
 	if request.TimeoutMs < 0 {
 		return nil, errors.New("--timeout cannot be negative")
+	} else if err := refuseBlanks(request.Call); err != nil {
+		return nil, err
 	}
 	// As with the rest of the tree, the next job sees an edit.
 	a.Triggers.Reload()
@@ -83,6 +88,28 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 		}
 		return err
 	})
+}
+
+// refuseBlanks refuses what a variable that is not set turns into, where that would apply more than was asked for.
+func refuseBlanks(call *proto.Call) error {
+	function := call.GetFunction()
+	if !strings.HasPrefix(function, "state.") {
+		return nil
+	}
+	positional, keywords := wire.Arguments(call)
+	if keywords.At("test") == "" {
+		return errors.New(`"test" is empty; give it a value, or leave it out`)
+	}
+	mods := append(positional, keywords.At("mods"))[0]
+	names, isList := value.Items(mods)
+	if !isList {
+		names = []any{mods}
+	}
+	named := slices.ContainsFunc(names, func(name any) bool { return strings.Trim(value.Str(name), ", \t\r\n") != "" })
+	if !named && (function == "state.apply" || function == "state.test") {
+		return errors.New("the list of states is empty; leave it out to apply the highstate")
+	}
+	return nil
 }
 
 func setBatch(spec *jobs.Spec, request *proto.JobRequest) error {

@@ -69,9 +69,9 @@ func operators[A any](handle func(*request, A) (any, error)) route {
 		if err != nil {
 			return nil, err
 		}
-		// These are what a variable that is not set turns into, and to pass over a limit or a test would change nodes.
+		// These are what a variable that is not set turns into, and to pass over a limit, a batch or a test would change nodes.
 		for name, v := range given.All() {
-			if v == nil || name == "test" && v == "" {
+			if v == nil || v == "" && (name == "test" || name == "batch") {
 				return nil, fmt.Errorf("%.60q is empty; give it a value, or leave it out", name)
 			}
 		}

@@ -225,3 +225,32 @@ func readCommand(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("the client is one of %s, not %.60s", strings.Join(saltClients(), ", "), value.Repr(client))
 	}
 }
+
+// readArguments reads a command's arg as a command line. In its kwarg only the mark of a secret is read, as JSON has no tags.
+func readArguments(arg []any, kwarg *value.Dict) (saltyaml.Arguments, error) {
+	var secrets []string
+	takeSecrets(kwarg, &secrets)
+	arguments, err := saltyaml.ParseArgList(arg, kwarg, true)
+	arguments.Secrets = append(arguments.Secrets, secrets...)
+	return arguments, err
+}
+
+// takeSecrets returns v with the mark taken off each text that has it, and adds those texts to secrets.
+func takeSecrets(v any, secrets *[]string) any {
+	switch v := v.(type) {
+	case string:
+		if literal, marked := strings.CutPrefix(v, "!secret "); marked {
+			*secrets = append(*secrets, literal)
+			return literal
+		}
+	case *value.List:
+		for i, item := range v.Items {
+			v.Items[i] = takeSecrets(item, secrets)
+		}
+	case *value.Dict:
+		for _, key := range v.Keys() {
+			v.Set(key, takeSecrets(v.At(key), secrets))
+		}
+	}
+	return v
+}

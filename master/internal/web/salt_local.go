@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"orch/internal/rpc/calls"
-	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -48,7 +47,7 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	if job.Target = expression(matching); err != nil {
 		return nil, err
 	}
-	arguments, err := saltyaml.ParseArgList(given.Arg, given.Kwarg, true)
+	arguments, err := readArguments(given.Arg, given.Kwarg)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"orch/internal/rpc/calls"
-	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -57,9 +56,12 @@ func readRunner(command *value.Dict) (action, error) {
 		return nil, fmt.Errorf("there is no runner %.60q; there are %s", given.Function, strings.Join(slices.Sorted(maps.Keys(runners())), ", "))
 	}
 	given.Kwarg.Update(given.Others)
-	arguments, err := saltyaml.ParseArgList(given.Arg, given.Kwarg, true)
+	arguments, err := readArguments(given.Arg, given.Kwarg)
 	if err != nil {
 		return nil, err
+	}
+	if arguments.Keywords.At("test") == "" {
+		return nil, fmt.Errorf(`%s: "test" is empty; give it a value, or leave it out`, given.Function)
 	}
 	run, err := read(arguments.Positional, arguments.Keywords)
 	if err != nil {
@@ -95,6 +97,7 @@ func presence(which string) func(*request, presenceParams) (any, error) {
 		for _, node := range list.Nodes {
 			ids[node.Connected].Append(node.Key.Id)
 		}
+		ids[false].Append(value.ListOf(list.Unknown).Items...)
 		if which == "" {
 			return value.NewDict("up", ids[true], "down", ids[false]), err
 		}
