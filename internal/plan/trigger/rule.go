@@ -31,7 +31,10 @@ func (r *Rule) Key() string { return r.Pattern + " → " + strings.Join(r.Files,
 func (r *Rule) Reactions(tree fs.FS) (files []string, faults []error) {
 	for _, pattern := range r.Files {
 		matched, err := fs.Glob(tree, pattern)
-		if err != nil || len(matched) == 0 {
+		// Glob takes what cannot be read for absent.
+		if _, unread := fs.Stat(tree, pattern); source.IsUnreadable(unread) {
+			faults = append(faults, r.At.Errorf("%v", unread))
+		} else if err != nil || len(matched) == 0 {
 			faults = append(faults, r.At.Errorf("salt://%s is not in the state tree", pattern))
 		}
 		files = append(files, matched...)
