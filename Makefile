@@ -1,6 +1,7 @@
 PREFIX ?= /usr/local
 PROGRAMS := orchctl orch-master orch-minion
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+BIOME := @biomejs/biome@2.6.12
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 # Its cache holds absolute paths, and gives false findings when checkouts share one.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
@@ -8,7 +9,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # The programs are static, and building them needs only Go.
 export CGO_ENABLED := 0
 
-.PHONY: build demo demo-up test test-race fuzz lint bench generate install clean help bin/demo
+.PHONY: build demo demo-up test test-race test-race-core test-cluster fuzz lint bench generate install clean help bin/demo
 
 build: ## Build the three programs into bin/
 	go build -o bin/ ./cmd/...
@@ -28,6 +29,13 @@ test: ## Run every test that needs no root
 test-race: ## The same with the race detector, in the programs too; needs a C compiler
 	CGO_ENABLED=1 go test -race -p 1 -timeout 60m ./...
 
+CORE := ./internal/rpc/... $(addprefix ./master/internal/,bus/... store/... fleet jobs runs content events) $(addprefix ./minion/internal/,uplink work cache journal engine)
+test-race-core: ## The race detector on the tests of the bus, the store, jobs and runs
+	CGO_ENABLED=1 go test -race $(CORE)
+
+test-cluster: ## Test a cluster of masters: elections, takeovers and repair
+	go test -tags chaos -count 1 -run '^TestCluster' ./test/e2e
+
 FUZZTIME ?= 20s
 # `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.
 # Go's fuzzer at times reports its own time limit as a failure. So a target that fails and saves no input is run once more.
@@ -40,10 +48,11 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run i
 			fuzz || { [ -z "$$(git ls-files --others "$$dir/testdata")" ] && fuzz; } || exit; \
 		done; done
 
-lint: ## Run golangci-lint, go vet and shellcheck
+lint: ## Run golangci-lint, go vet, shellcheck and Biome, which needs Node.js
 	$(GOLANGCI_LINT) run
 	go vet -tags lab,k8s,chaos ./...
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
+	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings
 
 bench: ## Measure the figures of docs/performance.md (ONLY=Ping runs some; FLEET=2000 makes the largest fleet smaller)
 	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./test/bench -fleet $(or $(FLEET),10000)
@@ -60,7 +69,7 @@ clean: ## Remove what was built
 	rm -rf bin dist
 
 help: ## List these targets
-	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | awk -F '|' '{ printf "%-10s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | awk -F '|' '{ printf "%-15s %s\n", $$1, $$2 }'
 
 include test/lab/lab.mk
 include deploy/package.mk
