@@ -43,12 +43,7 @@ func smallFleet(b *testing.B, count int, tree string) *fleet {
 // largeFleet holds its minions in a few processes. Their static grains are the tree's nodes/grains.
 func largeFleet(b *testing.B, count int, tree string) *fleet {
 	b.Helper()
-	return joinSwarm(b, count, harness.New(b, tree))
-}
-
-func joinSwarm(b *testing.B, count int, f *harness.Fleet) *fleet {
-	b.Helper()
-	swarm := build(b, "orch/minion/internal/swarm")
+	f, swarm := harness.New(b, tree), build(b, "orch/minion/internal/swarm")
 	large, token := &fleet{Fleet: f, side: side{master: f.Master}, b: b}, f.Token("--role", "pool")
 	large.minions = spread(b, count, func(first, count string) *harness.Process {
 		return harness.Start(b, swarm, "-master", f.Address, "-token", token, "-dir", f.Path("nodes"), "-first", first, "-count", count)

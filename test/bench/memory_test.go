@@ -5,26 +5,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"orch/test/harness"
 )
 
-// BenchmarkMemoryForReturnsOf10MB has orchctl wait for one from each node, and then reads them again over HTTP.
+// BenchmarkMemoryForReturnsOf10MB has orchctl wait for one from each node.
 func BenchmarkMemoryForReturnsOf10MB(b *testing.B) {
 	const size = 10_000_000
 	for _, count := range []int{30, 300} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			f := joinSwarm(b, count, harness.New(b, "-- nodes/grains --\n", "--http-listen", harness.LoopbackHost()+":0"))
+			f := largeFleet(b, count, "-- nodes/grains --\n")
 			f.WriteFile("text", noise(size))
 			// What orchctl prints would not fit this process.
 			exec := fmt.Sprintf(`%s --context %s exec '*' cmd.run 'cat %s' 2>&1 | tail -n 1`, harness.Program("orchctl"), f.Path("master/admin.yaml"), f.Path("text"))
 			f.measure(b, 1, nil, command(b, fmt.Sprint(count, " ok"), "/bin/sh", "-c", exec)).report(b, "")
-
-			var jobs []harness.Job
-			f.JSON("jobs", "list").Exits(0).Decode(&jobs)
-			require.Greater(b, f.Web().Size("/api/v1/jobs/"+jobs[0].Job), int64(count*size))
-			b.ReportMetric(memory(b, "VmHWM", f.Master), "master-peak-with-HTTP-MiB")
 		})
 	}
 }

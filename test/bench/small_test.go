@@ -39,11 +39,11 @@ func BenchmarkIdleMinion(b *testing.B) {
 		before, largest := cpuSeconds(b, s.minions...), 0.0
 		for range idle / time.Second {
 			time.Sleep(time.Second)
-			largest = max(largest, memory(b, "VmRSS", s.minions...))
+			largest = max(largest, memory(b, "RssAnon", s.minions...))
 		}
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(largest, prefix+"resident-MiB")
-		b.ReportMetric(memory(b, "RssAnon", s.minions...), prefix+"private-MiB")
+		b.ReportMetric(largest, prefix+"private-MiB")
+		b.ReportMetric(memory(b, "VmRSS", s.minions...), prefix+"resident-MiB")
 		b.ReportMetric((cpuSeconds(b, s.minions...)-before)/idle.Seconds()*100, prefix+"core-%")
 	}
 	f := smallFleet(b, 1, "-- states/one.sls --\n'@DIR@/out':\n  file.managed: [{contents: {{ grains.id }} }]\n")

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -81,9 +82,6 @@ func TestStressJobsRaceASwappedLink(t *testing.T) {
 
 func TestStressJobsRaceGitCheckout(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not on PATH")
-	}
 	f := harness.Prepare(t, "")
 	git := func(words ...string) error {
 		return runIn(f.Path("live"), append([]string{"git", "-c", "user.name=test", "-c", "user.email=test@example.com"}, words...)...)
@@ -97,17 +95,31 @@ func TestStressJobsRaceGitCheckout(t *testing.T) {
 	raceJobs(t, f, func(version string) error { return git("checkout", version) })
 }
 
-func TestStressJobsRaceRsync(t *testing.T) {
+// It copies as rsync does: file by file, each under a hidden name until it is whole.
+func TestStressJobsRaceACopyOverTheTree(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("rsync"); err != nil {
-		t.Skip("rsync is not on PATH")
-	}
 	f := harness.Prepare(t, "")
 	writeVersion(f, "A", "A")
 	writeVersion(f, "B", "B")
 	writeVersion(f, "live", "A")
 	raceJobs(t, f, func(version string) error {
-		return runIn(f.Dir, "rsync", "--archive", "--ignore-times", "--delete", "--bwlimit=1000", version+"/", "live")
+		from := os.DirFS(f.Path(version))
+		return fs.WalkDir(from, ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := fs.ReadFile(from, name)
+			if err != nil {
+				return err
+			}
+			place := f.Path("live/" + name)
+			hidden := filepath.Join(filepath.Dir(place), "."+entry.Name()+".x7Kq2Z")
+			if err := os.WriteFile(hidden, data, 0o600); err != nil {
+				return err
+			}
+			time.Sleep(time.Millisecond)
+			return os.Rename(hidden, place)
+		})
 	})
 }
 
