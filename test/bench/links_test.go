@@ -104,7 +104,7 @@ func BenchmarkRoundTripsOf200SmallFiles(b *testing.B) {
 				f.WriteFile(fmt.Sprintf("states/folder/%03d", i), "# "+noise(1000)+"\n")
 			}
 			// The master hashes the tree for a node that is near.
-			f.Join("near", "near")
+			f.Join("pool", "near")
 			f.Ctl("exec", "near", "pillar.items").Exits(0)
 			before, began := link.Carried(), time.Now()
 			require.Contains(b, f.Ctl("apply", "w0", "many").Exits(0).Stdout, "1 ok")

@@ -109,7 +109,7 @@ b
 '@DIR@/either':
   file.managed: [source: ['salt://files/sub/b', 'salt://files/a']]
 -- states/asks.sls --
-{{ salt['slsutil.file_exists']('files/sub/b') }}: test.nop
+there-{{ salt['slsutil.file_exists']('files/sub/b') }}: test.nop
 -- states/ntp/init.sls --
 own: test.nop
 -- states/web/a.sls --
