@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -153,30 +154,30 @@ func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) e
 	return err
 }
 
-// replay visits each whole commit from the last checkpoint on, and returns the last sequence.
-func (l *log) replay(ctx context.Context, visit func(commit) error) (uint64, error) {
-	first, err := l.lastCheckpoint(ctx)
-	if err != nil {
-		return 0, err
-	}
-	var current commit
-	for sequence := first; sequence <= l.last; sequence++ {
-		frame, err := l.frame(ctx, sequence)
-		if err != nil {
-			return 0, err
-		}
-		// This also drops a commit that a crash cut short.
-		if frame.Index == 0 {
-			current = commit{sequence: sequence, checkpoint: frame.Checkpoint}
-		}
-		current.data = append(current.data, frame.Data...)
-		if frame.Index+1 == frame.Count {
-			if err := visit(current); err != nil {
-				return 0, err
+// commits yields each whole commit in the frames from first to last. It ends at its first error.
+func (l *log) commits(ctx context.Context, first, last uint64) iter.Seq2[commit, error] {
+	return func(yield func(commit, error) bool) {
+		var current commit
+		lost := false
+		for sequence := first; sequence <= last; sequence++ {
+			frame, err := l.frame(ctx, sequence)
+			if err != nil {
+				yield(commit{}, err)
+				return
+			}
+			// This also drops a commit that a crash cut short.
+			if frame.Index == 0 {
+				current = commit{sequence: sequence, checkpoint: frame.Checkpoint}
+				lost = frame.Lost
+			}
+			if !lost {
+				current.data = append(current.data, frame.Data...)
+			}
+			if frame.Index+1 == frame.Count && !yield(current, nil) {
+				return
 			}
 		}
 	}
-	return l.last, nil
 }
 
 // lastCheckpoint returns the sequence at which the last whole checkpoint starts, or 1.

@@ -99,14 +99,28 @@ func (s *Store) Load(ctx context.Context, parts ...Part) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.parts = parts
-	last, err := s.log.replay(ctx, func(c commit) error {
-		s.account(c)
-		return c.each(s.apply)
-	})
-	if err != nil {
+	if err := s.replay(ctx); err != nil {
 		return fmt.Errorf("replay the log: %w", err)
 	}
-	s.open = commit{sequence: last + 1}
+	s.open = commit{sequence: s.log.last + 1}
+	return nil
+}
+
+// replay applies each commit from the last checkpoint on.
+func (s *Store) replay(ctx context.Context) error {
+	first, err := s.log.lastCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	for c, err := range s.log.commits(ctx, first, s.log.last) {
+		if err != nil {
+			return err
+		}
+		s.account(c)
+		if err := c.each(s.apply); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
