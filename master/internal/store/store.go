@@ -3,13 +3,15 @@
 //
 // A transaction changes that state at once, and whatever tells the outside of
 // it waits in [Tx.After] until the commit is on disk. So the state may be ahead
-// of the log but is never seen to be, and a failed commit ends the master.
+// of the log but is never seen to be, and a failed commit or a panic under the lock ends the master.
 package store
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +30,8 @@ const (
 	sharedFrameCost = 8 << 10
 	// How long a master that is stopping waits for the write that it has begun. JetStream never answers one that the disk refused.
 	lastWrite = time.Second
+	// As for any panic that ends a Go program.
+	panicStatus = 2
 )
 
 // Part is state that is derived from the log. Its methods are called with the lock held.
@@ -159,6 +163,7 @@ func (tx *Tx) After(hook func()) { tx.store.hooks = append(tx.store.hooks, hook)
 func (s *Store) Submit(transaction func(*Tx)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer exitOnPanic()
 	transaction(&Tx{s})
 	if len(s.open.data) > 0 || len(s.hooks) > 0 {
 		select {
@@ -197,7 +202,17 @@ func (s *Store) Preserve() error {
 func (s *Store) View(read func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer exitOnPanic()
 	read()
+}
+
+// exitOnPanic ends the process while the lock is still held, so that a state which is half changed
+// is neither seen nor written. Another panic would not do: whatever serves a request recovers from it.
+func exitOnPanic() {
+	if fault := recover(); fault != nil {
+		fmt.Fprintf(os.Stderr, "panic in a transaction: %v\nThe master stops, since its memory is now suspect. Nothing that was acknowledged is lost.\n\n%s", fault, debug.Stack())
+		os.Exit(panicStatus)
+	}
 }
 
 // Read returns a record that is on disk. It needs no lock.

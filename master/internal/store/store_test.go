@@ -45,7 +45,11 @@ func (n *notes) Checkpoint(emit func(*proto.Record)) uint64 {
 
 func jetStream(t *testing.T) *nats.Conn {
 	t.Helper()
-	dir := t.TempDir()
+	return jetStreamIn(t, t.TempDir())
+}
+
+func jetStreamIn(t *testing.T, dir string) *nats.Conn {
+	t.Helper()
 	// The log is reached in process, so the port needs no certificate.
 	server, err := bus.Start(bus.Config{Listen: "127.0.0.1:0", StoreDir: dir, TLS: &tls.Config{MinVersion: tls.VersionTLS13}, Log: zerolog.Nop()})
 	require.NoError(t, err)
@@ -164,6 +168,31 @@ func TestACommitThatACrashCutShortNeverHappened(t *testing.T) {
 
 	require.NoError(t, open(t, conn).put("later", "c"))
 	assert.Equal(t, map[string]string{"kept": "a", "later": "c"}, open(t, conn).texts)
+}
+
+func TestAScanGivesWholeCommitsAndNoCheckpoint(t *testing.T) {
+	conn := jetStream(t)
+	first := open(t, conn)
+	first.pin = "pinned"
+	require.NoError(t, first.put("pinned", "a"))
+	require.NoError(t, first.Preserve())
+	require.NoError(t, first.stop())
+	var torn commit
+	torn.add(note("torn", "b"))
+	publish(t, first, &proto.Frame{Format: Format, Count: 2, Data: torn.data})
+	second := open(t, conn)
+	require.NoError(t, second.put("large", strings.Repeat("x", 2*frameSize)))
+	require.NoError(t, second.put("beyond", "c"))
+
+	scan := func(most int) (names []string) {
+		require.NoError(t, second.Scan(t.Context(), 1, second.refs["large"].Sequence, func(record *proto.Record) bool {
+			names = append(names, record.GetMine().Name)
+			return len(names) < most
+		}))
+		return names
+	}
+	assert.Equal(t, []string{"pinned", "large"}, scan(10))
+	assert.Equal(t, []string{"pinned"}, scan(1))
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
