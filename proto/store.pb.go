@@ -554,7 +554,6 @@ type Record_Run struct {
 }
 
 type Record_AddedOperator struct {
-	// Not an OperatorKey with more fields, which an older master would take for an administrator.
 	AddedOperator *Operator `protobuf:"bytes,20,opt,name=added_operator,json=addedOperator,proto3,oneof"`
 }
 
@@ -802,7 +801,7 @@ func (x *NodeFacts) GetMachine() string {
 	return ""
 }
 
-// OperatorKey is the administrator whose key is in the data folder.
+// OperatorKey is the operator admin. It is only read: a log of format 1 may hold it.
 type OperatorKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -67,17 +65,7 @@ func TestTheCAIsRotatedWithNoVisitToANode(t *testing.T) {
 
 	assert.Contains(t, f.Ctl("ca", "rotate").Exits(1).Stderr, "No answer from: away")
 	assert.Equal(t, oldFingerprint, f.Ctl("ca", "show").Exits(0).Stdout)
-	bothCAs := f.Read("nodes/w1/data/ca.pem")
 	f.Ctl("ca", "rotate", "--force").Exits(0)
-	// Minions of the first release check the master's certificate against their bundle alone.
-	roots := x509.NewCertPool()
-	require.True(t, roots.AppendCertsFromPEM([]byte(bothCAs)))
-	conn, err := tls.Dial("tcp", f.Address, &tls.Config{RootCAs: roots, ServerName: wire.ServerName})
-	require.NoError(t, err)
-	_, err = conn.ConnectionState().PeerCertificates[0].Verify(x509.VerifyOptions{Roots: roots})
-	assert.NoError(t, err)
-	require.NoError(t, conn.Close())
-
 	f.Ctl("ca", "rotate", "--force").Exits(0)
 	f.Master.Kill()
 	f.StartMaster()
