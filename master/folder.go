@@ -49,9 +49,12 @@ func checkCA(content []byte) error {
 	if err != nil {
 		return err
 	}
-	// An operator's own may be signed by another.
 	ca := pair.Leaf
-	if len(ca.AuthorityKeyId) > 0 || ca.Issuer.String() != ca.Subject.String() && ca.Issuer.CommonName != signing.CAName && ca.Subject.CommonName != signing.CAName {
+	// A flipped bit may be in either name.
+	madeHere := ca.Issuer.CommonName == signing.CAName || ca.Subject.CommonName == signing.CAName
+	selfIssued := madeHere || ca.Issuer.String() == ca.Subject.String()
+	// An operator's own may be signed by another.
+	if len(ca.AuthorityKeyId) > 0 || !selfIssued {
 		return nil
 	}
 	if err := ca.CheckSignature(ca.SignatureAlgorithm, ca.RawTBSCertificate, ca.Signature); !errors.As(err, new(x509.InsecureAlgorithmError)) {

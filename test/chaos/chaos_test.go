@@ -23,12 +23,12 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "chooses the faults' victims, moments and lengths")
-	updates  = flag.Int("updates", 5, "how many faulted updates, over all fleets")
+	updates  = flag.Int("updates", 6, "how many faulted updates, over all fleets")
 	fleets   = flag.Int("fleets", 2, "how many fleets run side by side; go test's -parallel must allow as many")
 	minions  = flag.Int("minions", 4, "in each fleet")
 	budget   = flag.Duration("for", time.Hour, "start no update after this long")
 	only     = flag.String("only", "", "strike only with the faults whose names match this `pattern`")
-	distance = flag.Duration("distance", 0, "how long a byte takes from master to master, in every second fleet")
+	distance = flag.Duration("distance", 20*time.Millisecond, "how long a byte takes from master to master, in every second fleet")
 	disks    = flag.Bool("disks", false, "give each data folder a tmpfs that can be filled; it needs a mount namespace")
 	// The short form leaves it off, since a starved machine may rightly time a node out.
 	strict = flag.Bool("strict", false, "fail if a node is late after a fault of the masters alone")
@@ -60,6 +60,7 @@ func TestUpdatesOutliveFaults(t *testing.T) {
 				reports = append(reports, r)
 				mu.Unlock()
 			}
+			f.settle()
 			f.checkPast(f.past)
 		})
 	}

@@ -53,6 +53,18 @@ func (f *fleet) checkStop(u *update) {
 	u.stops = append(u.stops, slices.Min(reasons))
 }
 
+// checkAlarms fails if a master has called its log damaged though no fault has touched its files.
+func (f *fleet) checkAlarms() {
+	for _, m := range f.Members {
+		logs := m.Logs()
+		if m != f.harmed {
+			require.Empty(f.t, harness.Alarms(logs[f.checked[m]:]), "%s gave a false alarm", m.Name)
+		}
+		f.checked[m] = len(logs)
+	}
+	f.harmed = nil
+}
+
 func countLines(text string) map[string]int {
 	counts := map[string]int{}
 	for line := range strings.Lines(text) {

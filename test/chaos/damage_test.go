@@ -43,6 +43,7 @@ func damages() (all []fault) {
 	}
 	return append(all, fault{"lose a standby's whole log", unnoticed, func(v victims) func() {
 		restart := v.kill(v.standby)
+		v.harmed = v.standby
 		require.NoError(v.t, os.RemoveAll(v.Path(v.standby.Name+"/log")))
 		restart()
 		return func() {}
@@ -57,6 +58,7 @@ func (v victims) damageMaster(m *harness.Member, harm harness.Harm, patterns ...
 		v.finish("the master to stop", m.Process).Exits(0)
 	}
 	restart := v.kill(m)
+	v.harmed = m
 	var files []string
 	for _, pattern := range patterns {
 		files = append(files, v.Files(m.Name+pattern)...)

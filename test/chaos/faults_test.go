@@ -82,7 +82,9 @@ func faults() []fault {
 			fault{"fill a minion's disk", refusal, func(v victims) func() { return v.fillDisk(dataDir(v.minion.ID)) }})
 	}
 	chosen := regexp.MustCompile(*only)
-	return slices.DeleteFunc(append(all, damages()...), func(f fault) bool { return !chosen.MatchString(f.name) })
+	harms := damages()
+	all = slices.Concat(harms[:1], all, harms[1:])
+	return slices.DeleteFunc(all, func(f fault) bool { return !chosen.MatchString(f.name) })
 }
 
 func (f *fleet) kill(members ...*harness.Member) (heal func()) {

@@ -62,10 +62,16 @@ type fleet struct {
 	// down are the masters that a fault keeps from running, and mayExit those whose disks have failed them.
 	down, mayExit map[*harness.Member]bool
 	restarted     time.Time
+	// harmed is the master whose log the last fault has damaged, if any. checked is how much of what each has logged is checked.
+	harmed  *harness.Member
+	checked map[*harness.Member]int
 }
 
 func newFleet(t *testing.T, distance time.Duration) *fleet {
-	f := &fleet{t: t, Cluster: harness.New(t, tree).PlanCluster(3), down: map[*harness.Member]bool{}, mayExit: map[*harness.Member]bool{}}
+	f := &fleet{
+		t: t, Cluster: harness.New(t, tree).PlanCluster(3),
+		down: map[*harness.Member]bool{}, mayExit: map[*harness.Member]bool{}, checked: map[*harness.Member]int{},
+	}
 	for i := range *minions {
 		f.ids = append(f.ids, fmt.Sprintf("n%02d", i))
 		f.WriteFile("nodes/"+f.ids[i]+"/conf/grains", "release: v1\nboot_id: first\nreboot_required: false\n")
@@ -152,6 +158,7 @@ func (f *fleet) settle() (active *harness.Member) {
 		defer func() { asked = time.Now() }()
 		return whole()
 	})
+	f.checkAlarms()
 	f.DeleteDamagedCopies()
 	return active
 }

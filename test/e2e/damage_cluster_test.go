@@ -18,7 +18,7 @@ import (
 // clusterWithWrites returns three masters that have all caught up with acknowledgeWrites.
 func clusterWithWrites(t *testing.T) (*harness.Cluster, operator) {
 	t.Parallel()
-	c := harness.New(t, "", "--http-listen", "127.0.0.1:0").PlanCluster(3)
+	c := harness.New(t, "").PlanCluster(3)
 	for _, m := range c.Members {
 		m.Args = []string{"--http-listen", "127.0.0.1:0"}
 	}
@@ -195,4 +195,34 @@ func TestClusterDoesNotSpreadDamageToAMasterThatCatchesUp(t *testing.T) {
 	awaitWhole(t, c)
 	checkNothingIsForgotten(t, c.Fleet, eve)
 	checkWhatItHolds(t, c, replaced)
+}
+
+func TestClusterNeverElectsADamagedStandby(t *testing.T) {
+	c, eve := clusterWithWrites(t)
+	active := c.Active()
+	damaged, behind := active.Others()[0], active.Others()[1]
+	// Raft then has a snapshot, and would not write the stream again.
+	damaged.Stop().Exits(0)
+	damaged.Start()
+	awaitWhole(t, c)
+	behind.Stop().Exits(0)
+	c.Active(behind)
+	addOperator(t, c.Fleet, "ann", "--read-only")
+	damaged.Kill()
+	active.Stop().Exits(0)
+	require.NoError(t, c.Damage(c.Files(damaged.Name + harness.LogBlocks)[0], harness.Flip, 0.5))
+
+	// Of these two only the damaged one has the last write, so only it could win.
+	damaged.Start()
+	behind.Start()
+	require.Contains(t, damaged.Stderr(), "takes no part")
+	assert.Empty(t, c.Masters())
+	assert.NotContains(t, damaged.Stderr()+behind.Stderr(), "master is ready")
+
+	active.Start()
+	damaged.AwaitOutput("has been rebuilt")
+	checkNothingIsForgotten(t, c.Fleet, eve)
+	assert.Contains(t, c.Ctl("operators", "list").Exits(0).Stdout, "ann")
+	assert.Empty(t, harness.Alarms(active.Logs()+behind.Logs()))
+	checkWhatItHolds(t, c, behind)
 }

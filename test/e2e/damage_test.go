@@ -18,7 +18,7 @@ const acknowledgedTokens = 8
 func acknowledgeWrites(t *testing.T, f *harness.Fleet) operator {
 	eve := addOperator(t, f, "eve", "--admin")
 	for range acknowledgedTokens {
-		f.Token()
+		f.Token("--role", "acknowledged")
 	}
 	f.Ctl("operators", "revoke", "eve").Exits(0)
 	return eve
@@ -26,9 +26,7 @@ func acknowledgeWrites(t *testing.T, f *harness.Fleet) operator {
 
 func checkNothingIsForgotten(t *testing.T, f *harness.Fleet, eve operator) {
 	t.Helper()
-	var tokens []any
-	f.JSON("token", "list").Exits(0).Decode(&tokens)
-	assert.Len(t, tokens, acknowledgedTokens)
+	assert.Equal(t, acknowledgedTokens, strings.Count(f.Ctl("token", "list").Exits(0).Stdout, "acknowledged"))
 	eve.isRefused("revoked", "nodes")
 }
 

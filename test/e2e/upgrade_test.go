@@ -141,7 +141,7 @@ func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	assert.Equal(t, "entries of another kind", f.Read("nodes/w1/data/journal"))
 }
 
-// releasedPrograms builds the minion and orchctl of the release, unless TEST_ORCH_RELEASED_BIN has them.
+// releasedPrograms builds the programs of the release, unless TEST_ORCH_RELEASED_BIN has them.
 func releasedPrograms(t *testing.T) string {
 	if dir := os.Getenv("TEST_ORCH_RELEASED_BIN"); dir != "" {
 		return dir
@@ -174,4 +174,38 @@ func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2"}, runLog(f))
 	assert.Equal(t, "w1\n", f.Read("reboots"))
 	assert.Equal(t, "v2", releaseGrains(f)["w1"])
+}
+
+func TestARunThatTheReleaseStartedFinishesUnderThisMaster(t *testing.T) {
+	released := releasedPrograms(t)
+	t.Parallel()
+	f := harness.Prepare(t, portableTree())
+	f.MasterProgram = filepath.Join(released, "orch-master")
+	f.StartMaster()
+	placeNodes(f, "m1", "w1", "w2")
+	for id, role := range map[string]string{"m1": "master", "w1": "pool", "w2": "pool"} {
+		minion := f.Minion(id, "--token", f.Token("--role", role))
+		minion.Program = filepath.Join(released, "orch-minion")
+		minion.Start()
+	}
+	f.WriteFile("hold-w1", "")
+	started := harness.Start(t, filepath.Join(released, "orchctl"), "--context", f.Path("master/admin.yaml"),
+		"run", "update", "--detach", "--pillar", "update:restart=system")
+	id := strings.TrimSpace(started.Wait().Exits(0).Stdout)
+	awaitRunLog(t, f, "w1 highstate v2")
+	f.MasterCommand("backup", "master", "backup.zip").Exits(0)
+	f.Master.Stop().Exits(0)
+
+	f.MasterProgram = ""
+	f.StartMaster()
+	require.NoError(t, os.Remove(f.Path("hold-w1")))
+	f.Ctl("runs", "watch", id).Exits(0)
+	assert.Equal(t, []string{"m1 migration v1", "m1 highstate v2", "w1 migration v1", "w1 highstate v2", "w2 migration v1", "w2 highstate v2"}, runLog(f))
+	assert.Equal(t, "m1\nw1\nw2\n", f.Read("reboots"))
+	assert.Equal(t, map[string]any{"m1": "v2", "w1": "v2", "w2": "v2"}, releaseGrains(f))
+	assert.Empty(t, harness.Alarms(f.Master.Stderr()))
+
+	// The release's backup opens too.
+	replaceMaster(t, f)
+	assert.Equal(t, "paused", f.JSON("runs", "show", id).Run().Status)
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,6 +30,8 @@ type Member struct {
 	Name string
 	// Args are added to its command line.
 	Args []string
+	// Program, if set, is the path of another orch-master than the one under test.
+	Program string
 	// Door carries minions and orchctl to it.
 	Door *Proxy
 	// Routes carry its connections to the other masters, by name.
@@ -36,6 +39,7 @@ type Member struct {
 
 	cluster            *Cluster
 	listen, peerListen string
+	earlierLogs        string
 }
 
 // MasterInfo is an entry of `orchctl -o json masters`.
@@ -114,7 +118,7 @@ func (c *Cluster) Grow() {
 // MasterCommand runs `orch-master backup`, `salvage` or `restore`, with a data folder and a file in the fleet's folder.
 func (f *Fleet) MasterCommand(command, dataDir, file string) Result {
 	f.t.Helper()
-	return Start(f.t, "orch-master", command, "--data-dir", f.Path(dataDir), f.Path(file)).Wait()
+	return Start(f.t, cmp.Or(f.MasterProgram, "orch-master"), command, "--data-dir", f.Path(dataDir), f.Path(file)).Wait()
 }
 
 // Start starts the master, again after Kill or Stop, and waits until it stands by.
@@ -132,7 +136,16 @@ func (m *Member) Launch() {
 	for name, route := range m.Routes {
 		args = append(args, "--peers", name+"="+route.Address)
 	}
-	m.Process = Start(f.t, "orch-master", slices.Concat(args, m.Args, []string{"--states", f.Path("states"), "--pillar", f.Path("pillar")})...)
+	m.earlierLogs = m.Logs()
+	m.Process = Start(f.t, cmp.Or(m.Program, "orch-master"), slices.Concat(args, m.Args, []string{"--states", f.Path("states"), "--pillar", f.Path("pillar")})...)
+}
+
+// Logs returns what all its processes have logged.
+func (m *Member) Logs() string {
+	if m.Process == nil {
+		return ""
+	}
+	return m.earlierLogs + m.Stderr()
 }
 
 // Wipe deletes the master's data folder.

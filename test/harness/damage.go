@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/stretchr/testify/require"
 )
@@ -77,6 +78,11 @@ func (f *Fleet) Contents(dir string) map[string]string {
 	}))
 	return files
 }
+
+// Alarms returns the lines of a master's log that call its log damaged.
+func Alarms(logs string) []string { return alarm.FindAllString(logs, -1) }
+
+var alarm = regexp.MustCompile(`.*(/log[/.].* is damaged|it is damaged).*`)
 
 // Patterns for the files of a master's data folder.
 const (
