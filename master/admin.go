@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"orch/internal/daemon/datadir"
+	"orch/internal/daemon/idle"
 	"orch/internal/rpc/client"
 	"orch/master/internal/backup"
 )
@@ -63,7 +64,7 @@ func dropRevokedAdmin(path string, revoked *backup.Revoked) error {
 
 // keepAdminContext is for a cluster, where restarting the active master would only have it copy the old key from the next.
 func (d *daemon) keepAdminContext(ctx context.Context) error {
-	for pause(ctx, statusInterval) {
+	for idle.Pause(ctx, statusInterval) {
 		if !d.member.active.Load() {
 			continue
 		} else if err := d.writeAdminContext(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"orch/internal/daemon/datadir"
+	"orch/internal/daemon/idle"
 	"orch/master/internal/backup"
 	"orch/master/internal/store"
 	"orch/master/internal/store/logfiles"
@@ -154,7 +155,7 @@ func listenForBackups(config Config, log *nats.Conn, files *logfiles.Files) func
 			if conn, err := listener.AcceptUnix(); err == nil {
 				go answer(ctx, conn)
 			} else {
-				pause(ctx, retryPause)
+				idle.Pause(ctx, retryPause)
 			}
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"orch/internal/daemon/idle"
 	"orch/master/internal/backup"
 	"orch/master/internal/bus"
 	"orch/master/internal/pki"
@@ -137,7 +138,7 @@ func (m *member) takePart(ctx context.Context) error {
 // takeTurns is active whenever this master leads, until ctx ends.
 func (m *member) takeTurns(ctx context.Context) error {
 	m.found(ctx)
-	for tries := 0; pause(ctx, leadPoll); {
+	for tries := 0; idle.Pause(ctx, leadPoll); {
 		if !m.replica().Leads(store.LogStream) {
 			tries = 0
 			continue
@@ -163,14 +164,14 @@ func (m *member) takeTurns(ctx context.Context) error {
 			// It fails only if the lead has gone already.
 			_ = m.replica().StepDown(store.LogStream)
 		}
-		pause(ctx, retryPause)
+		idle.Pause(ctx, retryPause)
 	}
 	return nil
 }
 
 // found makes the log of a new cluster from the backup, or finds that it has been made.
 func (m *member) found(ctx context.Context) {
-	for said := time.Now(); ctx.Err() == nil; pause(ctx, retryPause) {
+	for said := time.Now(); ctx.Err() == nil; idle.Pause(ctx, retryPause) {
 		err := store.Import(ctx, m.replica().Conn, m.config.path(backup.Log), len(m.config.Peers))
 		if err == nil {
 			return
@@ -187,7 +188,7 @@ func (m *member) term(ctx context.Context) error {
 	defer end(nil)
 	replica := m.replica()
 	go func() {
-		for pause(ctx, leadPoll) {
+		for idle.Pause(ctx, leadPoll) {
 			if !replica.Leads(store.LogStream) {
 				end(errDeposed)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/daemon/idle"
 	"orch/internal/daemon/version"
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
@@ -115,7 +116,7 @@ func (p *peers) acknowledged() uint64 {
 // watch has a standby follow the active master's admin.yaml, and say when its tree differs.
 func (p *peers) watch(ctx context.Context) error {
 	differed := false
-	for wait := retryPause; pause(ctx, wait); {
+	for wait := retryPause; idle.Pause(ctx, wait); {
 		all := p.survey(ctx)
 		at := slices.IndexFunc(all, isActive)
 		if at < 0 {

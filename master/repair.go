@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"orch/internal/daemon/idle"
 	"orch/master/internal/store"
 	"orch/master/internal/store/logfiles"
 	"orch/proto"
@@ -61,7 +62,7 @@ func (m *member) awaitRepair(ctx context.Context, found *logfiles.Damage) error 
 	}
 	defer p.replica.Close()
 	began := time.Now()
-	for advised := began.Add(2*store.ClusterTimeout - adviceEvery); pause(ctx, retryPause); {
+	for advised := began.Add(2*store.ClusterTimeout - adviceEvery); idle.Pause(ctx, retryPause); {
 		sound := slices.DeleteFunc(p.survey(ctx), func(status *proto.MasterStatus) bool { return !status.Info.Reachable || status.Info.Damage != "" })
 		obstacle := fmt.Errorf("no majority of sound masters serves; start those that are down. If there are too few: %s", m.config.wayBack())
 		vouched := p.vouchedBy(ctx, sound)
@@ -107,7 +108,7 @@ func (p *peers) askToVouch(ctx context.Context, name string) string {
 	defer cancel()
 	go func() {
 		defer cancel()
-		for pause(ctx, statusInterval) && p.ask(ctx, name).Info.Reachable {
+		for idle.Pause(ctx, statusInterval) && p.ask(ctx, name).Info.Reachable {
 			continue
 		}
 	}()

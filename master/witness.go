@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"orch/internal/daemon/idle"
 	"orch/master/internal/store"
 )
 
@@ -45,7 +46,7 @@ func (m *member) followRaft(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	for connected := 0; pause(ctx, notePoll); {
+	for connected := 0; idle.Pause(ctx, notePoll); {
 		if err := m.note(0); err != nil {
 			return err
 		}
