@@ -91,8 +91,8 @@ func (r *Replica) StepDown(stream string) error {
 	return r.server.JetStreamStepdownStream(storeAccount, stream)
 }
 
-// Progress is how far a Raft group has come: the last entry that it has on disk, and the last that it has applied.
-type Progress struct{ Index, Applied uint64 }
+// Progress is how far a Raft group has come: the term and index of the last entry that it has on disk, and the last that it has applied.
+type Progress struct{ Term, Index, Applied uint64 }
 
 // Progress returns that of each running group, by its name.
 func (r *Replica) Progress() map[string]Progress {
@@ -100,7 +100,7 @@ func (r *Replica) Progress() map[string]Progress {
 	if status := r.server.Raftz(&server.RaftzOptions{}); status != nil {
 		for name, group := range (*status)[systemAccount] {
 			if group.State != server.Closed.String() {
-				groups[name] = Progress{group.PIndex, group.Applied}
+				groups[name] = Progress{group.PTerm, group.PIndex, group.Applied}
 			}
 		}
 	}

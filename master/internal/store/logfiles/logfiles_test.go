@@ -230,3 +230,21 @@ func TestALostBlockIsToldFromOneThatACheckpointDropped(t *testing.T) {
 		assert.True(t, assert.ObjectsAreEqual(want, restore(t, export)))
 	}
 }
+
+func TestEntriesThatANewLeaderMayTakeBackAreNotPromised(t *testing.T) {
+	files := Open(t.TempDir(), []string{"a", "b", "c"}, zerolog.Nop())
+	defer files.Close()
+	require.NoError(t, files.Begin())
+	dir := files.groupFolder("group").path
+	require.NoError(t, os.MkdirAll(dir, 0o700))
+	noteIn := func(term uint64, progress bus.Progress) promise {
+		put(t, filepath.Join(dir, "tav.idx"), littleEndian.AppendUint64(nil, term))
+		require.NoError(t, files.Note(0, func() map[string]bus.Progress { return map[string]bus.Progress{"group": progress} }))
+		return files.noted().Groups["group"]
+	}
+	taken := bus.Progress{Term: 1, Index: 9, Applied: 7}
+	assert.EqualValues(t, 9, noteIn(1, taken).kept(ballot{Term: 1}))
+	assert.EqualValues(t, 7, noteIn(1, taken).kept(ballot{Term: 2}), "it was killed before it noted the election")
+	assert.EqualValues(t, 7, noteIn(2, taken).kept(ballot{Term: 2}), "it was killed before it noted what was taken back")
+	assert.EqualValues(t, 8, noteIn(2, bus.Progress{Term: 2, Index: 8, Applied: 7}).kept(ballot{Term: 2}))
+}

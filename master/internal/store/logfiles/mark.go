@@ -38,6 +38,14 @@ type promise struct {
 	Applied uint64 `json:"applied"`
 }
 
+// kept returns the last entry that must still be there. A new leader may take back entries that were never committed, but no applied one.
+func (p promise) kept(now ballot) uint64 {
+	if now.Term > p.Term {
+		return p.Applied
+	}
+	return p.Index
+}
+
 func (m mark) encode() []byte {
 	text, _ := json.Marshal(m) // numbers and strings
 	line := fmt.Appendf(nil, "%08x %s\n", crc32.ChecksumIEEE(text), text)
@@ -97,8 +105,13 @@ func (f *Files) Note(acknowledged uint64, running func() map[string]bus.Progress
 			b = earlier.ballot
 			f.Suspect()
 		}
-		// A new leader may take back entries that were never committed, but no applied one.
-		f.mark.Groups[name] = promise{b, max(progress.Index, earlier.Applied), max(progress.Applied, earlier.Applied)}
+		applied := max(progress.Applied, earlier.Applied)
+		index := applied
+		// Until this term's leader has given it an entry, that leader may take earlier ones back.
+		if progress.Term >= b.Term {
+			index = max(progress.Index, applied)
+		}
+		f.mark.Groups[name] = promise{b, index, applied}
 	}
 	return f.write()
 }

@@ -79,8 +79,6 @@ func (f *Files) checkGroup(dir folder, promised promise) (g group, err error) {
 		return g, entries.flaw
 	case entries.from() > g.snapshotAt+1:
 		return g, damaged(dir.path, "Raft's entries before %d are missing, and its snapshot ends at %d", entries.from(), g.snapshotAt)
-	case g.last < promised.Index:
-		return g, damaged(dir.path, "Raft's entries end at %d, and it had taken %d", g.last, promised.Index)
 	case g.last == 0 && promised.Term == 0:
 		return g, nil
 	}
@@ -92,7 +90,10 @@ func (f *Files) checkGroup(dir folder, promised promise) (g group, err error) {
 	if err := f.checkMembers(filepath.Join(dir.path, "peers.idx")); err != nil {
 		return g, err
 	}
-	_, err = f.readBallot(dir, promised.ballot)
+	now, err := f.readBallot(dir, promised.ballot)
+	if kept := promised.kept(now); err == nil && g.last < kept {
+		err = damaged(dir.path, "Raft's entries end at %d, and it had taken %d", g.last, kept)
+	}
 	return g, err
 }
 
