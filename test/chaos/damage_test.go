@@ -38,7 +38,8 @@ func damages() (all []fault) {
 		add("a minion's journal", nodeLoss, func(v victims, harm harness.Harm) func() {
 			v.minion.Kill()
 			v.damageAll(harm, dataDir(v.minion.ID)+"/journal")
-			return v.minion.Launch
+			v.minion.Launch()
+			return func() {}
 		})
 	}
 	return append(all, fault{"lose a standby's whole log", unnoticed, func(v victims) func() {

@@ -113,7 +113,7 @@ func TestClusterFindsDamageToEachKindOfFile(t *testing.T) {
 		// So that Raft has entries after its snapshot, and the mark knows of them.
 		for write := range 4 {
 			before := c.Read(m.Name + "/log.mark")
-			addOperator(t, c.Fleet, fmt.Sprint("op", round, write), "--read-only")
+			addOperator(t, c.Fleet, fmt.Sprintf("op%d-%d", round, write), "--read-only")
 			harness.Await(t, "the mark to move", func() bool { return c.Read(m.Name+"/log.mark") != before })
 			awaitWhole(t, c)
 		}

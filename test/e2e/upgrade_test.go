@@ -104,7 +104,7 @@ func TestTheDataFoldersOfEveryFormatOpenAndResume(t *testing.T) {
 			assert.Equal(t, want, runLog(f))
 			// The ledger keeps the migration from running again on a node that is put back.
 			f.Ctl("exec", "m1", "grains.setval", "release", "v1").Exits(0)
-			f.Ctl("run", "update").Exits(0)
+			f.Ctl("run", "update", "--trust-ledger").Exits(0)
 			assert.Equal(t, append(want, "m1 highstate v2"), runLog(f))
 			checkOperatorsAndSecrets(t, f)
 		})

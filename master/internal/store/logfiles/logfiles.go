@@ -63,7 +63,8 @@ func Open(dataDir string, members []string, log zerolog.Logger) *Files {
 	f := &Files{dataDir: dataDir, members: members, log: log, unsynced: make(chan struct{}, 1), suspected: make(chan struct{}, 1)}
 	var err error
 	if f.mark, err = readMark(dataDir); err != nil && exists(f.Path()) {
-		log.Warn().Msgf("%v. That is right at the first start after an upgrade. The log is checked, but a loss at its very end would not show this once", err)
+		log.Warn().Msgf("%s is missing or unreadable, as it is at the first start after an upgrade, and is written again. "+
+			"The log is checked, but a loss at its very end would not show this once", filepath.Join(dataDir, MarkFile))
 	}
 	if f.mark.Groups == nil {
 		f.mark.Groups = map[string]promise{}
