@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/daemon/datadir"
+	"orch/internal/rpc/wire"
 	"orch/test/harness"
 )
 
@@ -107,6 +111,7 @@ func TestANodeIsNeverItsOwnClone(t *testing.T) {
 			w1 := f.Minion("w1", "--token", f.Token())
 			w1.Address = proxy.Address
 			w1.Start()
+			dialLate(t, f)
 			proxy.Cut(true)
 			w1.Kill()
 			meanwhile(t, f)
@@ -115,6 +120,16 @@ func TestANodeIsNeverItsOwnClone(t *testing.T) {
 			assertNoClone(t, f)
 		})
 	}
+}
+
+// dialLate is a dial that w1 has given up on, and that a stalled link delivers after its next one.
+func dialLate(t *testing.T, f *harness.Fleet) {
+	key, _, err := datadir.Key(f.Path("nodes/w1/data/node.key"))
+	require.NoError(t, err)
+	trust := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: wire.ServerName}
+	require.True(t, trust.RootCAs.AppendCertsFromPEM([]byte(f.Read("nodes/w1/data/ca.pem"))))
+	_, err = wire.Dial(t.Context(), f.Address, harness.Patience, wire.Peer{Kind: wire.Node, Name: "w1"}, key, trust)
+	require.ErrorIs(t, err, wire.ErrUnknownKey)
 }
 
 func TestANodeThatLosesItsLinkIsNoClone(t *testing.T) {

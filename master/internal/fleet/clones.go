@@ -41,9 +41,12 @@ func (f *Fleet) Occupied(ctx context.Context, id, public string) bool {
 	f.store.View(func() { node = f.nodes[id] })
 	if node == nil || node.Key.PublicKey != public || !node.Connected() {
 		return false
-	} else if node.contested == node.Link {
+	}
+	// A clone keeps dialling, and must not win against a node that is too busy to answer in time.
+	if node.contested == node.Link && len(node.Key.Clones) > 0 && node.Link.Silence() < probePatience {
 		return true
-	} else if !f.answers(ctx, node.Link) {
+	}
+	if !f.answers(ctx, node.Link) {
 		return false
 	}
 	f.store.View(func() { f.edit(id, func(now *Node) { now.contested = node.Link }) })
