@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"syscall"
@@ -102,12 +100,7 @@ func (c *call) finish(r result) result {
 }
 
 // attempt is one try: the guards, the function, and then check_cmd.
-func (c *call) attempt(ctx context.Context, look state.Look) (r result) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			r = failure(fmt.Errorf("%s crashed, which is a fault in orch: %v\n%s", c.function.Name, cause, debug.Stack()))
-		}
-	}()
+func (c *call) attempt(ctx context.Context, look state.Look) result {
 	if !c.admitted {
 		if skipped := c.guard(ctx); skipped != nil {
 			if skipped.status == failed {

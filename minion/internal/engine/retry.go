@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"orch/internal/daemon/idle"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/value"
@@ -41,19 +42,10 @@ func (c *call) persist(ctx context.Context, look state.Look) (r result) {
 	var earlier string
 	for number := 1; ; number++ {
 		r := c.attempt(ctx, look)
-		if c.env.Test || r.status.salt() == policy.Until || number >= policy.Attempts || !pause(ctx, policy.Interval+rand.N(policy.Splay+1)) {
+		if c.env.Test || r.status.salt() == policy.Until || number >= policy.Attempts || !idle.Pause(ctx, policy.Interval+rand.N(policy.Splay+1)) {
 			r.comment = joinLines(earlier, r.comment)
 			return r
 		}
 		earlier = joinLines(earlier, fmt.Sprintf("Attempt %d gave %s: %s", number, value.Repr(r.status.salt()), r.comment))
 	}
-}
-
-// pause reports whether the time passed without ctx ending.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
