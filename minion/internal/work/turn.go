@@ -3,6 +3,7 @@ package work
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	protobuf "google.golang.org/protobuf/proto"
@@ -31,7 +32,9 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 		w.release(j)
 		return
 	}
-	log := w.Log.With().Str("job", j.offer.Job).Str("function", j.offer.Call.GetFunction()).Logger()
+	// A slip of the quotes puts arguments in the function's name, and the log holds none.
+	name, _, _ := strings.Cut(j.offer.Call.GetFunction(), " ")
+	log := w.Log.With().Str("job", j.offer.Job).Str("function", name).Logger()
 	if err := w.Journal.Started(j.offer.Job); err != nil {
 		go w.deliverJournalled(j, failure(j, fmt.Errorf("the job did not run, because the minion cannot write its journal: %w", err)))
 		return
