@@ -9,6 +9,8 @@ import (
 )
 
 const workerTree = `
+-- pillar/top.sls --
+base: {}
 -- states/nothing.sls --
 nothing: test.nop
 -- states/worker.sls --
@@ -56,7 +58,7 @@ func TestWithNoMasterOnlyTheTopFilesOwnNamesMayBeUnderNot(t *testing.T) {
 		f.WriteFile("states/top.sls", "base:\n  db: [nothing]\n  "+top+": [worker]\n")
 		return harness.Start(t, "orch-minion", "call", "--local", "--id", "w1", "--file-root", f.Path("states"), "--pillar-root", f.Path("pillar"), "state.apply").Wait()
 	}
-	apply("not dbb").Exits(1)
+	assert.Contains(t, apply("not dbb").Exits(1).Stdout, `"dbb"`)
 	assert.NoFileExists(t, f.Path("got-w1"))
 	apply("not db").Exits(0)
 	assert.FileExists(t, f.Path("got-w1"))
