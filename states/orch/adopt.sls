@@ -1,5 +1,5 @@
 # Takes over a cluster that kubeadm built, at the pillar's release. It changes nothing but the grain release.
-{%- from 'orch/roll/steps.jinja' import members with context %}
+{%- from 'orch/roll/settings.jinja' import members with context %}
 {%- from 'kubernetes/settings.jinja' import kubernetes with context %}
 {%- if not kubernetes %}
   {{- raise("the pillar kubernetes is missing; a run sees the pillar of a node with no role, so give it to '*' in the pillar's top file") }}

@@ -1,5 +1,4 @@
 # Takes nodes out of the cluster and the fleet for good, whether they are alive or dead.
-{%- import 'orch/roll/leave.jinja' as leave with context %}
 {%- set remove = salt['pillar.read']('remove', {'keys': {
       'nodes': {'type': 'any', 'required': true},
       'drain_timeout': {'type': 'any'},
@@ -30,27 +29,48 @@
 
 {%- if cluster %}
 
-check:
-  kube.check:
-    - leaving: true
-    - if_draining: true
-    - force: {{ remove.force_drain | json }}
-
-quorum:
-  etcd.quorum:
-    - without: {{ leaving | json }}
+check: {kube.check: [leaving: true, if_draining: true, force: {{ remove.force_drain | json }}]}
+quorum: {etcd.quorum: [without: {{ leaving | json }}]}
 
 {%- for id in leaving if id in masters + pool + etcd %}
-{{ leave.cluster(id, 'master' if id in masters else 'pool' if id in pool else 'etcd', id in alive, leaving, remove) }}
+{%- set own = ('L@' ~ id) | json %}
+{%- if id in masters + pool %}
+{{ ('drain ' ~ id) | json }}:
+  kube.drain:
+    - tgt: {{ own }}
+    - limit: false
+    - optional: true
+    - timeout: {{ remove.drain_timeout | json }}
+    - force: {{ remove.force_drain | json }}
+    - allow_attached_volumes: {{ remove.allow_attached_volumes | json }}
+{%- endif %}
+{%- if id in masters and id in alive %}
+# An API server that has lost its etcd would leave its clients hanging.
+{{ ('stop-api ' ~ id) | json }}: {salt.function: [tgt: {{ own }}, limit: false, name: etcd.stop, kwarg: {spare_member: true}]}
+{%- endif %}
+{%- if id in masters or id not in pool %}
+{{ ('member ' ~ id) | json }}: {etcd.remove_member: [tgt: {{ own }}, limit: false]}
+{%- endif %}
+{%- if id in alive %}
+{{ ('stop ' ~ id) | json }}: {salt.state: [tgt: {{ own }}, limit: false, sls: kubernetes.leave, pillar: {kubernetes_leaving: {{ leaving | json }}}]}
+{%- endif %}
+{%- if id in masters + pool %}
+{{ ('node ' ~ id) | json }}: {kube.delete_node: [tgt: {{ own }}, limit: false]}
+{%- endif %}
 {%- endfor %}
 {%- endif %}
 
 {%- if leaving_masters %}
-{{ leave.haproxy(leaving) }}
+
+# A silent node loses the backend with its next highstate, and until then haproxy sees that it is down.
+haproxy:
+  salt.state:
+    - tgt: {{ ('(master or pool) and G@kubernetes_joined:true and not L@' ~ leaving | join(',')) | json }}
+    - sls: haproxy
+    - pillar: {kubernetes_leaving: {{ leaving | json }}}
+    - limit: false
+    - expect_minions: false
 {%- endif %}
 
 # Last, so that a run that failed can be started again.
-keys:
-  orch.delete_key:
-    - tgt: {{ ('L@' ~ leaving | join(',')) | json }}
-    - limit: false
+keys: {orch.delete_key: [tgt: {{ ('L@' ~ leaving | join(',')) | json }}, limit: false]}

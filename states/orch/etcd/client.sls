@@ -1,4 +1,6 @@
 # Takes the API servers' certificate for etcd from a dedicated host, which has renewed it, to the control-plane nodes.
+# kubeadm cannot renew it there, since only the hosts have the CA's key.
+# It is a plan of its own because a secret goes to every later step of its plan, and the workers come later.
 
 read:
   salt.function:

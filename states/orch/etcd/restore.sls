@@ -12,36 +12,20 @@
 {%- if restore.node not in connected %}
   {{- raise('the pillar restore:node must be a connected node that runs etcd, not ' ~ restore.node ~ '; copy the snapshot to one of: ' ~ connected | join(', ')) }}
 {%- endif %}
+{%- set own, others = 'L@' ~ restore.node, members ~ ' and not L@' ~ restore.node %}
 
-{#- --limit narrows nothing: a member that went on with the old data would make a second cluster. #}
-{%- macro step(id, kind, tgt) %}
-{{ id }}:
-  {{ kind }}:
-    - tgt: {{ tgt | json }}
-    - limit: false
-    - optional: true
-{%- endmacro %}
-
-{{ step('check', 'salt.function', 'master or etcd') }}
-    - name: etcd.local
-
-{{ step('prepare', 'salt.function', 'L@' ~ restore.node) }}
+# --limit narrows nothing: a member that went on with the old data would make a second cluster.
+check: {salt.function: [tgt: master or etcd, name: etcd.local, limit: false, optional: true]}
+prepare:
+  salt.function:
+    - tgt: {{ own | json }}
     - name: etcd.prepare_restore
     - kwarg: {{ {'snapshot': restore.snapshot, 'etcdutl': restore.etcdutl} | json }}
-
-{{ step('stop', 'salt.function', 'master or etcd') }}
-    - name: etcd.stop
-
-{{ step('restore', 'etcd.restore', 'L@' ~ restore.node) }}
-    - from: {{ restore.node | json }}
-
-{{ step('rejoin', 'etcd.restore', members ~ ' and not L@' ~ restore.node) }}
-    - from: {{ restore.node | json }}
-
-healthy:
-  etcd.healthy: []
-
-{{ step('start', 'salt.function', 'master') }}
-    - name: etcd.start
-
-{{ step('ready', 'kube.wait', 'master') }}
+    - limit: false
+    - optional: true
+stop: {salt.function: [tgt: master or etcd, name: etcd.stop, limit: false, optional: true]}
+restore: {etcd.restore: [tgt: {{ own | json }}, from: {{ restore.node | json }}, limit: false, optional: true]}
+rejoin: {etcd.restore: [tgt: {{ others | json }}, from: {{ restore.node | json }}, limit: false, optional: true]}
+healthy: etcd.healthy
+start: {salt.function: [tgt: master, name: etcd.start, limit: false, optional: true]}
+ready: {kube.wait: [tgt: master, limit: false, optional: true]}

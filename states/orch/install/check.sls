@@ -1,4 +1,4 @@
 # Checks the pillar of every node that the install plans would change, and changes nothing.
-{%- import 'orch/install/steps.jinja' as steps with context %}
+{%- from 'orch/install/settings.jinja' import control, compute with context %}
 
-{{ steps.check('all', steps.control ~ ' or ' ~ steps.compute) }}
+all-check: {salt.state: [tgt: '{{ control }} or {{ compute }}', sls: kubernetes.check, optional: true]}

@@ -1,28 +1,19 @@
 # The workers, and other nodes that want Docker or Helm. All that it asks of a control-plane node is a token, if a worker is to join.
-{%- import 'orch/install/steps.jinja' as steps with context %}
-{%- set apply, workers = steps.apply, 'pool and not master' %}
+{%- from 'orch/install/settings.jinja' import compute, joined, base, on_master, join with context %}
+{%- set workers = 'pool and not master' %}
+{%- set if_new = [{'onchanges': ['workers-new']}] %}
 
-{{ steps.check('compute', steps.compute) }}
-{{ steps.base('compute', workers) }}
-{{ apply('compute-docker', steps.compute ~ ' and I@docker:host', 'docker.host') }}
-{{ apply('workers', workers, 'kubernetes.pool') }}
+compute-check: {salt.state: [tgt: '{{ compute }}', sls: kubernetes.check, optional: true]}
+compute-refresh: {salt.state: [tgt: {{ workers }}, sls: kubernetes.facts, optional: true]}
+compute-base: {salt.state: [tgt: {{ workers }}, sls: '{{ base }}', optional: true]}
+compute-docker: {salt.state: [tgt: '{{ compute }} and I@docker:host', sls: docker.host, optional: true]}
+workers: {salt.state: [tgt: {{ workers }}, sls: kubernetes.pool, optional: true]}
 
-workers-new:
-  salt.function:
-    - name: test.ping
-    - tgt: {{ workers }} and not {{ steps.joined }}
-    - optional: true
+workers-new: {salt.function: [tgt: '{{ workers }} and not {{ joined }}', name: test.ping, optional: true]}
+workers-ca: {salt.function: {{ (join.ca + on_master + if_new) | json }}}
+workers-token: {salt.function: {{ (join.token + on_master + if_new) | json }}}
+workers-join: {salt.state: [tgt: '{{ workers }} and not {{ joined }}', sls: kubernetes.pool, pillar: {kubernetes_join: {invited: true}}, optional: true]}
+workers-revoke: {salt.function: {{ (join.revoke_tokens + on_master + if_new) | json }}}
 
-{{ steps.invite('workers', after='workers-new') }}
-
-workers-join:
-  salt.state:
-    - tgt: {{ workers }} and not {{ steps.joined }}
-    - sls: kubernetes.pool
-    - pillar: {kubernetes_join: {invited: true}}
-    - optional: true
-
-{{ steps.revoke('workers', after='workers-new') }}
-
-{{ apply('compute-restart', workers, 'kubernetes.restart', batch='25%') }}
-{{ apply('compute-helm', steps.compute ~ ' and I@helm:client', 'helm', batch=1) }}
+compute-restart: {salt.state: [tgt: {{ workers }}, sls: kubernetes.restart, batch: 25%, optional: true]}
+compute-helm: {salt.state: [tgt: '{{ compute }} and I@helm:client', sls: helm, batch: 1, optional: true]}

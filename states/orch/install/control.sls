@@ -1,35 +1,20 @@
 # The control-plane nodes and dedicated etcd hosts. New nodes are prepared together and join one by one;
 # nodes that have joined are changed one by one.
-{%- import 'orch/install/steps.jinja' as steps with context %}
-{%- set apply, joined = steps.apply, steps.joined %}
+{%- from 'orch/install/settings.jinja' import control, joined, base with context %}
 
-{{ steps.check('control', steps.control) }}
-{{ steps.base('control', steps.control) }}
-{{ apply('control-docker', steps.control ~ ' and I@docker:host', 'docker.host', batch=1) }}
-{{ apply('control-prepare', steps.control ~ ' and not ' ~ joined, 'etcd.server,kubernetes.pool') }}
+control-check: {salt.state: [tgt: '{{ control }}', sls: kubernetes.check, optional: true]}
+control-refresh: {salt.state: [tgt: '{{ control }}', sls: kubernetes.facts, optional: true]}
+control-base: {salt.state: [tgt: '{{ control }}', sls: '{{ base }}', optional: true]}
+control-docker: {salt.state: [tgt: '{{ control }} and I@docker:host', sls: docker.host, batch: 1, optional: true]}
+control-prepare: {salt.state: [tgt: '{{ control }} and not {{ joined }}', sls: 'etcd.server,kubernetes.pool', optional: true]}
 
-{{ apply('etcd', 'etcd and not master and ' ~ joined, 'etcd.server', batch=1) }}
+etcd: {salt.state: [tgt: 'etcd and not master and {{ joined }}', sls: etcd.server, batch: 1, optional: true]}
+etcd-join: {orch.rolling: [tgt: 'etcd and not master and not {{ joined }}', sls: orch.install.join-etcd, optional: true]}
 
-etcd-join:
-  orch.rolling:
-    - tgt: etcd and not master and not {{ joined }}
-    - sls: orch.install.join-etcd
-    - optional: true
+masters-join: {orch.rolling: [tgt: 'master and not {{ joined }}', sls: orch.install.join-master, optional: true]}
+masters: {salt.state: [tgt: master, sls: 'kubernetes.master,kubernetes.pool', batch: 1, optional: true]}
+setup: {salt.state: [tgt: master, sls: kubernetes.master.setup, first: true, optional: true]}
+addons: {kube.addons: [wait: false, optional: true]}  # Their pods may need workers, which join later.
 
-masters-join:
-  orch.rolling:
-    - tgt: master and not {{ joined }}
-    - sls: orch.install.join-master
-    - optional: true
-
-{{ apply('masters', 'master', 'kubernetes.master,kubernetes.pool', batch=1) }}
-{{ apply('setup', 'master', 'kubernetes.master.setup', first=true) }}
-
-# Their pods may need workers, which join later.
-addons:
-  kube.addons:
-    - wait: false
-    - optional: true
-
-{{ apply('control-restart', steps.control, 'kubernetes.restart', batch=1) }}
-{{ apply('control-helm', steps.control ~ ' and I@helm:client', 'helm', batch=1) }}
+control-restart: {salt.state: [tgt: '{{ control }}', sls: kubernetes.restart, batch: 1, optional: true]}
+control-helm: {salt.state: [tgt: '{{ control }} and I@helm:client', sls: helm, batch: 1, optional: true]}

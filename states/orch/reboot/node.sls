@@ -1,6 +1,3 @@
-# One node's turn.
-{%- import 'orch/roll/node.jinja' as turn with context %}
-
-{{ turn.take_out() }}
-{{ turn.reboot('always') }}
-{{ turn.bring_back() }}
+# One node's turn: control-plane.sls, etcd-host.sls, worker.sls or plain.sls.
+{%- from 'orch/roll/kind.jinja' import kind with context %}
+include: [orch.reboot.{{ kind }}]

@@ -1,8 +1,8 @@
 # Takes the nodes that are behind to the pillar's release.
-{%- import 'orch/roll/steps.jinja' as steps with context %}
-{%- set replacing = steps.update.get('strategy') == 'replace' %}
+{%- from 'orch/roll/settings.jinja' import update, members with context %}
+{%- set replacing = update.get('strategy') == 'replace' %}
 
 include:
   - orch.update.{{ 'replace' if replacing else 'sequence' }}
 
-{{ steps.select('replace' if replacing else 'update') }}
+select: {orch.select: [tgt: {{ update.get('tgt', members) | json }}, due: {{ 'replace' if replacing else 'update' }}, order: first]}

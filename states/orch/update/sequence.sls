@@ -1,61 +1,48 @@
-# What happens to the nodes that orch.select has picked.
-{%- import 'orch/roll/steps.jinja' as steps with context %}
-{%- import 'orch/etcd/client.jinja' as etcd_client with context %}
-{%- set upgrading = steps.cluster and run.plan != 'orch.migrate' %}
+# What happens to the nodes that orch.select has picked. A step with limit: false also takes those that --limit leaves out.
+{%- from 'orch/roll/settings.jinja' import update, cluster, members, ready with context %}
+{%- set upgrading = cluster and run.plan != 'orch.migrate' %}
 
 {%- if upgrading %}
-{{ steps.check() }}
-
-snapshot:
-  etcd.snapshot:
-    - keep: {{ steps.update.get('snapshots') | json }}
-
-{{ steps.certificates() }}
-
-# Also on nodes that --limit leaves out, since kube-proxy and CoreDNS move with the control plane.
-images:
+{%- import 'kubernetes/settings.jinja' as checked with context %}
+check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
+check-pillar: {salt.state: [tgt: {{ members }}, sls: kubernetes.check, optional: true]}
+snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
+signers: {kube.signers: [renew_days: {{ update.get('renew_days') | json }}]}
+certificates: {salt.state: [tgt: master, sls: kubernetes.master.certificates, limit: false, batch: 1]}
+images:  # kube-proxy and CoreDNS move with the control plane.
   salt.state:
     - tgt: {{ ('(master or pool) and not G@release:' ~ pillar.release) | json }}
     - sls: kubernetes.upgrade.images
     - limit: false
     - expect_minions: false
 {%- endif %}
+pre-orchestration: orch.migrations
 
-pre-orchestration:
-  orch.migrations: []
-
-{{ steps.masters('orch.update.node') }}
-
+masters: {orch.rolling: [tgt: master, sls: orch.update.node, batch: 1, optional: true]}
+masters-done: {orch.gate: [step: masters]}
 {%- if upgrading %}
+rbac: kube.rbac
+control-plane-ready: {kube.wait: [tgt: master, limit: false, timeout: {{ update.get('ready_timeout') | json }}]}
+kube-proxy: {kube.wait_proxy: {{ ready | json }}}  # kubeadm has begun to replace it on every node.
+{%- endif %}
+post-control-plane: orch.migrations
 
-rbac:
-  kube.rbac: []
-
-control-plane-ready:
-  kube.wait:
-    - tgt: master
-    - limit: false
-    - timeout: {{ steps.update.get('ready_timeout') | json }}
-
-# kubeadm has begun to replace it on every node.
-kube-proxy:
-  kube.wait_proxy:
-    - timeout: {{ steps.update.get('ready_timeout') | json }}
+etcd-hosts: {orch.rolling: [tgt: etcd and not master, sls: orch.update.node, batch: 1, optional: true]}
+{%- if upgrading %}
+etcd-client-renewal: {orch.rolling: [tgt: etcd and not master, sls: orch.etcd.client, first: true, optional: true]}
 {%- endif %}
 
-post-control-plane:
-  orch.migrations: []
-
-{{ steps.etcd_hosts('orch.update.node') }}
-{{ etcd_client.renew() if upgrading else '' }}
-{{ steps.workers('orch.update.node') }}
-
+workers:
+  orch.rolling:
+    - tgt: not master and not etcd
+    - sls: orch.update.node
+    - batch: {{ update.get('batch', 1) | json }}
+    - max_failures: {{ update.get('max_failures', 0) | json }}
+    - canaries: {{ update.get('canaries', 0) | json }}
+    - domain: {{ update.get('domain') | json }}
+    - optional: true
+workers-done: {orch.gate: [step: workers]}
 {%- if upgrading %}
-
-addons:
-  kube.addons:
-    - timeout: {{ steps.update.get('addons_timeout') | json }}
+addons: {kube.addons: [timeout: {{ update.get('addons_timeout') | json }}]}
 {%- endif %}
-
-post-orchestration:
-  orch.migrations: []
+post-orchestration: orch.migrations

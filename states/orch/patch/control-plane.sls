@@ -1,0 +1,16 @@
+# A control-plane node's turn. With nothing to install and no reboot due, it stays in service.
+{%- from 'orch/roll/settings.jinja' import restart, drain, ready, reboot with context %}
+{%- set if_pending = [] if due.needs_reboot or restart == 'system' else [{'onchanges': ['pending']}] %}
+
+refresh: {salt.function: [name: pkg.refresh_db]}
+pending: {salt.state: [sls: linux.patch, test: true]}
+etcd-before: {etcd.healthy: {{ ready | json }}}
+drain: {kube.drain: {{ (drain + if_pending) | json }}}
+packages: {salt.state: [sls: linux.patch, onchanges: [pending]]}
+{%- if restart != 'services' %}
+prepare-reboot: {salt.state: {{ ([{'sls': 'kubernetes.master.shutdown'}] + if_pending) | json }}}
+reboot: {orch.reboot: {{ (reboot + if_pending) | json }}}
+{%- endif %}
+ready: {kube.wait: {{ ready | json }}}
+etcd-after: {etcd.healthy: {{ ready | json }}}
+uncordon: kube.uncordon

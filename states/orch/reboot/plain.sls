@@ -1,0 +1,4 @@
+# The turn of a node that is in no Kubernetes cluster.
+{%- from 'orch/roll/settings.jinja' import update with context %}
+
+reboot: {orch.reboot: [when: always, timeout: {{ update.get('reboot_timeout') | json }}]}

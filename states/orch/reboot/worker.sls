@@ -1,0 +1,7 @@
+# A worker's turn.
+{%- from 'orch/roll/settings.jinja' import update, drain, ready with context %}
+
+drain: {kube.drain: {{ drain | json }}}
+reboot: {orch.reboot: [when: always, timeout: {{ update.get('reboot_timeout') | json }}]}
+ready: {kube.wait: {{ ready | json }}}
+uncordon: kube.uncordon

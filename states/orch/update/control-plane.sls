@@ -1,0 +1,38 @@
+# A control-plane node's turn.
+{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, ready, reboot with context %}
+{%- set version = pillar.releases[pillar.release].kubernetes if due.behind else none %}
+
+etcd-before: {etcd.healthy: {{ ready | json }}}
+drain: {kube.drain: {{ drain | json }}}
+pre-reboot: orch.migrations
+{%- if due.behind %}
+kubeadm: {salt.state: [sls: kubernetes.upgrade]}
+configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool']}
+{%- endif %}
+{%- if due.behind and update.get('hook') %}
+hook: {salt.state: [sls: {{ update.hook | json }}]}
+{%- endif %}
+{%- if restart != 'services' %}
+prepare-reboot: {salt.state: [sls: kubernetes.master.shutdown]}
+reboot: {orch.reboot: {{ reboot | json }}}
+{%- endif %}
+post-reboot: orch.migrations
+init: orch.migrations
+{%- if due.behind or due.needs_reboot %}
+kubelet: {salt.state: [sls: kubernetes.restart]}
+api: {kube.wait: {{ ready | json }}}  # The highstate talks to it.
+highstate: {salt.state: [highstate: true]}
+{%- endif %}
+{%- if due.behind and restart == 'auto' %}
+reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ update.get('reboot_timeout') | json }}]}
+{%- endif %}
+{%- for service in services %}
+{{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
+{%- endfor %}
+post-start-services: orch.migrations
+ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
+etcd-after: {etcd.healthy: {{ ready | json }}}
+uncordon: kube.uncordon
+{%- if due.behind %}
+release: orch.release
+{%- endif %}

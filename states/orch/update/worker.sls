@@ -1,0 +1,34 @@
+# A worker's turn.
+{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, reboot with context %}
+{%- set version = pillar.releases[pillar.release].kubernetes if due.behind else none %}
+
+drain: {kube.drain: {{ drain | json }}}
+pre-reboot: orch.migrations
+{%- if due.behind %}
+kubeadm: {salt.state: [sls: kubernetes.upgrade]}
+configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool']}
+{%- endif %}
+{%- if due.behind and update.get('hook') %}
+hook: {salt.state: [sls: {{ update.hook | json }}]}
+{%- endif %}
+{%- if restart != 'services' %}
+reboot: {orch.reboot: {{ reboot | json }}}
+{%- endif %}
+post-reboot: orch.migrations
+init: orch.migrations
+{%- if due.behind or due.needs_reboot %}
+kubelet: {salt.state: [sls: kubernetes.restart]}
+highstate: {salt.state: [highstate: true]}
+{%- endif %}
+{%- if due.behind and restart == 'auto' %}
+reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ update.get('reboot_timeout') | json }}]}
+{%- endif %}
+{%- for service in services %}
+{{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
+{%- endfor %}
+post-start-services: orch.migrations
+ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
+uncordon: kube.uncordon
+{%- if due.behind %}
+release: orch.release
+{%- endif %}
