@@ -15,6 +15,7 @@ import (
 	"orch/internal/daemon/certificate"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 	"orch/minion/internal/state"
 )
 
@@ -73,20 +74,20 @@ func (a certificateArgs) look(ctx context.Context, env *function.Env) (state.Cha
 		}
 		margin = time.Duration(*a.Remaining) * certificate.Day
 	}
-	key, err := loadKey(cmp.Or(a.Key, a.SigningKey))
+	key, err := pemfile.LoadKey(cmp.Or(a.Key, a.SigningKey))
 	if err != nil {
 		return state.Change{}, fmt.Errorf("private_key: %w", err)
 	}
 	var chain string
 	for _, more := range a.Append {
-		blocks, err := load(more, isCertificate)
+		blocks, err := pemfile.Load(more, pemfile.IsCertificate)
 		if err != nil {
 			return state.Change{}, fmt.Errorf("append_certs: %w", err)
 		}
-		chain += encodePEM(blocks)
+		chain += pemfile.Encode(blocks)
 	}
 	path := string(a.Name)
-	if _, err := load(path, isKey); err == nil {
+	if _, err := pemfile.Load(path, pemfile.IsKey); err == nil {
 		return state.Change{}, fmt.Errorf("%s holds a private key, which would be lost; give the certificate a file of its own", path)
 	}
 	summary, changes := "sign "+path, value.NewDict("created", path)
@@ -129,7 +130,7 @@ func sameSet[T cmp.Ordered](a, b []T) bool {
 }
 
 func loadCertificate(pathOrText string) (*x509.Certificate, error) {
-	blocks, err := load(pathOrText, isCertificate)
+	blocks, err := pemfile.Load(pathOrText, pemfile.IsCertificate)
 	if err != nil {
 		return nil, err
 	}

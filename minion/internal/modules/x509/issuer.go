@@ -12,6 +12,7 @@ import (
 	"orch/internal/daemon/certificate"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 	"orch/proto"
 )
 
@@ -82,7 +83,7 @@ func (a certificateArgs) localOffer() (o offer, err error) {
 	} else if err := a.addTo(&o.template); err != nil {
 		return o, err
 	}
-	caKey, err := loadKey(a.SigningKey)
+	caKey, err := pemfile.LoadKey(a.SigningKey)
 	if err != nil {
 		return o, fmt.Errorf("signing_private_key: %w", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +16,7 @@ import (
 	"orch/internal/daemon/certificate"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 	"orch/minion/internal/state"
 )
 
@@ -41,7 +41,7 @@ func privateKeyManaged(ctx context.Context, env *function.Env, args keyArgs) (st
 	}
 	file, path := args.private(), string(args.Name)
 	verb, done := "replace", "replaced"
-	switch key, err := loadKey(path); {
+	switch key, err := pemfile.LoadKey(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		verb, done = "create", "created"
 	case err != nil && !args.Overwrite:
@@ -82,27 +82,4 @@ func kindOf(key crypto.Signer) keyKind {
 		return keyKind{"ec", key.Params().BitSize}
 	}
 	return keyKind{algorithm: "ed25519"}
-}
-
-func loadKey(pathOrText string) (crypto.Signer, error) {
-	blocks, err := load(pathOrText, isKey)
-	if err != nil {
-		return nil, err
-	}
-	var key any
-	switch der := blocks[0].Bytes; blocks[0].Type {
-	case "RSA PRIVATE KEY":
-		key, err = x509.ParsePKCS1PrivateKey(der)
-	case "EC PRIVATE KEY":
-		key, err = x509.ParseECPrivateKey(der)
-	case "PRIVATE KEY":
-		key, err = x509.ParsePKCS8PrivateKey(der)
-	default:
-		err = fmt.Errorf("its %s is not supported", blocks[0].Type)
-	}
-	signer, signs := key.(crypto.Signer)
-	if err != nil || !signs {
-		return nil, cmp.Or(err, errors.New("it cannot sign"))
-	}
-	return signer, nil
 }

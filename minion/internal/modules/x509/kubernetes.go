@@ -12,6 +12,7 @@ import (
 	"orch/internal/daemon/certificate"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 )
 
 // adminLife is how long the master's certificate lasts. It begins as long ago, for API servers whose clocks are behind.
@@ -22,7 +23,7 @@ type adminArgs struct {
 }
 
 func signKubernetesAdmin(_ context.Context, env *function.Env, args adminArgs) (any, error) {
-	blocks, err := parsePEM(args.PublicKey)
+	blocks, err := pemfile.Parse(args.PublicKey)
 	if err != nil {
 		return nil, fmt.Errorf("public_key: %w", err)
 	}
@@ -31,11 +32,11 @@ func signKubernetesAdmin(_ context.Context, env *function.Env, args adminArgs) (
 		return nil, fmt.Errorf("public_key: %w", err)
 	}
 	folder := kubernetesPKI(env)
-	bundle, err := load(filepath.Join(folder, "ca.crt"), isCertificate)
+	bundle, err := pemfile.Load(filepath.Join(folder, "ca.crt"), pemfile.IsCertificate)
 	if err != nil {
 		return nil, fmt.Errorf("the cluster's CA: %w; if it is in another folder, name that in the grain kubernetes_pki", err)
 	}
-	caKey, err := loadKey(filepath.Join(folder, "ca.key"))
+	caKey, err := pemfile.LoadKey(filepath.Join(folder, "ca.key"))
 	if err != nil {
 		return nil, fmt.Errorf("the key of the cluster's CA: %w", err)
 	}
@@ -48,7 +49,7 @@ func signKubernetesAdmin(_ context.Context, env *function.Env, args adminArgs) (
 	for _, block := range bundle {
 		if ca, err := x509.ParseCertificate(block.Bytes); err == nil && certificate.SameKey(ca.PublicKey, caKey.Public()) {
 			der, err := x509.CreateCertificate(rand.Reader, template, ca, key, caKey)
-			return value.NewDict("certificate", certificate.PEM(der), "ca", encodePEM(bundle)), err
+			return value.NewDict("certificate", certificate.PEM(der), "ca", pemfile.Encode(bundle)), err
 		}
 	}
 	return nil, fmt.Errorf("no certificate in %s/ca.crt is that of ca.key", folder)

@@ -15,6 +15,7 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 )
 
 type dueArgs struct {
@@ -69,7 +70,7 @@ func readKubeadmCertificate(folder, name string) (*x509.Certificate, error) {
 		}
 		source = string(text)
 	}
-	blocks, err := load(source, isCertificate)
+	blocks, err := pemfile.Load(source, pemfile.IsCertificate)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/pemfile"
 )
 
 const (
@@ -49,10 +50,10 @@ func readSigner(folder, name string) (s signer, err error) {
 	if name == serviceAccounts {
 		s.publicPath = filepath.Join(folder, name+".pub")
 	}
-	if s.key, err = loadKey(s.keyPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if s.key, err = pemfile.LoadKey(s.keyPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, fmt.Errorf("%s: %w", s.keyPath, err)
 	}
-	if s.public, err = load(s.publicPath, func(block *pem.Block) bool { return !isKey(block) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if s.public, err = pemfile.Load(s.publicPath, func(block *pem.Block) bool { return !pemfile.IsKey(block) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, fmt.Errorf("%s: %w", s.publicPath, err)
 	}
 	return s, nil
@@ -158,7 +159,7 @@ func writeKubernetesSigner(_ context.Context, env *function.Env, args signerArgs
 	for _, file := range []struct {
 		path, text string
 		mode       disk.Mode
-	}{{filepath.Join(folder, "..", restartMarker), "", 0o644}, {s.keyPath, key, 0o600}, {s.publicPath, encodePEM(s.public), 0o644}} {
+	}{{filepath.Join(folder, "..", restartMarker), "", 0o644}, {s.keyPath, key, 0o600}, {s.publicPath, pemfile.Encode(s.public), 0o644}} {
 		if err := disk.WriteText(file.path, file.text, file.mode); err != nil {
 			return nil, err
 		}
@@ -167,17 +168,17 @@ func writeKubernetesSigner(_ context.Context, env *function.Env, args signerArgs
 }
 
 func (s *signer) adopt(keyPEM, publicPEM string) error {
-	if _, err := parsePEM(keyPEM); err != nil {
+	if _, err := pemfile.Parse(keyPEM); err != nil {
 		return fmt.Errorf("key: %w", err)
 	}
-	key, err := loadKey(keyPEM)
+	key, err := pemfile.LoadKey(keyPEM)
 	if err != nil {
 		return fmt.Errorf("key: %w", err)
 	} else if s.key != nil && !certificate.SameKey(key.Public(), s.key.Public()) {
 		return fmt.Errorf("%s holds another key, which is never replaced", s.keyPath)
 	}
 	s.key = key
-	if s.public, err = parsePEM(publicPEM); err != nil {
+	if s.public, err = pemfile.Parse(publicPEM); err != nil {
 		return fmt.Errorf("public: %w", err)
 	} else if vouched, _ := s.vouched(); !vouched {
 		return errors.New("public is not of key")

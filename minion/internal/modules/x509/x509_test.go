@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"orch/internal/salt/value"
+	"orch/minion/internal/pemfile"
 	"orch/minion/internal/state/statetest"
 )
 
@@ -25,7 +26,7 @@ func TestPrivateKeyManaged(t *testing.T) {
 	for _, kind := range []keyKind{{"rsa", 2048}, {"ec", 256}, {"ec", 384}, {"ed25519", 0}} {
 		changes := b.Converge(keyState, "name", path, "algo", kind.algorithm, "keysize", kind.size, "makedirs", true)
 		assert.NotContains(t, value.Repr(changes), "PRIVATE")
-		key, err := loadKey(path)
+		key, err := pemfile.LoadKey(path)
 		require.NoError(t, err)
 		assert.Equal(t, kind, kindOf(key))
 	}
