@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/modules/kmod"
 	"orch/minion/internal/modules/kubernetes/etcd"
 	"orch/minion/internal/modules/kubernetes/kubelet"
+	"orch/minion/internal/modules/kubernetes/node"
 	"orch/minion/internal/modules/kubernetes/pki"
 	"orch/minion/internal/modules/locale"
 	"orch/minion/internal/modules/module"
@@ -82,6 +83,7 @@ func Functions() []function.Func {
 		locale.Functions(),
 		mount.Functions(),
 		network.Functions(),
+		node.Functions(),
 		pkg.Functions(),
 		pki.Functions(),
 		service.Functions(),
