@@ -169,5 +169,10 @@ func TestStatesTakeWhatNodesHavePublished(t *testing.T) {
 		program, err := sls.Compile(t.Context(), env, names, nil)
 		require.NoError(t, err, state)
 		assert.True(t, slices.ContainsFunc(program.Chunks, func(chunk *sls.Chunk) bool { return chunk.ID == state }), state)
+		for _, chunk := range program.Chunks {
+			if chunk.Module == "module" || chunk.Module == "grains" {
+				assert.NoError(t, env.RefuseSecrets("it is published", chunk.Args), chunk.ID)
+			}
+		}
 	}
 }
