@@ -94,6 +94,7 @@ type planArgs struct {
 	Cluster         string      `arg:"cluster"`
 	Limit           string      `arg:"limit"`
 	SkipUnreachable bool        `arg:"skip_unreachable"`
+	Confirm         bool        `arg:"confirm"`
 }
 
 func (c call) plan() (Action, error) {
@@ -104,7 +105,7 @@ func (c call) plan() (Action, error) {
 		return Action{}, c.keywords.spotOf("saltenv").errorf("the only saltenv is base")
 	}
 	request := &proto.RunRequest{Plan: a.Name, Cluster: a.Cluster, Limit: a.Limit, Test: a.Test, SkipUnreachable: a.SkipUnreachable,
-		Secrets: c.secrets, Reported: c.reported}
+		Confirmed: a.Confirm, Secrets: c.secrets, Reported: c.reported}
 	if a.Pillar != nil {
 		if request.Pillar, err = wire.Encode(a.Pillar); err != nil {
 			return Action{}, c.at.errorf("%w", err)

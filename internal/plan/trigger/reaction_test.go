@@ -66,6 +66,15 @@ func TestSaltsWaysToWriteAReaction(t *testing.T) {
 	}
 }
 
+func TestAPlanMayDeleteOnlyIfTheReactionSaysSo(t *testing.T) {
+	for arguments, want := range map[string]bool{"mods: remove": false, "mods: remove, confirm: true": true} {
+		env := &function.Env{Files: fstest.MapFS{"r.sls": {Data: []byte("a: {runner.state.orch: [" + arguments + "]}")}}, Secrets: &secret.Set{}}
+		actions, faults := React(t.Context(), env, "r.sls", "my/tag", value.NewDict())
+		assert.Empty(t, faults)
+		assert.Equal(t, want, actions[0].Run.Confirmed)
+	}
+}
+
 func TestWhatAnEventHoldsArrivesAsItWasSent(t *testing.T) {
 	pieces := []string{"{{ 7*7 }}", "{% raw %}", "\n", "  - tgt: '*'", "\nb:\n  local.test.ping: [tgt: '*']", "'", `"`, ": ", "#", "k=v", "[", "*", "007", "no", "!secret ", standInStart, standInEnd, "é"}
 	rapid.Check(t, func(r *rapid.T) {
