@@ -66,7 +66,7 @@ func (c *capture) Write(data []byte) (int, error) {
 }
 
 // finish waits for the stream's end or ctx's, and returns what was written.
-func (c *capture) finish(ctx context.Context) string {
+func (c *capture) finish(ctx context.Context) (_ string, cut bool) {
 	select {
 	case <-c.closed:
 	case <-ctx.Done():
@@ -78,5 +78,5 @@ func (c *capture) finish(ctx context.Context) string {
 	if c.dropped > 0 {
 		text += fmt.Sprintf("\n[output cut: %d more bytes were not kept]\n", c.dropped)
 	}
-	return text
+	return text, c.dropped > 0
 }

@@ -59,6 +59,8 @@ type Result struct {
 	// Code is the exit status, or minus the signal that ended the program.
 	Code           int
 	Stdout, Stderr string
+	// Cut is set if either stream was.
+	Cut bool
 }
 
 // ExitError is what [Output] returns for a status other than zero.
@@ -124,10 +126,9 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	}
 	lingering, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	result := Result{
-		PID: cmd.Process.Pid, Code: exitCode(cmd.ProcessState),
-		Stdout: stdout.finish(lingering), Stderr: stderr.finish(lingering),
-	}
+	out, outCut := stdout.finish(lingering)
+	said, saidCut := stderr.finish(lingering)
+	result := Result{PID: cmd.Process.Pid, Code: exitCode(cmd.ProcessState), Stdout: out, Stderr: said, Cut: outCut || saidCut}
 	if stopped {
 		_ = syscall.Kill(-result.PID, syscall.SIGKILL) // The group is usually gone already.
 		return result, fmt.Errorf("%s was stopped: %w", c.Argv[0], context.Cause(ctx))

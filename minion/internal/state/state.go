@@ -79,6 +79,21 @@ func (f Func) Without(arguments ...string) Func {
 	return f
 }
 
+// NotEmpty returns an f that fails if one of arguments is written with no value, as happens when a
+// template prints a key that is missing. It is for those whose default would then do harm.
+func (f Func) NotEmpty(arguments ...string) Func {
+	look := f.Look
+	f.Look = func(ctx context.Context, env *function.Env, keywords *value.Dict) (Change, error) {
+		for _, name := range arguments {
+			if v, written := keywords.Get(name); written && (v == nil || v == "") {
+				return Change{}, &args.Error{Argument: name, Err: fmt.Errorf("the argument %q is empty; give it a value", name)}
+			}
+		}
+		return look(ctx, env, keywords)
+	}
+	return f
+}
+
 // Watching returns f with OnWatch set.
 func (f Func) Watching(onWatch Look) Func {
 	f.OnWatch = onWatch

@@ -70,3 +70,14 @@ func TestFunctions(t *testing.T) {
 		assert.Equal(t, c.want, got, c.command)
 	}
 }
+
+func TestOutputThatWasCutIsNoAnswer(t *testing.T) {
+	env := statetest.New(t, nil).Env
+	env.Functions = function.NewTable(cmd.Functions())
+	command := []any{"head -c 17M /dev/zero"}
+	_, err := function.Lenient(env.Call(t.Context(), "cmd.run", command, nil))
+	require.ErrorContains(t, err, "more than the 16 MiB")
+	status, err := env.Call(t.Context(), "cmd.retcode", command, nil)
+	require.NoError(t, err)
+	assert.Equal(t, 0, status)
+}

@@ -99,6 +99,9 @@ func (o options) report(result outcome, err error, pick func(outcome) any) (any,
 	if err != nil {
 		return nil, err
 	}
+	if _, isStatus := pick(result).(int); result.Cut && !isStatus && !o.HideOutput && result.stopped == nil {
+		result.stopped = fmt.Errorf("the command wrote more than the %d MiB that are kept; send its output to a file", process.MaxOutput>>20)
+	}
 	failure := result.failure()
 	if failure == nil || o.IgnoreRetcode && !result.unfinished() {
 		return pick(result), nil

@@ -24,11 +24,12 @@ import (
 // States returns the cron states.
 func States() []state.Func {
 	return []state.Func{
-		state.New("cron.present", "Have a job in a user's crontab.", editing(present)),
-		state.New("cron.absent", "Keep a job out of a user's crontab.", editing(absent)),
-		state.New("cron.file", "Replace a user's whole crontab.", file).Without("backup"),
-		state.New("cron.env_present", "Set a variable in a user's crontab.", editing(envPresent)),
-		state.New("cron.env_absent", "Keep a variable out of a user's crontab.", editing(envAbsent)),
+		state.New("cron.present", "Have a job in a user's crontab.", editing(present)).
+			NotEmpty("user", "minute", "hour", "daymonth", "month", "dayweek"),
+		state.New("cron.absent", "Keep a job out of a user's crontab.", editing(absent)).NotEmpty("user"),
+		state.New("cron.file", "Replace a user's whole crontab.", file).Without("backup").NotEmpty("user"),
+		state.New("cron.env_present", "Set a variable in a user's crontab.", editing(envPresent)).NotEmpty("user"),
+		state.New("cron.env_absent", "Keep a variable out of a user's crontab.", editing(envAbsent)).NotEmpty("user"),
 	}
 }
 

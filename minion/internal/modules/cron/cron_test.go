@@ -8,6 +8,7 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/minion/internal/lines"
+	"orch/minion/internal/state/statetest"
 )
 
 const inherited = `0 0 * * * by hand
@@ -48,5 +49,12 @@ func TestOtherJobsStayByteForByte(t *testing.T) {
 func TestAJobIsOneLine(t *testing.T) {
 	for _, args := range []presentArgs{wanted("a\nb", nil, "1"), wanted("a", "x\ny", "1"), wanted("a", nil, "1 2"), wanted("", nil, "1"), wanted("a", nil, "random:9-1")} {
 		assert.Error(t, present(parseTab(nil), &function.Env{}, args), "%+v", args)
+	}
+}
+
+func TestAnEmptyArgumentIsNotEveryMinuteOrRoot(t *testing.T) {
+	for _, name := range []string{"minute", "hour", "user"} {
+		_, err := statetest.New(t, States()).Look("cron.present", "name", "backup", name, nil)
+		assert.ErrorContains(t, err, name+`" is empty`)
 	}
 }

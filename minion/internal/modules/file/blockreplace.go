@@ -142,11 +142,13 @@ func (a blockreplaceArgs) find(lines []string) ([]block, error) {
 	return blocks, nil
 }
 
-// belongsToAnother reports whether the same words follow both markers, which a state that adds its own block never writes.
+// belongsToAnother reports whether the name in the start marker goes on, or the same words follow both markers.
+// A state that adds its own block writes neither.
 func (a blockreplaceArgs) belongsToAnother(startLine, afterEnd string) bool {
 	_, afterStart, _ := strings.Cut(startLine, strings.TrimSpace(a.Start))
 	adds := a.Append || a.Prepend || a.InsertBefore+a.InsertAfter != ""
-	return adds && hasWord(afterStart) && strings.TrimSpace(afterStart) == strings.TrimSpace(afterEnd)
+	afterStart = strings.TrimSpace(afterStart)
+	return adds && hasWord(afterStart) && (inWord(afterStart[0]) || afterStart == strings.TrimSpace(afterEnd))
 }
 
 func (a blockreplaceArgs) insert(text, block string) (string, error) {

@@ -36,14 +36,14 @@ func States() []state.Func {
 		state.New("file.touch", "Create a file, or set its times.", touch),
 		state.New("file.copy", "Copy a file or directory of the node.", copyPath),
 		state.New("file.rename", "Move a file or directory.", rename),
-		state.New("file.replace", "Replace what a regular expression matches in a file.", replace),
-		state.New("file.blockreplace", "Keep the text between two marker lines.", blockreplace),
+		state.New("file.replace", "Replace what a regular expression matches in a file.", replace).NotEmpty("pattern"),
+		state.New("file.blockreplace", "Keep the text between two marker lines.", blockreplace).NotEmpty("marker_start", "marker_end"),
 		state.New("file.line", "Add, replace or delete one line.", line),
 		state.New("file.keyvalue", "Keep lines of a key and its value.", keyvalue).Without("search_only"),
 		state.New("file.append", "Add text to the end of a file, unless it has it.", appendText),
 		state.New("file.prepend", "Add text to the start of a file, unless it has it.", prependText),
-		state.New("file.comment", "Comment out the lines that match.", comment),
-		state.New("file.uncomment", "Remove the comment sign from the lines that match.", uncomment),
+		state.New("file.comment", "Comment out the lines that match.", comment).NotEmpty("regex"),
+		state.New("file.uncomment", "Remove the comment sign from the lines that match.", uncomment).NotEmpty("regex"),
 		state.New("file.accumulated", "Collect lines for a later file.blockreplace, or for the variable accumulator of a file.managed template.", accumulated),
 	}
 }

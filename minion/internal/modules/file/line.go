@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/pyregex"
@@ -20,7 +21,7 @@ import (
 type lineArgs struct {
 	Name        disk.Path `arg:"name|path,required" doc:"The file."`
 	Content     *string   `arg:"content" doc:"The line."`
-	Match       string    `arg:"match" doc:"Text or a regular expression in the line to replace or delete. Without it, delete takes the lines that are just the content."`
+	Match       string    `arg:"match" doc:"Text or a regular expression in the line to replace or delete. Text never matches part of a number. Without it, delete takes the lines that are just the content."`
 	Action      string    `arg:"mode,required" doc:"One of ensure, replace, delete and insert."`
 	Location    string    `arg:"location" doc:"With insert: start or end."`
 	Before      string    `arg:"before" doc:"Text or a regular expression in the one line that follows."`
@@ -105,6 +106,9 @@ func findLines(lines []string, probe string) (found []int, err error) {
 	if probe == "" {
 		return nil, nil
 	}
+	if !strings.ContainsAny(probe, `\^$*+?()[]{}|`) {
+		probe = wholeNumbers(probe)
+	}
 	pattern, invalid := pyregex.Compile(probe, pyregex.DotAll)
 	for i, line := range lines {
 		var match *pyregex.Match
@@ -121,6 +125,17 @@ func findLines(lines []string, probe string) (found []int, err error) {
 		return nil, invalid
 	}
 	return found, nil
+}
+
+// wholeNumbers returns a pattern for text that does not match part of a number, as 10.0.0.1 is of 10.0.0.10.
+func wholeNumbers(text string) string {
+	if unicode.IsDigit(rune(text[0])) {
+		text = `(?<!\d)` + text
+	}
+	if unicode.IsDigit(rune(text[len(text)-1])) {
+		text += `(?!\d)`
+	}
+	return text
 }
 
 // content returns the lines of the content, of which there is at least one.

@@ -23,7 +23,7 @@ import (
 func States() []state.Func {
 	return []state.Func{
 		state.New("git.latest", "Clone a repository, and keep the working copy at a revision.", latest).
-			Without("bare", "mirror", "password", "https_user", "https_pass", "sync_tags"),
+			Without("bare", "mirror", "password", "https_user", "https_pass", "sync_tags").NotEmpty("rev"),
 	}
 }
 

@@ -110,3 +110,9 @@ func TestAShallowCopyFollows(t *testing.T) {
 	r.commit("origin", "three")
 	r.reaches("three", "depth", 1)
 }
+
+func TestAnEmptyRevisionIsNotHead(t *testing.T) {
+	r := newRepositories(t)
+	_, err := r.Look("git.latest", r.arguments("rev", nil)...)
+	assert.ErrorContains(t, err, `"rev" is empty`)
+}

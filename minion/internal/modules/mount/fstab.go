@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
@@ -88,9 +89,13 @@ func (t *fstab) find(is func(entry) bool) int {
 	return slices.IndexFunc(t.lines, func(line string) bool { e, ok := parseEntry(line); return ok && is(e) })
 }
 
+// askedPoint is the key, in the job's memo, of a mount point whose line a state asks for.
+type askedPoint string
+
 // put adds wanted, in place of the entry with the same values for the fields in matchOn.
 // With auto, that is the one for its mount point, or else the one for its disk at a place that is not in use.
-func (t *fstab) put(wanted entry, matchOn []string) error {
+func (t *fstab) put(memo *sync.Map, wanted entry, matchOn []string) error {
+	memo.Store(askedPoint(wanted.point), true)
 	if wanted.device == "" || wanted.device[0] == '#' || wanted.fstype == "" {
 		return fmt.Errorf("%q is not a line of fstab; check the device and the type", wanted)
 	}
@@ -110,7 +115,7 @@ func (t *fstab) put(wanted entry, matchOn []string) error {
 		at = on("device")
 	default:
 		if at = on("name"); at < 0 && isDisk(wanted.device) && !wanted.binds() && wanted.fstype != "btrfs" {
-			at = t.find(func(e entry) bool { return e.device == wanted.device && !isInUse(e.point) })
+			at = t.find(func(e entry) bool { return e.device == wanted.device && !e.isInUse(memo) })
 		}
 	}
 	if at < 0 {
@@ -123,10 +128,11 @@ func (t *fstab) put(wanted entry, matchOn []string) error {
 
 var trailingComment = regexp.MustCompile(`\s+#.*`)
 
-// isInUse errs on the side of keeping the line for point.
-func isInUse(point string) bool {
-	current, err := mountedAt(point)
-	return current != nil || err != nil
+// isInUse errs on the side of keeping the line.
+func (e entry) isInUse(memo *sync.Map) bool {
+	_, asked := memo.Load(askedPoint(e.point))
+	current, err := mountedAt(e.point)
+	return asked || e.has("noauto") || e.has("x-systemd.automount") || current != nil || err != nil
 }
 
 func (t *fstab) remove(word string, is func(entry) bool) {
@@ -178,7 +184,7 @@ func fstabPresent(ctx context.Context, env *function.Env, args fstabPresentArgs)
 	}
 	table, err := args.read()
 	if err == nil {
-		err = table.put(entry{args.Device, filepath.Clean(args.Point), args.Type, joinOptions(args.Options), args.Dump, args.Pass}, args.MatchOn)
+		err = table.put(env.Memo, entry{args.Device, filepath.Clean(args.Point), args.Type, joinOptions(args.Options), args.Dump, args.Pass}, args.MatchOn)
 	}
 	return table.change(), err
 }

@@ -88,14 +88,14 @@ func (a mountedArgs) commands(ctx context.Context, current *active, table *fstab
 	return nil, nil
 }
 
-func mounted(ctx context.Context, _ *function.Env, args mountedArgs) (state.Change, error) {
+func mounted(ctx context.Context, env *function.Env, args mountedArgs) (state.Change, error) {
 	wanted := args.entry()
 	if !filepath.IsAbs(wanted.point) || wanted.device == "" {
 		return state.Change{}, fmt.Errorf("a mount needs a device and an absolute mount point, not %q and %q", wanted.device, wanted.point)
 	}
 	table, err := args.read()
 	if err == nil && args.Persist {
-		err = table.put(wanted, args.MatchOn)
+		err = table.put(env.Memo, wanted, args.MatchOn)
 	}
 	if err != nil || !args.Mount {
 		return table.change(), err
@@ -194,7 +194,7 @@ func swap(ctx context.Context, env *function.Env, args swapArgs) (state.Change, 
 	table, err := args.read()
 	// A line that is there keeps its options, such as a priority.
 	if err == nil && args.Persist && table.find(func(e entry) bool { return e.device == args.Device && e.fstype == "swap" }) < 0 {
-		err = table.put(entry{device: args.Device, point: "none", fstype: "swap", options: "defaults"}, nil)
+		err = table.put(env.Memo, entry{device: args.Device, point: "none", fstype: "swap", options: "defaults"}, nil)
 	}
 	if err != nil {
 		return state.Change{}, err

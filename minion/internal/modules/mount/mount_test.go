@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,7 @@ func TestPut(t *testing.T) {
 		"a second tmpfs":     {wanted: entry{"tmpfs", "/b", "tmpfs", "defaults", 0, 0}, edit: "new", lines: 4},
 	} {
 		table := fstab{lines: []string{"# /dev/sdc /srv ext4", `/dev/sdb  /my\040data/ ext4`, "tmpfs /a tmpfs defaults 0 0"}}
-		require.NoError(t, table.put(c.wanted, c.matchOn))
+		require.NoError(t, table.put(&sync.Map{}, c.wanted, c.matchOn))
 		assert.Equal(t, c.edit, table.edit, name)
 		assert.Len(t, table.lines, c.lines, name)
 		assert.GreaterOrEqual(t, table.find(func(e entry) bool { return e == c.wanted }), 0, name)
@@ -30,8 +31,8 @@ func TestPut(t *testing.T) {
 
 func TestPutKeepsCommentsAndTheLineOfAMountInUse(t *testing.T) {
 	table := fstab{lines: []string{"/dev/sda / ext4 defaults 0 1", "/dev/sdb /a ext4 defaults 0 0  # the archive"}}
-	require.NoError(t, table.put(entry{"/dev/sda", "/again", "ext4", "ro", 0, 0}, nil))
-	require.NoError(t, table.put(entry{"/dev/sdb", "/a", "ext4", "ro", 0, 0}, nil))
+	require.NoError(t, table.put(&sync.Map{}, entry{"/dev/sda", "/again", "ext4", "ro", 0, 0}, nil))
+	require.NoError(t, table.put(&sync.Map{}, entry{"/dev/sdb", "/a", "ext4", "ro", 0, 0}, nil))
 	assert.Equal(t, []string{
 		"/dev/sda / ext4 defaults 0 1", "/dev/sdb\t/a\text4\tro\t0 0  # the archive", "/dev/sda\t/again\text4\tro\t0 0",
 	}, table.lines)
@@ -52,4 +53,18 @@ func TestActive(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, same, device)
 	}
+}
+
+func TestOneDiskAtSeveralPlacesSettles(t *testing.T) {
+	const onDemand = "/dev/sdb /on-demand ext4 noauto 0 0"
+	table := fstab{lines: []string{onDemand}}
+	for _, edit := range []string{"new", ""} {
+		job := &sync.Map{}
+		for _, point := range []string{"/first", "/second"} {
+			table.edit = ""
+			require.NoError(t, table.put(job, entry{"/dev/sdb", point, "ext4", "ro", 0, 0}, nil))
+			assert.Equal(t, edit, table.edit, point)
+		}
+	}
+	assert.Equal(t, onDemand, table.lines[0])
 }

@@ -10,6 +10,7 @@ import (
 
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
@@ -71,8 +72,11 @@ func (s *aptSource) setOption(key, text string) {
 
 // is reports whether s is the repository that wanted means, though its details may differ.
 func (s aptSource) is(wanted aptSource) bool {
-	return s.kind == wanted.kind && s.dist == wanted.dist && strings.TrimRight(s.uri, "/") == strings.TrimRight(wanted.uri, "/") &&
-		(len(wanted.comps) == 0 || slices.Contains(s.comps, wanted.comps[0]))
+	return s.sharesArchive(wanted) && (len(wanted.comps) == 0 || slices.Contains(s.comps, wanted.comps[0]))
+}
+
+func (s aptSource) sharesArchive(other aptSource) bool {
+	return s.kind == other.kind && s.dist == other.dist && strings.TrimRight(s.uri, "/") == strings.TrimRight(other.uri, "/")
 }
 
 // identity is the same for as long as a line stands for the same repository.
@@ -106,50 +110,93 @@ func wantedSource(args repoArgs) (aptSource, error) {
 	return s, nil
 }
 
+// strip returns what is left of line without the components of unwanted, which is one line or none.
+func strip(line string, unwanted aptSource) []string {
+	s, ok := parseSource(line)
+	others := slices.DeleteFunc(slices.Clone(s.comps), func(comp string) bool { return slices.Contains(unwanted.comps, comp) })
+	if !ok || !s.sharesArchive(unwanted) || len(others) > 0 && len(others) == len(s.comps) {
+		return []string{line}
+	}
+	s.comps = others
+	return flags(len(others) > 0, s.String())
+}
+
 func withoutSource(text string, unwanted aptSource) string {
-	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
-		s, ok := parseSource(line)
-		return ok && s.is(unwanted)
-	}), "")
+	before := lines.Split(text)
+	var after []string
+	for _, line := range before {
+		after = append(after, strip(line, unwanted)...)
+	}
+	if slices.Equal(before, after) {
+		return text
+	}
+	return lines.Rewrite(text, after)
+}
+
+// listedSource is a source, and where it is written.
+type listedSource struct {
+	aptSource
+	file, line string
+	at         int
+}
+
+// outdated returns the lines among found that must change for wanted to hold. One in use goes before one that is commented out.
+func outdated(found []listedSource, wanted aptSource) []listedSource {
+	inUse := slices.DeleteFunc(slices.Clone(found), func(s listedSource) bool { return s.disabled })
+	switch {
+	case wanted.disabled && len(inUse) > 0:
+		return inUse
+	case slices.ContainsFunc(found, func(s listedSource) bool { return s.satisfies(wanted) }):
+		return nil
+	case len(inUse) > 0:
+		return inUse[:1]
+	}
+	return found[:1]
+}
+
+// replacement returns the lines that take the place of s. A line that starts with another component keeps those that are not wanted's.
+func (s listedSource) replacement(wanted aptSource) []string {
+	if len(s.comps) > 0 && !slices.Contains(wanted.comps, s.comps[0]) {
+		return append(strip(s.line, wanted), wanted.String())
+	}
+	wanted.comment = cmp.Or(wanted.comment, s.comment)
+	return []string{wanted.String()}
 }
 
 // placeSource returns the edits that leave wanted in one of files, and the line that it replaces.
 func placeSource(files []string, wanted aptSource, target string, clean bool) (edits rewrites, replaced string, err error) {
 	texts, edits := map[string]string{}, rewrites{}
-	var found struct{ file, line string }
+	var found []listedSource
 	for _, file := range append([]string{target}, files...) {
+		if _, read := texts[file]; read {
+			continue
+		}
 		if texts[file], err = disk.Read(file); err != nil {
 			return nil, "", err
 		}
-		for line := range strings.Lines(texts[file]) {
-			s, ok := parseSource(line)
-			if !ok || !s.is(wanted) {
-				continue
-			}
-			// A line in use goes before one that is commented out.
-			if s.satisfies(wanted) && !s.disabled {
-				return edits, "", nil
-			} else if earlier, _ := parseSource(found.line); found.line == "" || earlier.disabled && (!s.disabled || s.satisfies(wanted)) {
-				found.file, found.line = file, line
+		for at, line := range lines.Split(texts[file]) {
+			if s, ok := parseSource(line); ok && s.is(wanted) {
+				found = append(found, listedSource{s, file, line, at})
 			}
 		}
 	}
-	if s, _ := parseSource(found.line); s.satisfies(wanted) {
-		return edits, "", nil
+	if found == nil {
+		edits[target] = lines.Rewrite(texts[target], append(lines.Split(texts[target]), wanted.String()))
+	} else {
+		for _, s := range slices.Backward(outdated(found, wanted)) {
+			old := texts[s.file]
+			if clean {
+				texts[s.file] = withoutSource(old, wanted)
+			} else {
+				texts[s.file] = lines.Rewrite(old, slices.Replace(lines.Split(old), s.at, s.at+1, s.replacement(wanted)...))
+			}
+			edits[s.file], replaced = texts[s.file], strings.TrimSpace(s.line)
+		}
 	}
-	line := wanted.String() + "\n"
-	switch {
-	case found.line == "":
-		edits[target] = endLine(texts[target]) + line
-	case clean:
-		edits[found.file] = withoutSource(texts[found.file], wanted)
-	default:
-		edits[found.file] = strings.Replace("\n"+texts[found.file], "\n"+found.line, "\n"+line, 1)[1:]
+	if clean && len(edits) > 0 {
+		edits[target] = wanted.String() + "\n"
 	}
-	if clean {
-		edits[target] = line
-	}
-	return edits, strings.TrimSpace(found.line), nil
+	return edits, replaced, nil
 }
 
 func endLine(text string) string {

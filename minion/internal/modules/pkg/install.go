@@ -4,23 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/value"
-	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
 )
 
 type installArgs struct {
 	selection
 	options
-	Sources         []any `arg:"sources" doc:"Package files, each as {name: salt://, http(s) or a path}. One is installed only if no package has that name."`
+	Sources         []any `arg:"sources" doc:"Package files, each as {name: salt://, http(s) or a path}. One is installed unless the package is at the file's version."`
 	AllowUpdates    bool  `arg:"allow_updates" doc:"A version newer than the one asked for will do."`
 	IgnoreEpoch     *bool `arg:"ignore_epoch" doc:"Compare versions without their epochs. By default, only when the one asked for has none."`
 	Hold            *bool `arg:"hold" doc:"Hold the packages at their versions, or release them. By default holds are left as they are."`
@@ -75,6 +72,9 @@ func (in installation) ask(ctx context.Context, requests []request, needs func(r
 
 // unmet returns the requests that are not satisfied, and Salt's prediction for them.
 func (in installation) unmet(ctx context.Context, installed *inventory) ([]request, *value.Dict, error) {
+	if err := in.pinToFiles(ctx, installed); err != nil {
+		return nil, value.NewDict(), err
+	}
 	provided := func(r request) bool { return installed.versions[r.name] == nil && installed.providers[r.name] != nil }
 	offers, err := in.ask(ctx, in.requests, func(r request) bool { return r.latest() || provided(r) })
 	var unmet []request
@@ -117,7 +117,7 @@ func installing(latest bool) func(context.Context, *function.Env, installArgs) (
 		if err != nil && env.Test {
 			// An earlier state may be about to add the repository. Until then, anything might change.
 			return state.Change{Summary: "install " + listed(in.requests) + " if need be", Changes: predicted,
-				Warnings: []string{"The repositories cannot be asked yet: " + err.Error()},
+				Warnings: []string{"What is on offer is not known yet: " + err.Error()},
 				Apply:    func(context.Context, *state.Outcome) error { return err }}, nil
 		} else if err != nil {
 			return state.Change{}, err
@@ -183,7 +183,7 @@ func (in installation) carryOut(ctx context.Context, unmet []request) (err error
 	}
 	defer func() { err = errors.Join(err, in.setHolds(context.WithoutCancel(ctx), lifted, true)) }()
 
-	offers, err := in.ask(ctx, unmet, func(r request) bool { return r.version != "" })
+	offers, err := in.ask(ctx, unmet, func(r request) bool { return r.version != "" && r.source == "" })
 	if err != nil {
 		return err
 	}
@@ -241,31 +241,4 @@ func (in installation) liftHolds(ctx context.Context, names []string) ([]string,
 		return nil, fmt.Errorf("held at another version: %s; set update_holds to change that", strings.Join(held, ", "))
 	}
 	return held, in.setHolds(ctx, held, false)
-}
-
-// download copies a package file into folder, under a name that the package manager will take for a file.
-func (in installation) download(ctx context.Context, r request, folder string) (string, error) {
-	source, err := fetch.Find(ctx, in.env, fetch.Unverified(r.source))
-	if err != nil {
-		return "", err
-	}
-	defer source.Close()
-	content, err := source.Open(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer content.Close()
-	pattern := "*.rpm"
-	if in.isApt() {
-		pattern = "*.deb"
-	}
-	file, err := os.CreateTemp(folder, pattern)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(file, content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return "", err
-	}
-	return filepath.Abs(file.Name())
 }

@@ -29,6 +29,10 @@ func TestPlaceSource(t *testing.T) {
 		"live line goes first": {before: "# deb https://example.org/apt stable main\ndeb https://example.org/apt stable main\n", after: "# deb https://example.org/apt stable main\n" + line + "\n"},
 		"disabled":             {before: "# " + line + "\n" + line + "\n", after: "# " + line + "\n# " + line + "\n", args: repoArgs{Disabled: new(true)}},
 		"already disabled":     {before: "#" + line, args: repoArgs{Enabled: new(false)}},
+		"disabled everywhere":  {before: line + "\n" + line + "\n", after: "# " + line + "\n# " + line + "\n", args: repoArgs{Disabled: new(true)}},
+		"CRLF and a comment":   {before: "\ufeffdeb https://example.org/apt stable main # ours\r\n", after: "\ufeff" + line + " # ours\r\n"},
+		"a look-alike":         {before: "deb https://example.org/apt stable main2\ndeb https://example.org/apt stable main", after: "deb https://example.org/apt stable main2\n" + line + "\n"},
+		"another's line":       {before: "deb https://example.org/apt stable base main\n", after: "deb https://example.org/apt stable base\n" + line + "\n"},
 		"cleaned":              {before: "deb https://example.org/old stable main\n", after: line + "\n", args: repoArgs{CleanFile: true}},
 		"overridden":           {after: "deb [arch=amd64 signed-by=/k.gpg] https://example.org/apt sid a b\n", args: repoArgs{Dist: "sid", Comps: []string{"a,b"}, SignedBy: "/k.gpg"}},
 	} {
@@ -41,6 +45,13 @@ func TestPlaceSource(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, c.after, edits[file], name)
 	}
+}
+
+func TestRemovingARepositoryLeavesTheRest(t *testing.T) {
+	unwanted, _ := parseSource("deb http://a stable contrib extra")
+	assert.Equal(t, "deb http://a stable main\r\ndeb  http://a stable other",
+		withoutSource("deb http://a stable main contrib\r\ndeb http://a/ stable extra\r\ndeb  http://a stable other", unwanted))
+	assert.Equal(t, "\ufeff; about b\r\n[b]\r\n", withoutSection("\ufeff[a]\r\nx=1\r\n; about b\r\n[b]\r\n", "a"))
 }
 
 func TestAMalformedSourceIsRefused(t *testing.T) {

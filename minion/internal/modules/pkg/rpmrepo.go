@@ -11,28 +11,30 @@ import (
 
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
 )
 
 // cutSection finds [id] in a .repo file. Blank lines and comments at its end are left to what follows.
+// The lines are those of [lines.Plain].
 func cutSection(text, id string) (before, section, after []string) {
-	lines := slices.Collect(strings.Lines(text))
-	start := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "["+id+"]" })
+	all := slices.Collect(strings.Lines(lines.Plain(text)))
+	start := slices.IndexFunc(all, func(line string) bool { return strings.TrimSpace(line) == "["+id+"]" })
 	if start < 0 {
-		return lines, nil, nil
+		return all, nil, nil
 	}
 	end := start + 1
-	for at := end; at < len(lines) && lines[at][0] != '['; at++ {
-		if line := strings.TrimSpace(lines[at]); line != "" && line[0] != '#' {
+	for at := end; at < len(all) && all[at][0] != '['; at++ {
+		if line := strings.TrimSpace(all[at]); line != "" && line[0] != '#' && line[0] != ';' {
 			end = at + 1
 		}
 	}
-	return lines[:start], slices.Clone(lines[start:end]), lines[end:]
+	return all[:start], slices.Clone(all[start:end]), all[end:]
 }
 
 func withoutSection(text, id string) string {
 	before, _, after := cutSection(text, id)
-	return strings.Join(slices.Concat(before, after), "")
+	return lines.Restore(text, strings.Join(slices.Concat(before, after), ""))
 }
 
 // setSetting gives a section a setting, and returns what it was before, or nil.
@@ -145,7 +147,7 @@ func (p packages) rpmRepo(ctx context.Context, args repoArgs) (state.Change, err
 			return err
 		}
 	}
-	edits := rewrites{file: strings.Join(slices.Concat(before, section, after), "")}
+	edits := rewrites{file: lines.Restore(text, strings.Join(slices.Concat(before, section, after), ""))}
 	change := state.Change{Summary: "configure the repository " + args.Name, Changes: changes}
 	var renewals []rpmKey
 	if args.enabled() && settings.Has("gpgkey") {

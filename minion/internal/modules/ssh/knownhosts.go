@@ -33,11 +33,13 @@ type hostArgs struct {
 	Port   int    `arg:"port" default:"22" doc:"The host's port."`
 }
 
+// host is in lower case, as ssh has it when it looks for a hash.
 func (a hostArgs) host() string {
+	name := strings.ToLower(a.Name)
 	if a.Port == 22 {
-		return a.Name
+		return name
 	}
-	return fmt.Sprintf("[%s]:%d", a.Name, a.Port)
+	return fmt.Sprintf("[%s]:%d", name, a.Port)
 }
 
 func hashHost(host string, salt []byte) string {
@@ -52,7 +54,7 @@ func (a hostArgs) isOn(line string) bool {
 		salt, err := base64.StdEncoding.DecodeString(parts[2])
 		return err == nil && hashHost(a.host(), salt) == k.options
 	}
-	return ok && slices.Contains(strings.Split(k.options, ","), a.host())
+	return ok && slices.Contains(strings.Split(strings.ToLower(k.options), ","), a.host())
 }
 
 // read returns no file for a user who does not exist.
@@ -163,7 +165,7 @@ func hostPresent(ctx context.Context, env *function.Env, args knownArgs) (state.
 func (a hostArgs) forget(entries []string, kind string) (rest []string) {
 	for _, line := range entries {
 		k, _ := parseKey(line)
-		others := slices.DeleteFunc(strings.Split(k.options, ","), func(host string) bool { return host == a.host() || strings.HasPrefix(host, "|") })
+		others := slices.DeleteFunc(strings.Split(k.options, ","), func(host string) bool { return strings.EqualFold(host, a.host()) || strings.HasPrefix(host, "|") })
 		if !a.isOn(line) || kind != "" && k.kind != kind {
 			rest = append(rest, line)
 		} else if k.options = strings.Join(others, ","); k.options != "" {

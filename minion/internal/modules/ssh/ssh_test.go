@@ -36,6 +36,7 @@ func TestForgetLeavesOtherHosts(t *testing.T) {
 	const rest = " ssh-ed25519 " + blob
 	entries := []string{"a,b" + rest, hashHost("a", []byte("salt")) + rest, "[a]:2222" + rest, "@revoked a" + rest}
 	assert.Equal(t, []string{"b" + rest, entries[2], entries[3]}, hostArgs{Name: "a", Port: 22}.forget(entries, ""))
+	assert.Equal(t, []string{"B" + rest}, hostArgs{Name: "A", Port: 22}.forget([]string{"A,B" + rest, entries[1]}, ""))
 }
 
 func TestKeyFileKeepsItsLinkAndItsOtherLines(t *testing.T) {
