@@ -86,6 +86,7 @@ func BenchmarkShareOfTheLink(b *testing.B) {
 }
 
 // BenchmarkRoundTripsOf200SmallFiles times a node's first job, in a tree that has 2,000 other files.
+// Fetching is what that takes more than the same job again.
 func BenchmarkRoundTripsOf200SmallFiles(b *testing.B) {
 	const roundTrip = time.Second
 	const each = "{% for i in range(0, 2200, 11) %}\n"
@@ -106,11 +107,18 @@ func BenchmarkRoundTripsOf200SmallFiles(b *testing.B) {
 			// The master hashes the tree for a node that is near.
 			f.Join("pool", "near")
 			f.Ctl("exec", "near", "pillar.items").Exits(0)
-			before, began := link.Carried(), time.Now()
-			require.Contains(b, f.Ctl("apply", "w0", "many").Exits(0).Stdout, "1 ok")
+			trips := func() float64 {
+				began := time.Now()
+				require.Contains(b, f.Ctl("apply", "w0", "many").Exits(0).Stdout, "1 ok")
+				return float64(time.Since(began)) / float64(roundTrip)
+			}
+			before := link.Carried()
+			first := trips()
+			carried := link.Carried() - before
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(time.Since(began))/float64(roundTrip), "round-trips")
-			b.ReportMetric(float64(link.Carried()-before)/1000, "kB")
+			b.ReportMetric(first, "job-round-trips")
+			b.ReportMetric(first-trips(), "fetching-round-trips")
+			b.ReportMetric(float64(carried)/1000, "kB")
 		})
 	}
 }

@@ -107,7 +107,7 @@ func (l *Link) answerWhole(call Call, request *proto.Packet, spooled *spool.Body
 	ctx, release := l.bus.Spool.Scope(l.ctx)
 	defer release()
 	if spooled != nil {
-		if err = spool.Reserve(ctx, spooled.Size); err != nil {
+		if err = spool.ReserveRequest(ctx, spooled.Size); err != nil {
 			return nil, err
 		} else if call.Body, err = spooled.Get(0, spooled.Size); err != nil {
 			return nil, err

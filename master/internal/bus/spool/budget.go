@@ -3,10 +3,12 @@ package spool
 import (
 	"context"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
-	// So much is worked on at a time, or one larger message alone. The work takes several times its size.
+	// So much of requests is worked on at a time, or one larger message alone, and as much of answers. The work takes several times its size.
 	budgetBytes = 16 << 20
 	// A message that is no larger never waits.
 	freeBytes = 64 << 10
@@ -16,10 +18,15 @@ type scopeKey struct{}
 
 type scope struct {
 	spool    *Spool
-	reserved atomic.Int64
+	reserved atomic.Pointer[reservation]
 }
 
-// Scope returns the context of one call, and what gives back the room that [Reserve] has taken in it.
+type reservation struct {
+	budget *semaphore.Weighted
+	size   int64
+}
+
+// Scope returns the context of one call, and what gives back the room that has been reserved in it.
 // The call must not wait for a peer once it has reserved.
 func (s *Spool) Scope(ctx context.Context) (_ context.Context, release func()) {
 	call := &scope{spool: s}
@@ -27,8 +34,8 @@ func (s *Spool) Scope(ctx context.Context) (_ context.Context, release func()) {
 }
 
 func (s *scope) release() {
-	if size := s.reserved.Swap(0); size > 0 {
-		s.spool.budget.Release(size)
+	if held := s.reserved.Swap(nil); held != nil {
+		held.budget.Release(held.size)
 	}
 }
 
@@ -39,20 +46,31 @@ func Release(ctx context.Context) {
 	}
 }
 
-// Reserve waits for its turn to have size bytes in memory. It does nothing outside a scope, and nothing
+// Reserve waits for its turn to have an answer of size bytes in memory. It does nothing outside a scope, and nothing
 // in one that has reserved already, since two calls that each wanted more would wait for each other.
 func Reserve(ctx context.Context, size int64) error {
-	if size <= freeBytes {
+	call, _ := ctx.Value(scopeKey{}).(*scope)
+	if call == nil {
 		return nil
 	}
-	call, _ := ctx.Value(scopeKey{}).(*scope)
-	if call == nil || call.reserved.Load() > 0 {
+	return call.reserve(ctx, call.spool.answers, size)
+}
+
+// ReserveRequest is Reserve for a request, and needs a scope. Requests have a queue
+// of their own, or an operator would see no return until a whole fleet's were stored.
+func ReserveRequest(ctx context.Context, size int64) error {
+	call := ctx.Value(scopeKey{}).(*scope)
+	return call.reserve(ctx, call.spool.requests, size)
+}
+
+func (s *scope) reserve(ctx context.Context, budget *semaphore.Weighted, size int64) error {
+	if size <= freeBytes || s.reserved.Load() != nil {
 		return nil
 	}
 	size = min(size, budgetBytes)
-	if err := call.spool.budget.Acquire(ctx, size); err != nil {
+	if err := budget.Acquire(ctx, size); err != nil {
 		return err
 	}
-	call.reserved.Add(size)
+	s.reserved.Store(&reservation{budget, size})
 	return nil
 }

@@ -22,8 +22,8 @@ const (
 
 // Spool holds bodies.
 type Spool struct {
-	dir    string
-	budget *semaphore.Weighted
+	dir               string
+	requests, answers *semaphore.Weighted
 
 	mu     sync.Mutex
 	memory int64
@@ -32,7 +32,10 @@ type Spool struct {
 
 // New returns a spool whose files are on the disk of dir. They have no names, so none outlasts the master.
 func New(dir string) *Spool {
-	return &Spool{dir: dir, budget: semaphore.NewWeighted(budgetBytes), kept: map[[sha256.Size]byte]*Body{}}
+	return &Spool{
+		dir: dir, requests: semaphore.NewWeighted(budgetBytes), answers: semaphore.NewWeighted(budgetBytes),
+		kept: map[[sha256.Size]byte]*Body{},
+	}
 }
 
 // Body is bytes of a fixed size, in memory or on disk.

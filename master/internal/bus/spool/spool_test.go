@@ -57,6 +57,9 @@ func TestALargeCallWaitsForRoomAndASmallOneNever(t *testing.T) {
 		require.NoError(t, Reserve(first, 10*budgetBytes))
 		require.NoError(t, Reserve(first, budgetBytes), "a call does not wait for itself")
 
+		request, _ := s.Scope(t.Context())
+		require.NoError(t, ReserveRequest(request, budgetBytes), "requests and answers do not wait for each other")
+
 		second, _ := s.Scope(t.Context())
 		require.NoError(t, Reserve(second, freeBytes))
 		impatient, cancel := context.WithTimeout(second, time.Hour)
