@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -47,6 +48,16 @@ type gauge struct {
 	parts, arrived int64
 	// How long the link was busy for how many bytes, with the latest weighing most.
 	bytes, seconds float64
+	// ceiling limits the window once parts have waited in a queue, and is 0 until then. On a link that
+	// others share, a burst passes at the whole link's rate, so only the wait shows what is this flow's share.
+	ceiling float64
+}
+
+// parcel is a part that is on its way.
+type parcel struct {
+	size int64
+	load int64 // of its flow when it was sent, with itself
+	sent time.Time
 }
 
 func newPacer(roundTrip time.Duration) *pacer {
@@ -71,6 +82,7 @@ func (p *pacer) sizes(f *flow) (part, window int64) {
 		rate*(p.roundTrip+p.slack()).Seconds(),
 		nearWindow+2*rate*p.roundTrip.Seconds(),
 		first+windowGrowth*float64(f.arrived),
+		cmp.Or(f.ceiling, largestWindow),
 		largestWindow,
 	))
 	part = max(min(int64(rate*p.slack().Seconds()/2), window/2, largestPart), smallestPart)
@@ -85,56 +97,68 @@ func (p *pacer) window(f *flow) int64 {
 	return window
 }
 
-// admit waits until a part may go, and returns its size. arrive must follow.
-func (p *pacer) admit(ctx context.Context, f *flow, most int64) (int64, error) {
+// admit waits until a part may go. arrive must follow.
+func (p *pacer) admit(ctx context.Context, f *flow, most int64) (parcel, error) {
 	select {
 	case f.turn <- struct{}{}:
 		defer func() { <-f.turn }()
 	case <-ctx.Done():
-		return 0, context.Cause(ctx)
+		return parcel{}, context.Cause(ctx)
 	}
 	for {
-		if size := p.take(f, most); size > 0 {
-			return size, nil
+		if next := p.take(f, most); next.size > 0 {
+			return next, nil
 		}
 		select {
 		case <-f.room:
 		case <-ctx.Done():
-			return 0, context.Cause(ctx)
+			return parcel{}, context.Cause(ctx)
 		}
 	}
 }
 
-func (p *pacer) take(f *flow, most int64) int64 {
+func (p *pacer) take(f *flow, most int64) parcel {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	part, window := p.sizes(f)
 	if f.inFlight >= window {
-		return 0
+		return parcel{}
 	}
 	f.inFlight += min(part, most)
-	return min(part, most)
+	return parcel{size: min(part, most), load: f.inFlight, sent: time.Now()}
 }
 
 // arrive notes the answer to a part. It is not telling if the master had work to do for it.
-func (p *pacer) arrive(f *flow, size int64, sent time.Time, telling bool) {
+func (p *pacer) arrive(f *flow, part parcel, telling bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	p.roundTrip = min(p.roundTrip, now.Sub(sent))
+	took := now.Sub(part.sent)
+	p.roundTrip = min(p.roundTrip, took)
 	if telling {
 		// The link was busy with it since it could have arrived, or else since the part ahead of it did.
-		busy := min(now.Sub(sent)-p.roundTrip, now.Sub(f.lastArrival))
-		f.bytes = f.bytes*decay + float64(size)
+		busy := min(took-p.roundTrip, now.Sub(f.lastArrival))
+		f.bytes = f.bytes*decay + float64(part.size)
 		f.seconds = f.seconds*decay + busy.Seconds()
 		f.parts++
-		f.arrived += size
+		f.arrived += part.size
+		f.moveCeiling(part, (p.roundTrip+p.slack()).Seconds()/took.Seconds())
 	}
-	f.inFlight -= size
+	f.inFlight -= part.size
 	f.lastArrival = now
 	select {
 	case f.room <- struct{}{}:
 	default:
+	}
+}
+
+// moveCeiling takes in a part that was allowed headroom times as long as it took.
+func (g *gauge) moveCeiling(part parcel, headroom float64) {
+	if headroom < 1 {
+		g.ceiling = max(float64(part.load)*headroom, smallestPart)
+	} else if g.ceiling > 0 {
+		// Over a round trip the second term gives each flow as much, which evens out their shares.
+		g.ceiling += float64(part.size) * (2*(headroom-1) + smallestPart/g.ceiling)
 	}
 }
 

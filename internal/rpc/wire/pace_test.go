@@ -25,17 +25,16 @@ type model struct {
 func (m *model) carry(t *testing.T, p *pacer, size int64) {
 	var parts sync.WaitGroup
 	for size > 0 {
-		length, err := p.admit(t.Context(), &p.down, size)
+		part, err := p.admit(t.Context(), &p.down, size)
 		assert.NoError(t, err)
-		size -= length
-		sent := time.Now()
+		size -= part.size
 		m.mu.Lock()
-		queue := max(m.free.Sub(sent), 0) + time.Duration(length)*time.Second/time.Duration(m.bytesPerSecond)
-		m.free, m.longestQueue = sent.Add(queue), max(m.longestQueue, queue)
+		queue := max(m.free.Sub(part.sent), 0) + time.Duration(part.size)*time.Second/time.Duration(m.bytesPerSecond)
+		m.free, m.longestQueue = part.sent.Add(queue), max(m.longestQueue, queue)
 		m.mu.Unlock()
 		parts.Go(func() {
 			time.Sleep(queue + m.roundTrip)
-			p.arrive(&p.down, length, sent, true)
+			p.arrive(&p.down, part, true)
 		})
 	}
 	parts.Wait()
@@ -56,6 +55,7 @@ func TestTransfersFillALinkAndKeepItsQueueShort(t *testing.T) {
 				var nodes sync.WaitGroup
 				for range link.nodes {
 					nodes.Go(func() { m.carry(t, newPacer(link.roundTrip), seconds*m.bytesPerSecond/link.nodes) })
+					time.Sleep(time.Millisecond) // or chance would decide who is first
 				}
 				// By then the first windows, which are a guess, have passed.
 				time.Sleep(15 * time.Second)

@@ -79,16 +79,16 @@ func (c *Conn) run(ctx context.Context, t *transfer) error {
 }
 
 func (c *Conn) sendPart(ctx context.Context, t *transfer) (part, error) {
-	length, err := c.pacer.admit(ctx, t.flow, t.end-t.next)
+	admitted, err := c.pacer.admit(ctx, t.flow, t.end-t.next)
 	if err != nil {
 		return part{}, err
 	}
-	sent, replied := time.Now(), make(chan reply, 1)
+	length, replied := admitted.size, make(chan reply, 1)
 	packet, err := t.ask(t.next, length)
 	if err == nil {
 		_, err = c.ask(Bulk, t.method, packet, func(r reply) {
 			replied <- r
-			c.pacer.arrive(t.flow, length, sent, r.err == nil && (t.flow == &c.pacer.down || r.packet.Receipt))
+			c.pacer.arrive(t.flow, admitted, r.err == nil && (t.flow == &c.pacer.down || r.packet.Receipt))
 		})
 	}
 	if err != nil {
