@@ -131,7 +131,7 @@ func (c call) signal(pid int) string {
 	own, _ := unix.Getsid(c.thread)
 	group, _ := unix.Getpgid(c.thread)
 	session, err := unix.Getsid(max(pid, -pid))
-	isGone := err != nil && unix.Kill(pid, 0) == unix.ESRCH //nolint:errorlint // It is a bare number.
+	isGone := err != nil && unix.Kill(pid, 0) == unix.ESRCH
 	if pid == 0 || pid != -1 && (pid == -group || session == own || isGone) {
 		return ""
 	}
