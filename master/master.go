@@ -20,9 +20,11 @@ import (
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
+	"orch/master/internal/kubernetes"
 	"orch/master/internal/pki"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
+	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/master/internal/store/logfiles"
 	"orch/master/internal/triggers"
@@ -172,6 +174,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		Store: d.Store, Sealer: sealer, Clock: &d.clock, Fleet: d.Fleet, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, Patience: d.Patience, Log: d.Log,
 		CutOff:     func(node string) { d.Bus.CutOff(wire.Peer{Kind: wire.Node, Name: node}) },
 		OtherHosts: d.otherHosts,
+		Extensions: []step.Extension{kubernetes.Extension()},
 	})
 	d.Audit = audit.New(d.Store, d.Log)
 	d.Audit.TellArguments = d.config.LogArguments

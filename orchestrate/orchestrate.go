@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 
+	"orch/internal/plan"
 	"orch/orchestrate/internal/machine"
 	"orch/orchestrate/internal/preflight"
 	"orch/proto"
@@ -58,19 +59,23 @@ func CheckConsent(started *proto.RunStarted) error { return preflight.CheckConse
 // Migrations returns how each migration stands on the nodes of the world's cluster.
 func Migrations(world World) *proto.MigrationList { return preflight.Migrations(world) }
 
-// Run is the state of one run. The zero value is ready for the fact that starts it.
-// It is for one goroutine at a time.
+// Run is the state of one run. It is for one goroutine at a time.
 type Run struct{ machine machine.Machine }
 
+// New returns a run that is ready for the fact that starts it.
+func New(vocabulary *plan.Vocabulary) *Run { return &Run{machine.Machine{Vocabulary: vocabulary}} }
+
 // Replay returns the run that a journal leads to.
-func Replay(journal []*proto.RunEntry) (*Run, error) {
+func Replay(vocabulary *plan.Vocabulary, journal []*proto.RunEntry) (*Run, error) {
 	if len(journal) == 0 {
 		return nil, errors.New("the journal is empty")
+	} else if journal[0].GetStarted().GetFormat() > machine.Format {
+		return nil, errors.New("a newer version of orch started it; upgrade this master")
 	}
-	run := &Run{}
+	run := New(vocabulary)
 	for i, entry := range journal {
 		if _, taken := run.Apply(entry); !taken {
-			return nil, fmt.Errorf("entry %d of the journal does not follow from those before it; another version of orch may have written it", i+1)
+			return nil, fmt.Errorf("entry %d of the journal does not follow from those before it", i+1)
 		}
 	}
 	return run, nil

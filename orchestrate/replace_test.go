@@ -38,8 +38,8 @@ func (s *scenario) replacingWorld(slots ...*proto.Slot) orchestrate.World {
 		defer func(nodes []*orchestrate.Node) { s.nodes = nodes }(slices.Clone(s.nodes)) // it would enrol the node
 		return s.render(ask)
 	}
-	world.SurveyMachines = func(preview *proto.RunPreview, _ []string) error {
-		preview.Replacement = &proto.Replacement{Slots: slots}
+	world.Select = func(_ string, started *proto.RunStarted, _ []string) error {
+		started.Preview.Replacement = &proto.Replacement{Slots: slots}
 		return nil
 	}
 	return world
@@ -65,7 +65,7 @@ func TestReplace(t *testing.T) {
 	assert.Equal(t, []string{"v0-v2"}, started.Preview.Migrations)
 
 	enrol("x", "master")
-	s.rules, s.run, started.Run = []rule{{"w1", "machine.create", "failed", ""}}, &orchestrate.Run{}, "RUN"
+	s.rules, s.run, started.Run = []rule{{"w1", "machine.create", "failed", ""}}, orchestrate.New(s.vocabulary), "RUN"
 	s.record(&proto.RunEntry{Fact: &proto.RunEntry_Started{Started: started}})
 	s.settle()
 	require.Equal(t, proto.RunStatus_RUN_STATUS_FAILED, s.run.Summary().Status)

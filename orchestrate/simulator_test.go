@@ -15,6 +15,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/internal/plan/migration"
 	"orch/internal/rpc/wire"
@@ -53,8 +54,9 @@ type simulator struct {
 	// effects is everything that was done to a node.
 	effects []string
 
-	functions function.Table
-	templates *jinja.Cache
+	vocabulary *plan.Vocabulary
+	functions  function.Table
+	templates  *jinja.Cache
 }
 
 // rule says what a node does with the calls that match.
@@ -73,7 +75,7 @@ type alarm struct {
 
 func newSimulator() *simulator {
 	return &simulator{jobs: map[string]bool{}, operations: map[string]bool{}, pillar: value.NewDict(), crashes: func(int) bool { return false },
-		functions: function.NewTable(builtin.Functions()), templates: jinja.NewCache()}
+		vocabulary: plan.NewVocabulary(planning.Extension()), functions: function.NewTable(builtin.Functions()), templates: jinja.NewCache()}
 }
 
 // snapshot reads the shipped plans, and over them the trees in dirs.
@@ -135,7 +137,7 @@ func (s *simulator) fleet() orchestrate.Fleet {
 
 func (s *simulator) world() orchestrate.World {
 	return orchestrate.World{Fleet: s.fleet(), Tree: s.tree, Pillar: s.pillar, Ledger: &s.ledger, Render: s.render, CheckTop: s.checkTop,
-		EachPillar: s.eachPillar}
+		EachPillar: s.eachPillar, Vocabulary: s.vocabulary}
 }
 
 func (s *simulator) eachPillar(nodes []orchestrate.Node, visit func(orchestrate.Node, *value.Dict, error) error) error {
@@ -164,7 +166,7 @@ func (s *simulator) render(ask *orchestrate.Render) *proto.RenderedPlan {
 	if ask.Node != "" {
 		env.Grains = value.DeepCopy(s.node(ask.Node).Grains)
 	}
-	return plan.Render(context.Background(), env, ask.SLS, ask.Node, ask.Variables)
+	return s.vocabulary.Render(context.Background(), env, ask.SLS, ask.Node, ask.Variables)
 }
 
 func (s *simulator) start(request *proto.RunRequest) error {
@@ -173,7 +175,7 @@ func (s *simulator) start(request *proto.RunRequest) error {
 		return err
 	}
 	s.runs++
-	started.Run, s.run, s.journal = fmt.Sprint("RUN", s.runs), &orchestrate.Run{}, nil
+	started.Run, s.run, s.journal = fmt.Sprint("RUN", s.runs), orchestrate.New(s.vocabulary), nil
 	s.record(&proto.RunEntry{Fact: &proto.RunEntry_Started{Started: started}})
 	return nil
 }
@@ -214,7 +216,7 @@ func (s *simulator) restart() {
 		journal[i] = new(proto.RunEntry)
 		must(0, protobuf.Unmarshal(data, journal[i]))
 	}
-	s.run = must(orchestrate.Replay(journal))
+	s.run = must(orchestrate.Replay(s.vocabulary, journal))
 	s.asks, s.alarms = s.run.Open(), nil
 }
 

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"orch/internal/kubernetes/addon"
+	"orch/internal/kubernetes/planning"
+	"orch/internal/plan"
 	"orch/internal/plan/trigger"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/catalog"
@@ -113,18 +115,20 @@ func newLinter(ctx context.Context, options Options) (linter, *files, error) {
 	}
 	states, err := readTree(options.States, options.Shipped, options.Ignore)
 	found := &findings{all: map[Finding]Severity{}, partial: map[string]Finding{}}
-	return linter{ctx: ctx, catalog: known, words: options.Words, found: found, node: standIn(known, options.Grains)}, states, err
+	vocabulary := plan.NewVocabulary(planning.Extension())
+	return linter{ctx: ctx, catalog: known, vocabulary: vocabulary, words: options.Words, found: found, node: standIn(known, options.Grains)}, states, err
 }
 
 // linter checks one tree.
 type linter struct {
-	ctx     context.Context
-	catalog catalog.Catalog
-	words   []string
-	found   *findings
-	node    function.Env
-	tree    *files
-	prefix  string
+	ctx        context.Context
+	catalog    catalog.Catalog
+	vocabulary *plan.Vocabulary
+	words      []string
+	found      *findings
+	node       function.Env
+	tree       *files
+	prefix     string
 	// declared holds, for each ID and name that was rendered, its modules.
 	declared map[string]map[string]bool
 	// sketched holds the states of the files that vary, as far as their lines tell.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"orch/internal/plan"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/jinja"
@@ -62,7 +61,7 @@ func (l *linter) declare(chunk *sls.Chunk) {
 
 func (l *linter) inspect(file string) sls.Inspection {
 	var vars *value.Dict
-	hasStep := slices.ContainsFunc(sketches(file, l.tree.text(file)), func(s sketch) bool { return isStep(s.module) })
+	hasStep := slices.ContainsFunc(sketches(file, l.tree.text(file)), func(s sketch) bool { return l.isStep(s.module) })
 	if hasStep || strings.Contains("/"+file, "/orch/") {
 		vars = planVars()
 	}
@@ -99,15 +98,21 @@ func (l *linter) checkCalls(file, text string) {
 	}
 }
 
-func isStep(module string) bool {
-	return slices.Contains([]string{"salt", "orch", "kube", "etcd", "machine"}, module)
+// isStep reports whether only plans have a module. States have "test" too.
+func (l *linter) isStep(module string) bool {
+	for kind := range l.vocabulary.Kinds {
+		if module != "test" && strings.HasPrefix(kind, module+".") {
+			return true
+		}
+	}
+	return false
 }
 
 // sketch checks the states of a template in all its branches, and remembers them.
 func (l *linter) sketch(file string) {
 	for _, s := range sketches(file, l.tree.text(file)) {
 		l.sketched = append(l.sketched, s)
-		if name := s.module + "." + s.function; s.function != "" && !strings.Contains(name, "*") && !isStep(s.module) {
+		if name := s.module + "." + s.function; s.function != "" && !strings.Contains(name, "*") && !l.isStep(s.module) {
 			severity := Error
 			if s.conditional {
 				severity = Warning
@@ -131,9 +136,9 @@ func (l *linter) checkInspection(inspection sls.Inspection) {
 			l.judge(Warning, warning)
 		}
 	}
-	if slices.ContainsFunc(inspection.Chunks, func(chunk *sls.Chunk) bool { return isStep(chunk.Module) }) {
+	if slices.ContainsFunc(inspection.Chunks, func(chunk *sls.Chunk) bool { return l.isStep(chunk.Module) }) {
 		if len(inspection.Errors) == 0 {
-			_, err := plan.FromProgram(&sls.Program{Chunks: inspection.Chunks}, standInID)
+			_, err := l.vocabulary.FromProgram(&sls.Program{Chunks: inspection.Chunks}, standInID)
 			l.judgePlan(err)
 		}
 		return

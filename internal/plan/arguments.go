@@ -2,12 +2,11 @@ package plan
 
 import (
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
-	"orch/internal/salt/function/args"
-	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 )
@@ -22,6 +21,8 @@ type Common struct {
 }
 
 func (c *Common) common() *Common { return c }
+
+func (*Common) check() error { return nil }
 
 // Target is which nodes a step takes.
 type Target struct {
@@ -122,21 +123,8 @@ func (r *Retry) UnmarshalArg(v any) (err error) {
 		}
 		return fmt.Errorf("want true or {attempts: N, interval: SECONDS}, not %.60s", value.Repr(v))
 	}
-	if *r, err = bind[Retry](args.Params[Retry](), options); err == nil && !r.Until {
+	if err = newBinder(reflect.TypeFor[Retry]())(r, options); err == nil && !r.Until {
 		return fmt.Errorf("a step can only be tried until it succeeds")
 	}
 	return err
-}
-
-type unknownArgument struct{ name, hint string }
-
-func (u *unknownArgument) Error() string {
-	return fmt.Sprintf("there is no argument %q%s", u.name, u.hint)
-}
-
-func bind[A any](params []args.Param, keywords *value.Dict) (bound A, err error) {
-	if unknown := args.Unknown(params, keywords); len(unknown) > 0 {
-		return bound, &unknownArgument{unknown[0], suggest.Hint(unknown[0], args.Names(params))}
-	}
-	return args.Bind[A](params, nil, keywords)
 }

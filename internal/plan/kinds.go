@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"orch/internal/plan/migration"
-	"orch/internal/salt/function/args"
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/value"
 )
@@ -20,69 +18,26 @@ type Spec interface {
 	check() error
 }
 
-type binder func(*value.Dict) (Spec, error)
+func coreKinds() map[string]Kind {
+	return map[string]Kind{
+		"salt.state":          KindOf[State](),
+		"salt.function":       KindOf[Function](),
+		"salt.runner":         KindOf[Runner](),
+		"salt.wait_for_event": KindOf[WaitForEvent](),
+		"orch.select":         KindOf[Select](),
+		"orch.rolling":        KindOf[Rolling](),
+		"orch.gate":           KindOf[Gate](),
+		"orch.reboot":         KindOf[Reboot](),
+		"orch.approve":        KindOf[Approve](),
+		"orch.migrations":     KindOf[Migrations](),
+		"orch.release":        KindOf[Release](),
+		"orch.delete_key":     KindOf[DeleteKey](),
 
-var kinds = sync.OnceValue(func() map[string]binder {
-	return map[string]binder{
-		"salt.state":          kind[State](),
-		"salt.function":       kind[Function](),
-		"salt.runner":         kind[Runner](),
-		"salt.wait_for_event": kind[WaitForEvent](),
-		"orch.select":         kind[Select](),
-		"orch.rolling":        kind[Rolling](),
-		"orch.gate":           kind[Gate](),
-		"orch.reboot":         kind[Reboot](),
-		"orch.approve":        kind[Approve](),
-		"orch.migrations":     kind[Migrations](),
-		"orch.release":        kind[Release](),
-
-		"kube.addons":      kind[KubeAddons](),
-		"kube.check":       kind[KubeCheck](),
-		"kube.rbac":        kind[KubeRBAC](),
-		"kube.cordon":      kind[KubeCordon](),
-		"kube.drain":       kind[KubeDrain](),
-		"kube.signers":     kind[KubeSigners](),
-		"kube.wait":        kind[KubeWait](),
-		"kube.wait_proxy":  kind[KubeWaitProxy](),
-		"kube.uncordon":    kind[KubeUncordon](),
-		"kube.delete_node": kind[KubeDeleteNode](),
-
-		"etcd.healthy":       kind[EtcdHealthy](),
-		"etcd.quorum":        kind[EtcdQuorum](),
-		"etcd.snapshot":      kind[EtcdSnapshot](),
-		"etcd.hand_over":     kind[EtcdHandOver](),
-		"etcd.remove_member": kind[EtcdRemoveMember](),
-		"etcd.restore":       kind[EtcdRestore](),
-		"orch.delete_key":    kind[DeleteKey](),
-		"kube.check_rename":  kind[KubeCheckRename](),
-		"kube.rename_node":   kind[KubeRenameNode](),
-
-		"machine.begin":    kind[MachineNote](),
-		"machine.delete":   kind[MachineDelete](),
-		"machine.create":   kind[MachineCreate](),
-		"machine.inherit":  kind[MachineNote](),
-		"machine.end":      kind[MachineNote](),
-		"kube.set_version": kind[KubeSetVersion](),
-
-		"test.nop":                     kind[Verdict](),
-		"test.show_notification":       kind[Verdict](),
-		"test.succeed_without_changes": kind[Verdict](),
-		"test.succeed_with_changes":    kind[Verdict](),
-		"test.fail_without_changes":    kind[Verdict](),
-	}
-})
-
-func kind[A any, P interface {
-	*A
-	Spec
-}]() binder {
-	params := args.Params[A]()
-	return func(keywords *value.Dict) (Spec, error) {
-		bound, err := bind[A](params, keywords)
-		if err != nil {
-			return nil, err
-		}
-		return P(&bound), P(&bound).check()
+		"test.nop":                     KindOf[Verdict](),
+		"test.show_notification":       KindOf[Verdict](),
+		"test.succeed_without_changes": KindOf[Verdict](),
+		"test.succeed_with_changes":    KindOf[Verdict](),
+		"test.fail_without_changes":    KindOf[Verdict](),
 	}
 }
 
@@ -189,12 +144,8 @@ func oneOf(argument, given string, choices ...string) error {
 type Select struct {
 	Common
 	Target
-	// Due is "update", "migrations", "replace", or "always" to take every node and no migration.
+	// Due is "update", "migrations", that of an extension, or "always" to take every node and no migration.
 	Due string `arg:"due,required"`
-}
-
-func (s *Select) check() error {
-	return oneOf("due", s.Due, "update", "migrations", "replace", "always")
 }
 
 // Rolling runs a plan for each node, in a sliding window.
@@ -208,8 +159,6 @@ type Rolling struct {
 	// Domain is a grain. Nodes that differ in it are never in the window together.
 	Domain string `arg:"domain"`
 }
-
-func (*Rolling) check() error { return nil }
 
 // Gate fails unless an earlier step finished on every node, or a function comes to hold on each.
 type Gate struct {
@@ -258,8 +207,6 @@ type Approve struct {
 	Timeout time.Duration `arg:"timeout"`
 }
 
-func (*Approve) check() error { return nil }
-
 // Migrations runs the hooks of one point that are owed.
 type Migrations struct {
 	Common
@@ -281,12 +228,17 @@ type Release struct {
 	Target
 }
 
-func (*Release) check() error { return nil }
+// DeleteKey has the master forget a node, unless it has been enrolled anew since the run began.
+type DeleteKey struct {
+	OnMaster
+	Target
+}
+
+// Conduct implements [Operation].
+func (*DeleteKey) Conduct() Conduct { return Conduct{Disruption: "delete the key of", Deletes: true} }
 
 // Verdict is one of Salt's test states, which does nothing but succeed or fail.
 type Verdict struct {
 	Common
 	Comment string `arg:"comment|text"`
 }
-
-func (*Verdict) check() error { return nil }

@@ -25,10 +25,13 @@ type Conduct struct {
 	Looks bool
 	// Predicts is set if it also runs under test, where it must change nothing.
 	Predicts bool
-	// Disruption is what the preview says of each node, such as "drain" or "delete".
+	// Disruption is what the preview says of each node, such as "delete".
 	Disruption string
 	// Deletes is set if that cannot be undone. The run then needs the operator's word.
 	Deletes bool
+	// TakesOut is set if it keeps its node out of service until a step that has Releases. A resume
+	// between the two repeats it, since the admin may have put the node back meanwhile.
+	TakesOut, Releases bool
 }
 
 // Deadline returns how long the operation may take.
@@ -36,8 +39,6 @@ func (c Conduct) Deadline() time.Duration { return cmp.Or(c.Timeout, DefaultTime
 
 // OnMaster is what every operation embeds.
 type OnMaster struct{ Common }
-
-func (*OnMaster) check() error { return nil }
 
 // Conduct implements [Operation], for one that changes things and disrupts no node.
 func (*OnMaster) Conduct() Conduct { return Conduct{} }

@@ -28,6 +28,14 @@ func (s *Step) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %s: %w", s.Position, s.Kind, fmt.Errorf(format, args...))
 }
 
+// Conduct returns that of an operation, and the zero one for any other step.
+func (s *Step) Conduct() Conduct {
+	if operation, operates := s.Spec.(Operation); operates {
+		return operation.Conduct()
+	}
+	return Conduct{}
+}
+
 // Name returns the SLS name of a plan as an operator may type it.
 func Name(typed string) string {
 	name := strings.ReplaceAll(strings.TrimSuffix(typed, ".sls"), "/", ".")
@@ -35,14 +43,14 @@ func Name(typed string) string {
 }
 
 // Load binds the steps of a plan that was rendered for node, or for none.
-func Load(rendered *proto.RenderedPlan, node string) ([]*Step, error) {
+func (v *Vocabulary) Load(rendered *proto.RenderedPlan, node string) ([]*Step, error) {
 	if rendered.Error != "" {
 		return nil, errors.New(rendered.Error)
 	}
 	steps := make([]*Step, len(rendered.Steps))
 	for i, written := range rendered.Steps {
 		var err error
-		if steps[i], err = load(written, node, steps[:i]); err != nil {
+		if steps[i], err = v.load(written, node, steps[:i]); err != nil {
 			return nil, err
 		}
 	}
@@ -50,15 +58,15 @@ func Load(rendered *proto.RenderedPlan, node string) ([]*Step, error) {
 }
 
 // load returns the step, though not bound, even with an error.
-func load(written *proto.RenderedStep, node string, earlier []*Step) (*Step, error) {
+func (v *Vocabulary) load(written *proto.RenderedStep, node string, earlier []*Step) (*Step, error) {
 	s := &Step{ID: written.Id, Kind: written.Kind, Position: written.Position, Requisites: written.Requisites}
-	return s, s.bind(written, node, earlier)
+	return s, s.bind(v, written, node, earlier)
 }
 
-func (s *Step) bind(written *proto.RenderedStep, node string, earlier []*Step) (err error) {
-	bind, known := kinds()[s.Kind]
+func (s *Step) bind(v *Vocabulary, written *proto.RenderedStep, node string, earlier []*Step) (err error) {
+	bind, known := v.Kinds[s.Kind]
 	if !known {
-		hint := suggest.Hint(s.Kind, slices.Collect(maps.Keys(kinds())))
+		hint := suggest.Hint(s.Kind, slices.Collect(maps.Keys(v.Kinds)))
 		if hint == "" {
 			hint = "; to run a state on nodes, put it in an SLS file and apply that with salt.state"
 		}
@@ -66,6 +74,11 @@ func (s *Step) bind(written *proto.RenderedStep, node string, earlier []*Step) (
 	}
 	if s.Spec, err = bind(wire.DecodeDict(written.Args)); err != nil {
 		return s.Errorf("%w", err)
+	}
+	if selection, selects := s.Spec.(*Select); selects {
+		if err := oneOf("due", selection.Due, v.dues...); err != nil {
+			return s.Errorf("%w", err)
+		}
 	}
 	s.Common = s.Spec.common()
 	if gate, isGate := s.Spec.(*Gate); isGate && gate.Step != "" {

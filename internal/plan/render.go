@@ -26,7 +26,7 @@ func Exists(tree fs.FS, name string) bool {
 }
 
 // Render compiles and checks a plan that is about node, or about none. What is wrong with it is in its Error.
-func Render(ctx context.Context, env *function.Env, name, node string, variables *value.Dict) *proto.RenderedPlan {
+func (v *Vocabulary) Render(ctx context.Context, env *function.Env, name, node string, variables *value.Dict) *proto.RenderedPlan {
 	program, err := sls.Compile(ctx, env, []string{name}, variables)
 	var rendered *proto.RenderedPlan
 	arguments := value.NewList()
@@ -35,7 +35,7 @@ func Render(ctx context.Context, env *function.Env, name, node string, variables
 		err = checkReported(env.Reported, program.Chunks[i])
 	}
 	if err == nil {
-		rendered, err = FromProgram(program, node)
+		rendered, err = v.FromProgram(program, node)
 	}
 	if err != nil {
 		return &proto.RenderedPlan{Sls: name, Error: strings.ToValidUTF8(env.Secrets.Mask(err.Error()), "?")}
@@ -56,7 +56,7 @@ func CheckTop(ctx context.Context, env *function.Env) error {
 }
 
 // FromProgram returns a program as a plan that is about node, or about none, and checks each step.
-func FromProgram(program *sls.Program, node string) (*proto.RenderedPlan, error) {
+func (v *Vocabulary) FromProgram(program *sls.Program, node string) (*proto.RenderedPlan, error) {
 	uses := map[string]int{}
 	for _, chunk := range program.Chunks {
 		uses[chunk.ID]++
@@ -73,7 +73,7 @@ func FromProgram(program *sls.Program, node string) (*proto.RenderedPlan, error)
 		if uses[chunk.ID] > 1 {
 			written.Id = fmt.Sprintf("%s (%s %s)", chunk.ID, written.Kind, chunk.Name)
 		}
-		step, err := load(written, node, steps)
+		step, err := v.load(written, node, steps)
 		if unknown, is := errors.AsType[*unknownArgument](err); is && chunk.Args.Has(unknown.name) {
 			err = chunk.ArgPosition(unknown.name).Errorf("%s has no argument %q%s", written.Kind, unknown.name, unknown.hint)
 		}

@@ -54,7 +54,7 @@ func TestOfKeepsTheOrderAndIgnoresLineEnds(t *testing.T) {
 	states := fstest.MapFS{"unix.yaml": {Data: []byte("a: 1\n")}, "windows.yaml": {Data: []byte("\ufeffa: 1\r\n")}}
 	releases := pillar(t, `
 releases:
-  1: {kubernetes: 1.33.4, addons: {z: {source: salt://unix.yaml}, a: {source: salt://windows.yaml, version: '2.0', manifest_version: 3}}}
+  1: {kubernetes: 1.33.4, addons: {z: {source: salt://unix.yaml}, a: {source: salt://windows.yaml, version: 2.10, manifest_version: 3}}}
   2: {kubernetes: 1.34.3}
   3:`)
 	addons, err := addon.Of(releases, "1", states)
@@ -62,7 +62,7 @@ releases:
 	const sum = "37b128c59f1f5097f73f82691cb519f1f568667faab5ced1b4ab979d36837eae"
 	assert.Equal(t, []addon.Addon{
 		{Name: "z", Source: "salt://unix.yaml", Edition: edition("", 1, sum)},
-		{Name: "a", Source: "salt://windows.yaml", Edition: edition("2.0", 3, sum)},
+		{Name: "a", Source: "salt://windows.yaml", Edition: edition("2.10", 3, sum)},
 	}, addons)
 	release, version := addon.Latest(releases)
 	assert.Equal(t, "2 1.34.3", release+" "+version)
@@ -75,7 +75,7 @@ func TestOfNamesWhatIsWrong(t *testing.T) {
 		"{dex: 2.0}":                          "releases:v1:addons:dex: it must be a dict",
 		"{dex: {}}":                           `"source" is required`,
 		"{dex: {source: /a, verison: '1'}}":   `did you mean "version"?`,
-		"{dex: {source: /a, version: 1.10}}":  "put it in quotes",
+		"{dex: {source: /a, version: 1.5}}":   "put it in quotes",
 		"{dex: {source: 'salt://none.yaml'}}": "salt://none.yaml cannot be read",
 	} {
 		_, err := addon.Of(pillar(t, "releases: {v1: {addons: "+addons+"}}"), "v1", fstest.MapFS{})

@@ -98,7 +98,7 @@ func (l *Ledger) Owed(m *Migration, node Node) []string {
 	}
 	var owed []string
 	for _, hook := range m.Hooks {
-		if hook == postControlPlane && node.Master {
+		if hook == AfterMasters && node.Master {
 			continue
 		}
 		entry := l.Entry(m.Name, hook, node)

@@ -23,13 +23,14 @@ const Dir = "migrations"
 const PlanPrefix = "orch/"
 
 const (
-	settingsFile     = "migration.yaml"
-	postControlPlane = "post-control-plane"
+	settingsFile = "migration.yaml"
+	// AfterMasters is the hook that other nodes run once those with the role "master" are done.
+	AfterMasters = "post-control-plane"
 )
 
 // Points returns the moments of a run at which hooks run.
 func Points() []string {
-	return []string{"pre-orchestration", "pre-reboot", "post-reboot", "init", "post-start-services", postControlPlane, "post-orchestration"}
+	return []string{"pre-orchestration", "pre-reboot", "post-reboot", "init", "post-start-services", AfterMasters, "post-orchestration"}
 }
 
 // SLS returns the name of a hook's file.

@@ -27,7 +27,7 @@ func Scaffold(name, tgt string) (map[string]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[SLS(name, settingsFile)] = fmt.Sprintf("tgt: %s\n# true drains and restarts each node, as an update does.\ndisruptive: false\n", quoted)
+		files[SLS(name, settingsFile)] = fmt.Sprintf("tgt: %s\n# true takes each node out of service and restarts it, as an update does.\ndisruptive: false\n", quoted)
 	}
 	return files, nil
 }

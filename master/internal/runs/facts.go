@@ -25,11 +25,11 @@ type fact struct {
 // commit. Starting a job can bring further facts, which wait until this one is done with.
 func (d *Driver) take(tx *store.Tx, f fact) {
 	if d.facts = append(d.facts, f); !d.taking {
-		d.drain(tx)
+		d.commitAll(tx)
 	}
 }
 
-func (d *Driver) drain(tx *store.Tx) {
+func (d *Driver) commitAll(tx *store.Tx) {
 	d.taking = true
 	for i := 0; i < len(d.facts); i++ {
 		d.commit(tx, d.facts[i])

@@ -47,7 +47,7 @@ func (d *Driver) release(tx *store.Tx, r *run, order *proto.RunEntry) {
 	for _, ask := range r.machine.Open() {
 		d.serve(tx, r, ask)
 	}
-	d.drain(tx)
+	d.commitAll(tx)
 }
 
 func (r *run) shown(summary *proto.RunSummary) *proto.RunSummary {

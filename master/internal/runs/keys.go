@@ -1,14 +1,11 @@
 package runs
 
 import (
-	"context"
-
-	"orch/internal/plan"
 	"orch/master/internal/step"
 )
 
 // deleteKey is the step orch.delete_key.
-func deleteKey(_ context.Context, env *step.Env, _ *plan.DeleteKey) (step.Result, error) {
+func deleteKey(env *step.Env) (step.Result, error) {
 	for _, node := range env.Run.GetNodes() {
 		if node.Id != env.Node {
 			continue

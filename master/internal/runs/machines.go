@@ -2,33 +2,13 @@ package runs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/replace"
 	"orch/orchestrate"
 	"orch/proto"
 )
-
-// An operator waits for this, within the minute that a call may take.
-const listTimeout = 50 * time.Second
-
-// machineSurvey returns what gives a world its SurveyMachines.
-func (d *Driver) machineSurvey(ctx context.Context, s *setting, request *proto.RunRequest) func(*proto.RunPreview, []string) error {
-	return func(preview *proto.RunPreview, spared []string) error {
-		// The commands run as root on a node that the operator may have no right to.
-		if _, given := value.Lookup(wire.DecodeDict(request.GetPillar()), "update:replace", ":"); given {
-			return errors.New("update:replace cannot be given with --pillar; put it in the pillar's files")
-		}
-		ctx, cancel := context.WithTimeout(ctx, listTimeout)
-		defer cancel()
-		return replace.Survey(ctx, d.stepEnv(s, minions{cluster: preview.Cluster}), preview, spared)
-	}
-}
 
 // nameEnrolments enters the hooks of a replacement under the machines that they ran on, which the run's start could not know.
 func (d *Driver) nameEnrolments(entries []*proto.LedgerEntry, r *run) {

@@ -9,7 +9,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/master/internal/jobs"
-	"orch/master/internal/kubernetes/client"
+	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"
@@ -72,7 +72,7 @@ func (m minions) call(ctx context.Context, minion, function string, keywords *va
 	case outcome.Status == proto.NodeStatus_NODE_STATUS_OK:
 		return returned, err
 	case outcome.Status != proto.NodeStatus_NODE_STATUS_FAILED:
-		return nil, fmt.Errorf("%s: %s: %w: %s", minion, function, client.ErrSilent, outcome.Comment)
+		return nil, fmt.Errorf("%s: %s: %w: %s", minion, function, step.ErrSilent, outcome.Comment)
 	case sealed:
 		return nil, fmt.Errorf("%s: %s failed, and what it printed is secret", minion, function)
 	}
@@ -83,7 +83,7 @@ func (m minions) call(ctx context.Context, minion, function string, keywords *va
 func (m minions) await(ctx context.Context, spec jobs.Spec) (*proto.Outcome, error) {
 	d, ended := m.driver, make(chan *proto.Outcome, 1)
 	if ctx.Err() != nil {
-		return nil, client.ErrSilent
+		return nil, step.ErrSilent
 	}
 	err := d.Store.Update(func(tx *store.Tx) (err error) {
 		if node := d.Fleet.Node(spec.Nodes[0]); node == nil || node.Key.Cluster != m.cluster {
@@ -107,7 +107,7 @@ func (m minions) await(ctx context.Context, spec jobs.Spec) (*proto.Outcome, err
 		if d.lifetime.Err() == nil {
 			d.Store.Submit(func(tx *store.Tx) { d.kill(tx, spec.ID) })
 		}
-		return nil, client.ErrSilent
+		return nil, step.ErrSilent
 	}
 }
 

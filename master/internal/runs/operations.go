@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
-	"orch/master/internal/kubernetes/client"
+	"orch/internal/plan"
 	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"
@@ -33,18 +34,12 @@ func (d *Driver) Env(ctx context.Context, cluster string) (*step.Env, error) {
 // stepEnv returns the part of a step's environment that needs no run.
 func (d *Driver) stepEnv(s *setting, nodes minions) *step.Env {
 	nodes.driver, nodes.snapshot = d, s.snapshot.ID
-	env := &step.Env{
+	shared, _ := d.shared.LoadOrStore(nodes.cluster, &step.Shared{Minions: minions{driver: d, cluster: nodes.cluster}})
+	return &step.Env{
 		Cluster: nodes.cluster, Minions: nodes, Pillar: s.pillar, Tree: s.snapshot.States, Templates: s.env, Lifetime: d.lifetime,
-		Fleet:  wholeFleet{nodes, s.secrets},
+		Fleet: wholeFleet{nodes, s.secrets}, Shared: shared.(*step.Shared),
 		Window: func() orchestrate.Window { return orchestrate.Window{} }, DeleteKey: d.deleteKey,
 	}
-	d.Store.View(func() {
-		if d.clients[env.Cluster] == nil {
-			d.clients[env.Cluster] = client.New(minions{driver: d, cluster: env.Cluster})
-		}
-		env.Kube = d.clients[env.Cluster]
-	})
-	return env
 }
 
 // operate does a step from the master, once the ask is on disk. One that the master's
@@ -66,7 +61,7 @@ func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate
 	work := func() {
 		defer cancel(nil)
 		d.awaitMinions(ctx)
-		result, err := perform(ctx, envOf, operation)
+		result, err := d.perform(ctx, envOf, operation)
 		if d.lifetime.Err() == nil {
 			d.Store.Submit(func(tx *store.Tx) { d.operated(tx, r, id, result, err, ctx.Err() != nil) })
 		}
@@ -98,25 +93,37 @@ func (d *Driver) envOf(r *run, id, node string) func() (*step.Env, error) {
 	}
 }
 
-func perform(ctx context.Context, envOf func() (*step.Env, error), operation *orchestrate.Operation) (step.Result, error) {
+func (d *Driver) perform(ctx context.Context, envOf func() (*step.Env, error), operation *orchestrate.Operation) (step.Result, error) {
 	env, err := envOf()
 	if err != nil {
 		return step.Result{}, err
 	}
 	env.Confirms = operation.Confirms
-	do, conduct := stepFuncs()[operation.Kind], operation.Spec.Conduct()
-	if do == nil {
-		return step.Result{}, fmt.Errorf("this master cannot do %s", operation.Kind)
-	} else if conduct.KeepsTime {
-		return do(ctx, env, operation.Spec)
+	conduct := operation.Spec.Conduct()
+	if conduct.KeepsTime {
+		return d.do(ctx, env, operation)
 	}
 	ctx, cancel := context.WithTimeout(ctx, conduct.Deadline())
 	defer cancel()
-	result, err := do(ctx, env, operation.Spec)
+	result, err := d.do(ctx, env, operation)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %s: %w", conduct.Deadline(), err)
 	}
 	return result, err
+}
+
+// do calls a step's function. A panic there fails that step alone.
+func (d *Driver) do(ctx context.Context, env *step.Env, operation *orchestrate.Operation) (_ step.Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			d.Log.Error().Str("run", env.Run.Run).Bytes("stack", debug.Stack()).Msgf("%s panicked", operation.Kind)
+			err = fmt.Errorf("%s crashed, which is a fault in orch: %v; the master's log says where", operation.Kind, cause)
+		}
+	}()
+	if _, deletes := operation.Spec.(*plan.DeleteKey); deletes {
+		return deleteKey(env)
+	}
+	return operation.Spec.(step.Operation).Do(ctx, env)
 }
 
 func (d *Driver) operated(tx *store.Tx, r *run, id string, result step.Result, err error, aborted bool) {

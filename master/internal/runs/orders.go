@@ -106,7 +106,7 @@ func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOr
 	var locks []string
 	if resumed.Resumed, locks, err = revise(s.World); err != nil {
 		return nil, s.setting.mask(err)
-	} else if err := d.checkSkips(ctx, s, started, resumed.Resumed, skipped); err != nil {
+	} else if err := d.checkResume(ctx, s.setting, started, resumed.Resumed, skipped); err != nil {
 		return nil, err
 	}
 	before, err := d.Content.Snapshot(previous)

@@ -17,12 +17,13 @@ import (
 	"github.com/rs/zerolog"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/plan"
 	"orch/internal/plan/migration"
 	"orch/master/internal/content"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
-	"orch/master/internal/kubernetes/client"
+	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"
@@ -37,13 +38,14 @@ const (
 
 // Config is the parts of the master that runs use.
 type Config struct {
-	Store   *store.Store
-	Sealer  *store.Sealer
-	Clock   *store.Clock
-	Fleet   *fleet.Fleet
-	Feed    *events.Feed
-	Jobs    *jobs.Board
-	Content *content.Library
+	Store      *store.Store
+	Sealer     *store.Sealer
+	Clock      *store.Clock
+	Fleet      *fleet.Fleet
+	Feed       *events.Feed
+	Jobs       *jobs.Board
+	Content    *content.Library
+	Extensions []step.Extension
 	// CutOff ends the connection of a node whose key is gone.
 	CutOff func(node string)
 	// OtherHosts returns the nodes that the other masters of a cluster run on. It is called with the store's lock held.
@@ -56,7 +58,9 @@ type Config struct {
 // Driver is every run that the master knows, and the ledger. It is a store.Part.
 type Driver struct {
 	Config
-	lifetime context.Context
+	lifetime   context.Context
+	vocabulary *plan.Vocabulary
+	shared     sync.Map // a *step.Shared for each cluster
 	// admitting has a *sync.Mutex for each cluster, held from the look at the fleet until a
 	// run has started or resumed, so that no other run can come and go between the two.
 	admitting sync.Map
@@ -77,7 +81,6 @@ type Driver struct {
 
 	operations map[string]context.CancelCauseFunc // those under way, by ask
 	calls      map[string]chan<- *proto.Outcome   // the jobs that they wait for
-	clients    map[string]*client.Client          // by cluster
 }
 
 type run struct {
@@ -100,9 +103,10 @@ func (r *run) isActive() bool { return r.summary.GetEndedMs() == 0 }
 // New returns a driver with no runs, for the store to load. Its work in the background ends with lifetime.
 func New(lifetime context.Context, config Config) *Driver {
 	d := &Driver{
-		Config: config, lifetime: lifetime, runs: map[string]*run{}, active: map[string]*run{}, byKey: map[string]*run{},
+		Config: config, lifetime: lifetime, vocabulary: vocabularyOf(config.Extensions),
+		runs: map[string]*run{}, active: map[string]*run{}, byKey: map[string]*run{},
 		keepers: map[string]bool{}, locks: map[string]*run{}, alarms: map[*alarm]bool{}, awaiting: map[string]map[*alarm]bool{},
-		operations: map[string]context.CancelCauseFunc{}, calls: map[string]chan<- *proto.Outcome{}, clients: map[string]*client.Client{},
+		operations: map[string]context.CancelCauseFunc{}, calls: map[string]chan<- *proto.Outcome{},
 	}
 	d.Jobs.Observe(d.callEnded)
 	d.Jobs.Observe(d.jobEnded)
@@ -258,7 +262,7 @@ func (d *Driver) replay(entries [][]byte) (*orchestrate.Run, error) {
 			return nil, err
 		}
 	}
-	return orchestrate.Replay(journal)
+	return orchestrate.Replay(d.vocabulary, journal)
 }
 
 // find returns a run with its machine loaded. The store's lock must be held.

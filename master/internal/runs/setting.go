@@ -28,12 +28,13 @@ const standInID = "(run)"
 
 // setting is what a run's templates are rendered in. Nobody changes it.
 type setting struct {
-	library  *content.Library
-	snapshot *content.Snapshot
-	grains   *value.Dict
-	pillar   *value.Dict
-	secrets  []string
-	reported []string
+	vocabulary *plan.Vocabulary
+	library    *content.Library
+	snapshot   *content.Snapshot
+	grains     *value.Dict
+	pillar     *value.Dict
+	secrets    []string
+	reported   []string
 }
 
 // standInGrains returns the grains of the first node that has reported any, and that the limit takes if one does.
@@ -78,7 +79,7 @@ func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, clu
 	if release := started.GetRelease(); release != nil {
 		pillar.Set("release", wire.Decode(release))
 	}
-	return &setting{library: d.Content, snapshot: snapshot, grains: grains, pillar: pillar,
+	return &setting{vocabulary: d.vocabulary, library: d.Content, snapshot: snapshot, grains: grains, pillar: pillar,
 		secrets: slices.Concat(rendered.Secrets, request.GetSecrets()), reported: slices.Concat(rendered.Reported, request.GetReported())}, nil
 }
 
@@ -107,7 +108,7 @@ func (s *setting) env(grains *value.Dict) *function.Env {
 }
 
 func (s *setting) render(ctx context.Context, ask *orchestrate.Render, grains *value.Dict) *proto.RenderedPlan {
-	rendered := plan.Render(ctx, s.env(grains), ask.SLS, ask.Node, ask.Variables)
+	rendered := s.vocabulary.Render(ctx, s.env(grains), ask.SLS, ask.Node, ask.Variables)
 	// Sub-plans share the pillar of the run's own plan, so one list of its secrets is enough.
 	if ask.Node == "" {
 		rendered.Secrets = append(rendered.Secrets, s.secrets...)
@@ -155,7 +156,7 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 			s.Fleet.Nodes[i].HostsMaster = node.HostsMaster || slices.Contains(hosts, node.ID)
 		}
 	})
-	s.SurveyMachines = d.machineSurvey(ctx, s.setting, request)
+	s.Vocabulary, s.Select = d.vocabulary, d.selector(ctx, s.setting)
 	s.Render = func(ask *orchestrate.Render) *proto.RenderedPlan {
 		ctx, cancel := context.WithTimeout(ctx, workTimeout)
 		defer cancel()

@@ -58,7 +58,7 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 	if err := conflict(s.locks, locks, nil); err != nil {
 		return nil, nil, nil, err
 	}
-	return s, started, locks, d.checkCluster(ctx, s, started)
+	return s, started, locks, d.checkStart(ctx, s.setting, started)
 }
 
 // onlyCluster returns the cluster that is named, or else the only one.
@@ -138,7 +138,7 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 		for started.Run == "" || d.runs[started.Run] != nil {
 			started.Run = jobs.NewID(idLength)
 		}
-		r := &run{id: started.Run, locks: map[string]bool{}, machine: &orchestrate.Run{}, setting: func() (*setting, error) { return s.setting, nil }}
+		r := &run{id: started.Run, locks: map[string]bool{}, machine: orchestrate.New(d.vocabulary), setting: func() (*setting, error) { return s.setting, nil }}
 		d.runs[r.id], d.history = r, append(d.history, r)
 		d.take(tx, fact{run: r, entry: &proto.RunEntry{Operator: operator, Fact: &proto.RunEntry_Started{Started: started}},
 			record: &proto.RunRecord{Locks: locks, Snapshots: []string{started.Snapshot}, Keys: keys(request.IdempotencyKey)}})

@@ -6,23 +6,28 @@ package step
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"time"
 
-	"orch/internal/plan"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
-	"orch/master/internal/kubernetes/client"
 	"orch/orchestrate"
 	"orch/proto"
 )
 
 const tidyTimeout = time.Minute
 
+// ErrSilent is the error of a minion that did not answer.
+var ErrSilent = errors.New("it did not answer")
+
 // Minions is the nodes of one cluster.
 type Minions interface {
-	client.Minions
+	// Nodes returns them as they are now, sorted by ID. A node's grains are as new as its latest result.
+	Nodes() []orchestrate.Node
+	// Call runs a function on a minion as a job, and returns what it did. The error of one that did not answer is [ErrSilent].
+	Call(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
 	// CallSealed is Call for a function whose arguments or return are secret.
 	CallSealed(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
 	// Carry is CallSealed for data in bulk. The function sees no pillar, so nothing is masked, and the job is not kept.
@@ -40,7 +45,7 @@ type Fleet interface {
 // Env is what a step can see and reach.
 type Env struct {
 	Cluster string
-	Kube    *client.Client
+	Shared  *Shared
 	Minions Minions
 	Fleet   Fleet
 	// Pillar is the run's, and must not be changed.
@@ -94,14 +99,4 @@ type Result struct {
 // Changed returns a result with one change.
 func Changed(format string, args ...any) Result {
 	return Result{Changes: []string{fmt.Sprintf(format, args...)}}
-}
-
-// Func does a step.
-type Func func(context.Context, *Env, plan.Operation) (Result, error)
-
-// Of returns a function with arguments of its own type as a [Func].
-func Of[A plan.Operation](do func(context.Context, *Env, A) (Result, error)) Func {
-	return func(ctx context.Context, env *Env, args plan.Operation) (Result, error) {
-		return do(ctx, env, args.(A))
-	}
 }

@@ -35,7 +35,7 @@ func (e ending) describe() string { return join(e.step, e.comment) }
 func (f *frame) load(rendered *proto.RenderedPlan) error {
 	f.machine.secrets.Add(rendered.GetSecrets()...)
 	f.machine.reported.Add(rendered.GetReported()...)
-	written, err := plan.Load(rendered, f.node)
+	written, err := f.machine.Vocabulary.Load(rendered, f.node)
 	if err != nil {
 		return err
 	}

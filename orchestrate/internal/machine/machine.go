@@ -5,15 +5,18 @@ package machine
 import (
 	"fmt"
 
+	"orch/internal/plan"
 	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/mark/secret"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
 
-// Format is the version of the rules by which a journal is read. It rises with any
-// change that would make an old journal lead to other asks.
-const Format = 1
+// Format is the version of the rules by which new journals are read. Every earlier one is read too, so a
+// change that would lead an old journal to other asks raises it, and holds only where Started.Format is as high.
+//
+// In 2, a run may lack leave to delete, an approval names its gate, and a resume may settle hooks.
+const Format = 2
 
 const (
 	pending     = proto.NodeStatus_NODE_STATUS_PENDING
@@ -35,8 +38,10 @@ type Output struct {
 	Kill []string
 }
 
-// Machine is the state of one run. The zero value is ready for the fact that starts it.
+// Machine is the state of one run. With its Vocabulary set, it is ready for the fact that starts it.
 type Machine struct {
+	Vocabulary *plan.Vocabulary
+
 	scope    *scope.Scope
 	root     *frame
 	snapshot string
@@ -110,7 +115,8 @@ func (m *Machine) Apply(entry *proto.RunEntry) (Output, bool) {
 
 func (m *Machine) wants(entry *proto.RunEntry) bool {
 	if m.scope == nil || entry.GetStarted() != nil {
-		return m.scope == nil && entry.GetStarted().GetFormat() == Format
+		format := entry.GetStarted().GetFormat()
+		return m.scope == nil && format >= 1 && format <= Format
 	}
 	switch fact := entry.Fact.(type) {
 	case *proto.RunEntry_Resumed, *proto.RunEntry_Paused, *proto.RunEntry_Approved, *proto.RunEntry_Aborted:

@@ -18,7 +18,7 @@ type Operation struct {
 	Changes bool
 	// Cancelled is set once an abort has called it off. It is still asked for after a crash, so that it can tidy up.
 	Cancelled bool
-	// Confirms is set on a drain that succeeded before a resume, and need only see that it still holds.
+	// Confirms is set if it took its node out of service before a resume, and need only see that it still holds.
 	Confirms bool
 }
 
@@ -90,13 +90,13 @@ func (s *step) operated(result *proto.StepResult) {
 	s.finish(result.Status, result.Comment)
 }
 
-// holdsNodeOut reports whether s is a drain in a node's plan that the steps still to come rely on.
+// holdsNodeOut reports whether s takes the node of its plan out of service, for steps that are still to come.
 func (s *step) holdsNodeOut() bool {
-	if _, drains := s.Spec.(*plan.KubeDrain); !drains || s.frame.node == "" || s.rescue {
+	if !s.Conduct().TakesOut || s.frame.node == "" || s.rescue {
 		return false
 	}
 	return !slices.ContainsFunc(s.frame.steps[slices.Index(s.frame.steps, s):], func(later *step) bool {
-		return later.status == ok && !later.rescue && (later.Kind == "kube.uncordon" || later.Kind == "kube.delete_node")
+		return later.status == ok && !later.rescue && later.Conduct().Releases
 	})
 }
 

@@ -24,7 +24,7 @@ type step struct {
 	rescue bool
 	// broke is set if it failed by itself, and cut if an abort found it under way.
 	broke, cut bool
-	// confirms is set on a drain that had succeeded when its plan was taken up again.
+	// confirms is set on a step that was holding its node out of service when its plan was taken up again.
 	confirms  bool
 	changed   bool
 	comment   string

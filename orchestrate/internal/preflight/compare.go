@@ -49,15 +49,17 @@ func overlaid(own, overrides *value.Dict) *value.Dict {
 
 // differenceFor returns a function that gives the first key in which a node's pillar would steer the run otherwise, or "".
 func (w World) differenceFor(due string) func(*value.Dict) string {
-	updates := due == "update" || due == "replace"
+	selector, _ := w.Vocabulary.Selector(due)
+	updates := due == "update" || selector.ToRelease
+	migrates := updates || due == "migrations"
 	releases, _ := migration.ReadReleases(w.Pillar) // it is refused where it is needed
 	var conditional []*migration.Migration
-	if due != "always" {
+	if migrates {
 		conditional, _ = migration.Discover(w.Tree, w.Pillar) // likewise
 		conditional = slices.DeleteFunc(conditional, func(m *migration.Migration) bool { return m.IfPillar == "" || m.Skipped })
 	}
 	return func(own *value.Dict) string {
-		if key := differingKey("update", w.Pillar.At("update"), own.At("update")); key != "" || due == "always" {
+		if key := differingKey("update", w.Pillar.At("update"), own.At("update")); key != "" || !migrates {
 			return key
 		}
 		if updates && migration.Release(own) != migration.Release(w.Pillar) {
@@ -66,8 +68,13 @@ func (w World) differenceFor(due string) func(*value.Dict) string {
 		if its, _ := migration.ReadReleases(own); updates && !slices.Equal(its, releases) {
 			return "releases"
 		}
-		if key := differingContents(w.Pillar, own); updates && key != "" {
-			return key
+		for _, extension := range w.Vocabulary.Extensions {
+			if !updates || extension.Differs == nil {
+				continue
+			}
+			if key := extension.Differs(w.Pillar, own); key != "" {
+				return key
+			}
 		}
 		for _, m := range conditional {
 			if m.AskedBy(own) == m.Unasked {
@@ -76,25 +83,6 @@ func (w World) differenceFor(due string) func(*value.Dict) string {
 		}
 		return differingKey("migrations", w.Pillar.At("migrations"), own.At("migrations"))
 	}
-}
-
-// differingContents compares what the master reads of each release. The rest is for states, which see their node's own.
-func differingContents(run, own *value.Dict) string {
-	if !value.Truthy(run.At("kubernetes")) {
-		return ""
-	}
-	releases, _ := run.At("releases").(*value.Dict)
-	its, _ := own.At("releases").(*value.Dict)
-	for name, held := range releases.All() {
-		wanted, _ := held.(*value.Dict)
-		has, _ := its.At(name).(*value.Dict)
-		for _, key := range []string{"kubernetes", "addons", "rbac"} {
-			if !value.Equal(wanted.At(key), has.At(key)) {
-				return "releases:" + value.Str(name) + ":" + key
-			}
-		}
-	}
-	return ""
 }
 
 // differingKey returns the first key of a section that differs, or "".

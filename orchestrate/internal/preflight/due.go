@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func (c *catalog) owed(m *migration.Migration, node Node, release string) []stri
 
 // choose spares every node that is not due, and notes what the others are owed.
 func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
-	if err := checkNewRun(w.Pillar, started); err != nil {
+	if err := w.checkNewRun(started); err != nil {
 		return err
 	}
 	restart, err := checkUpdatePillar(w.Pillar)
@@ -76,8 +77,8 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 	if err := w.comparePillars(started, selection, skipped); err != nil {
 		return err
 	}
-	if selection.Due == "replace" {
-		return w.chooseMachines(started)
+	if selector, extended := w.Vocabulary.Selector(selection.Due); extended {
+		return w.chooseBy(selector, started)
 	}
 	preview, update := started.Preview, selection.Due == "update"
 	if update {
@@ -192,8 +193,10 @@ func (w World) aim(started *proto.RunStarted) error {
 		return nil
 	}
 	remedy := fmt.Sprintf("say where each one is, as in: orchctl exec %s grains.setval release %s", without[0], asArgument(releases[0]))
-	if node, _ := w.Node(without[0]); node.Grains.Has("kubernetes_node") {
-		remedy = "check and record the one that they run, with: orchctl run adopt --pillar release=NAME"
+	for _, extension := range w.Vocabulary.Extensions {
+		if node, _ := w.Node(without[0]); extension.Adoption != nil {
+			remedy = cmp.Or(extension.Adoption(node.Grains), remedy)
+		}
 	}
 	return fmt.Errorf("no release is recorded for %s; leave them out with --limit, or %s", strings.Join(without[:min(len(without), 20)], ", "), remedy)
 }

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,57 +28,41 @@ type updatePillar struct {
 	Hook          []string      `arg:"hook"`
 }
 
-// clusterUpdatePillar is the further keys that they read where the pillar has "kubernetes".
-type clusterUpdatePillar struct {
-	Strategy             string        `arg:"strategy" default:"upgrade"`
-	Replace              *value.Dict   `arg:"replace"`
-	DrainTimeout         time.Duration `arg:"drain_timeout"`
-	ForceDrain           bool          `arg:"force_drain"`
-	AllowAttachedVolumes bool          `arg:"allow_attached_volumes"`
-	ReadyTimeout         time.Duration `arg:"ready_timeout"`
-	AddonsTimeout        time.Duration `arg:"addons_timeout"`
-	Snapshots            int           `arg:"snapshots"`
-	RenewDays            int           `arg:"renew_days"`
-}
-
-// unread returns the keys of "update" that a shipped plan has no use for.
-func unread(name string, section *value.Dict) []string {
-	onlyUpdate := []string{"hook", "strategy", "replace", "snapshots", "addons_timeout"}
-	switch {
-	case name == "orch.patch":
-		return append(onlyUpdate, "services")
-	case name == "orch.reboot":
-		return append(onlyUpdate, "services", "restart")
-	case name == "orch.migrate":
-		return append(onlyUpdate, "tgt", "renew_days")
-	case name == "orch.update" && section.At("strategy") == "replace":
-		return []string{"hook", "services", "restart", "reboot_timeout"}
-	}
-	return nil
+// unreadKeys returns those of "update" that a shipped plan has no use for.
+func unreadKeys(name string) []string {
+	return map[string][]string{
+		"orch.patch":   {"hook", "services"},
+		"orch.reboot":  {"hook", "services", "restart"},
+		"orch.migrate": {"hook", "tgt"},
+	}[name]
 }
 
 // checkUpdateKeys refuses a key that would be passed over. The pillar's files serve every plan, so
 // there a key need only be for one of them; --pillar is for this run alone.
-func checkUpdateKeys(pillar, given *value.Dict, name string) error {
-	section, _ := pillar.At("update").(*value.Dict)
-	isCluster := value.Truthy(pillar.At("kubernetes"))
-	general, forCluster := args.Params[updatePillar](), args.Params[clusterUpdatePillar]()
-	all := slices.Concat(general, forCluster)
-	if unknown := args.Unknown(all, section); len(unknown) > 0 {
-		remedy := cmp.Or(suggest.Hint(unknown[0], args.Names(all)), ", which no plan of orch reads; keep data of your own under another name")
-		return fmt.Errorf(`the pillar "update" has a key %q%s`, unknown[0], remedy)
+func (w World) checkUpdateKeys(pillar, given *value.Dict, name string) error {
+	known, unread := args.Names(args.Params[updatePillar]()), unreadKeys(name)
+	for _, extension := range w.Vocabulary.Extensions {
+		known = append(known, extension.UpdateKeys...)
 	}
-	for _, key := range args.Names(forCluster) {
-		if v := section.At(key); v != nil && !isCluster && (key != "strategy" || v != "upgrade") {
-			return fmt.Errorf(`the pillar update:%s is for Kubernetes, and the run's pillar has no "kubernetes"; take the key out, or give that pillar to '*'`, key)
+	section, _ := pillar.At("update").(*value.Dict)
+	for written := range section.All() {
+		if key := value.Str(written); !slices.Contains(known, key) {
+			remedy := cmp.Or(suggest.Hint(key, known), ", which no plan of orch reads; keep data of your own under another name")
+			return fmt.Errorf(`the pillar "update" has a key %q%s`, key, remedy)
 		}
 	}
-	for _, key := range unread(name, section) {
-		switch {
-		case name == "orch.update" && (given.At(key) != nil || (key == "hook" || key == "services") && value.Truthy(section.At(key))):
-			return fmt.Errorf("an update that replaces machines has no use for the pillar update:%s; take it out, or run with --pillar update:%[1]s=None", key)
-		case name == "orch.reboot" && key == "restart" && given.At(key) == "system":
-		case given.At(key) != nil:
+	for _, extension := range w.Vocabulary.Extensions {
+		if extension.CheckUpdate == nil {
+			continue
+		}
+		further, err := extension.CheckUpdate(pillar, given, name)
+		if err != nil {
+			return err
+		}
+		unread = append(unread, further...)
+	}
+	for _, key := range unread {
+		if v := given.At(key); v != nil && (key != "restart" || v != "system") {
 			return fmt.Errorf("the plan %s has no use for --pillar update:%s; leave it out", strings.TrimPrefix(name, "orch."), key)
 		}
 	}
@@ -87,21 +70,23 @@ func checkUpdateKeys(pillar, given *value.Dict, name string) error {
 }
 
 // checkNewRun refuses the keys that a run would pass over.
-func checkNewRun(pillar *value.Dict, started *proto.RunStarted) error {
+func (w World) checkNewRun(started *proto.RunStarted) error {
 	overrides := wire.DecodeDict(started.Request.Pillar)
 	given, _ := overrides.At("update").(*value.Dict)
-	return cmp.Or(checkOverrides(overrides), checkUpdateKeys(pillar, given, started.Preview.Plan))
+	return cmp.Or(checkOverrides(overrides), w.checkUpdateKeys(w.Pillar, given, started.Preview.Plan))
 }
 
 // checkResumedRun is checkNewRun for the keys that come from files, since --pillar can no longer be changed.
-func checkResumedRun(pillar *value.Dict, started *proto.RunStarted) error {
+func (w World) checkResumedRun(started *proto.RunStarted) error {
 	given, _ := wire.DecodeDict(started.Request.Pillar).At("update").(*value.Dict)
-	section, _ := pillar.At("update").(*value.Dict)
+	section, _ := w.Pillar.At("update").(*value.Dict)
 	section = section.Clone()
 	for key := range given.All() {
 		section.Delete(key)
 	}
-	return checkUpdateKeys(value.NewDict("update", section, "kubernetes", pillar.At("kubernetes")), nil, started.Preview.Plan)
+	pillar := w.Pillar.Clone()
+	pillar.Set("update", section)
+	return w.checkUpdateKeys(pillar, nil, started.Preview.Plan)
 }
 
 // checkOverrides refuses a --pillar whose key is a slip for one that steers the run.
@@ -123,11 +108,7 @@ func checkUpdatePillar(pillar *value.Dict) (restart string, err error) {
 	if !isDict && pillar.At("update") != nil {
 		return "", fmt.Errorf(`the pillar "update" must be a dict, not %.60s`, value.Repr(pillar.At("update")))
 	}
-	isCluster := value.Truthy(pillar.At("kubernetes"))
 	bound, err := args.Bind[updatePillar](args.Params[updatePillar](), nil, section)
-	if err == nil && isCluster {
-		err = checkClusterKeys(section)
-	}
 	if err != nil {
 		return "", fmt.Errorf(`the pillar "update": %w`, err)
 	}
@@ -147,17 +128,4 @@ func holdsNames(v any) bool {
 	_, isText := v.(string)
 	items, isList := value.Items(v)
 	return v == nil || isText || isList && !slices.ContainsFunc(items, func(item any) bool { return item == nil || !holdsNames(item) })
-}
-
-func checkClusterKeys(section *value.Dict) error {
-	bound, err := args.Bind[clusterUpdatePillar](args.Params[clusterUpdatePillar](), nil, section)
-	switch strategies := []string{"upgrade", "replace"}; {
-	case err != nil:
-		return err
-	case bound.RenewDays < 0:
-		return errors.New("renew_days is how long before its end a certificate is renewed, and cannot be negative")
-	case !slices.Contains(strategies, bound.Strategy):
-		return fmt.Errorf("strategy cannot be %q, only upgrade or replace%s", bound.Strategy, suggest.Hint(bound.Strategy, strategies))
-	}
-	return nil
 }

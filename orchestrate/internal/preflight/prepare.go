@@ -31,7 +31,7 @@ func Prepare(w World, request *proto.RunRequest) (*proto.RunStarted, []string, e
 		return nil, nil, err
 	}
 	started.Plan = w.Render(&machine.Render{SLS: name, Variables: scope.New(started).Variables("", nil)})
-	steps, err := plan.Load(started.Plan, "")
+	steps, err := w.Vocabulary.Load(started.Plan, "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,7 +129,7 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 		SkipUnreachable: order.SkipUnreachable || started.Request.SkipUnreachable}
 	resumed.Settled = w.settled(frozen)
 	resumed.Plan = w.Render(&machine.Render{SLS: started.Preview.Plan, Variables: frozen.Variables("", nil)})
-	steps, err := plan.Load(resumed.Plan, "")
+	steps, err := w.Vocabulary.Load(resumed.Plan, "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -163,12 +163,12 @@ func (w World) settled(frozen *scope.Scope) (entries []*proto.LedgerEntry) {
 
 // recheckPillars holds the pillar as it now is to what a new run would ask of it. The release stays the run's.
 func (w World) recheckPillars(frozen *scope.Scope, resumed *proto.RunResumed) error {
-	steps, _ := plan.Load(frozen.Started.Plan, "") // it has been loaded before
+	steps, _ := w.Vocabulary.Load(frozen.Started.Plan, "") // it has been loaded before
 	selection, selects := steps[0].Spec.(*plan.Select)
 	if !selects || len(frozen.Started.Preview.Due) == 0 {
 		return nil
 	}
-	if err := checkResumedRun(w.Pillar, frozen.Started); err != nil {
+	if err := w.checkResumedRun(frozen.Started); err != nil {
 		return err
 	}
 	if _, err := checkUpdatePillar(w.Pillar); err != nil {

@@ -2,30 +2,40 @@ package preflight
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
+	"orch/internal/plan"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/proto"
 )
 
-// chooseMachines freezes the machines that a run replaces. It makes those to come part of the run, and takes one node for each slot.
-func (w World) chooseMachines(started *proto.RunStarted) error {
-	if w.SurveyMachines == nil {
-		return errors.New("this master cannot replace machines")
-	}
+// chooseBy freezes what an extension selects: the nodes that are due, or the machines to replace.
+func (w World) chooseBy(selector plan.Extension, started *proto.RunStarted) error {
 	var spared []string
 	for _, node := range started.Nodes {
 		if node.Spared {
 			spared = append(spared, node.Id)
 		}
 	}
-	if _, _, err := w.freezeRelease(started); err != nil {
-		return err
-	} else if err := w.SurveyMachines(started.Preview, spared); err != nil {
-		return err
+	if selector.ToRelease {
+		if _, _, err := w.freezeRelease(started); err != nil {
+			return err
+		}
 	}
+	if err := w.Select(selector.Due, started, spared); err != nil {
+		return err
+	} else if started.Preview.Replacement != nil {
+		return w.takeSlots(started, spared)
+	}
+	for _, node := range started.Nodes {
+		node.Spared = node.Spared || !slices.ContainsFunc(started.Preview.Due, func(due *proto.DueNode) bool { return due.Node == node.Id })
+	}
+	return nil
+}
+
+// takeSlots makes the machines to come part of the run, and takes one node for each slot.
+func (w World) takeSlots(started *proto.RunStarted, spared []string) error {
 	replacement := started.Preview.Replacement
 	for _, node := range w.planned(replacement) {
 		started.Nodes = append(started.Nodes, &proto.RunNode{Id: node.ID})

@@ -58,10 +58,10 @@ func (w World) shareHooks(started *proto.RunStarted, spared []string) error {
 	return nil
 }
 
-// isBeforeReboot reports whether a hook is the old machine's. A worker still has that when the control plane is done.
+// isBeforeReboot reports whether a hook is the old machine's. Other nodes still have theirs when those with the role "master" are done.
 func isBeforeReboot(hook string) bool {
 	point := strings.TrimPrefix(hook, migration.PlanPrefix)
-	return point == "pre-orchestration" || point == "pre-reboot" || point == "post-control-plane"
+	return point == "pre-orchestration" || point == "pre-reboot" || point == migration.AfterMasters
 }
 
 // pendingInSlot returns the hooks that are left for a slot. Once the old machine has gone, the new one stands in for it.

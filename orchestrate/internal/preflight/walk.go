@@ -224,7 +224,7 @@ func (w *walk) subPlan(step *plan.Step, name, node string, nodes []string, depth
 	if depth >= maxDepth {
 		return step.Errorf("plans run one another more than %d deep; does %s run itself?", maxDepth, name)
 	}
-	steps, err := plan.Load(w.Render(&machine.Render{SLS: name, Node: node, Variables: w.scope.Variables(node, nodes)}), node)
+	steps, err := w.Vocabulary.Load(w.Render(&machine.Render{SLS: name, Node: node, Variables: w.scope.Variables(node, nodes)}), node)
 	if err == nil {
 		_, err = w.plan(steps, node, depth+1)
 	}
@@ -250,11 +250,6 @@ func (w *walk) hooks(step *plan.Step, spec *plan.Migrations, preview *proto.Step
 	return nil
 }
 
-func deletes(step *plan.Step) bool {
-	operation, operates := step.Spec.(plan.Operation)
-	return operates && operation.Conduct().Deletes
-}
-
 // disrupts lists each node once for an action, as certain if any step is. --limit does not narrow
 // a sub-plan, so one that would disrupt a node outside it is refused.
 func (w *walk) disrupts(step *plan.Step, action string, nodes []string, onlyIfRequired bool) error {
@@ -266,7 +261,7 @@ func (w *walk) disrupts(step *plan.Step, action string, nodes []string, onlyIfRe
 		unsure := onlyIfRequired && !value.Truthy(node.Grains.At("reboot_required"))
 		key := [2]string{action, id}
 		if w.listed[key] == nil {
-			w.listed[key] = &proto.Disruption{Action: action, Node: id, IfNeeded: unsure, Deletes: deletes(step)}
+			w.listed[key] = &proto.Disruption{Action: action, Node: id, IfNeeded: unsure, Deletes: step.Conduct().Deletes}
 			w.disruptions = append(w.disruptions, w.listed[key])
 		}
 		w.listed[key].IfNeeded = w.listed[key].IfNeeded && unsure

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"orch/internal/plan"
 	"orch/internal/plan/migration"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -38,6 +39,7 @@ type Fleet struct {
 // World is all that a run is started or resumed from.
 type World struct {
 	Fleet
+	Vocabulary *plan.Vocabulary
 	// Snapshot names Tree, and the sources of Pillar.
 	Snapshot string
 	Tree     fs.FS
@@ -50,8 +52,8 @@ type World struct {
 	Render     func(*machine.Render) *proto.RenderedPlan
 	// CheckTop returns what is surely wrong with the top file for a node, with overrides laid over its pillar.
 	CheckTop func(node Node, overrides *value.Dict) error
-	// SurveyMachines sets the Replacement and the Warnings of a preview. The nodes of spared keep their machines.
-	SurveyMachines func(preview *proto.RunPreview, spared []string) error
+	// Select has the extension whose word is due set the Due or the Replacement of a run's preview, leaving out spared.
+	Select func(due string, started *proto.RunStarted, spared []string) error
 	// Reaches, if set, is told of the nodes that each step would act on, in sub-plans and under test too.
 	Reaches func(nodes []string)
 }

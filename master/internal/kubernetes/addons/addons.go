@@ -59,7 +59,7 @@ func Changes(ctx context.Context, env *step.Env, release string) ([]addon.Change
 	if err != nil || len(wanted) == 0 {
 		return nil, err
 	}
-	installed, err := client.ReadRecords[addon.Edition](ctx, env.Kube, record)
+	installed, err := client.ReadRecords[addon.Edition](ctx, client.Of(env), record)
 	return addon.Compare(installed, wanted), err
 }
 
@@ -73,7 +73,7 @@ func Plan(ctx context.Context, env *step.Env) (*proto.AddonPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, err := env.Kube.Typed.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	answer, err := client.Of(env).Typed.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
 	var server struct{ GitVersion string }
 	if err == nil {
 		err = json.Unmarshal(answer, &server)

@@ -36,8 +36,21 @@ type placed struct {
 	api dynamic.ResourceInterface
 }
 
-// Apply is the step kube.addons. It applies every add-on, which also undoes what was changed by hand.
-func Apply(ctx context.Context, env *step.Env, args *plan.KubeAddons) (result step.Result, err error) {
+// Apply is the step kube.addons. It applies the add-ons of the release that the cluster runs, which also undoes what was changed by hand.
+type Apply struct {
+	plan.OnMaster
+	Timeout time.Duration `arg:"timeout" default:"10m"`
+	// Wait is set to wait for an add-on's workloads before it is recorded and the next is applied.
+	Wait bool `arg:"wait" default:"true"`
+	// Optional is set where the cluster may have no control plane yet.
+	Optional bool `arg:"optional"`
+}
+
+// Conduct implements step.Operation.
+func (args *Apply) Conduct() plan.Conduct { return plan.Conduct{Timeout: args.Timeout, Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Apply) Do(ctx context.Context, env *step.Env) (result step.Result, err error) {
 	release, err := running(env)
 	switch {
 	case args.Optional && errors.Is(err, errNoControlPlane):
@@ -75,7 +88,7 @@ func Apply(ctx context.Context, env *step.Env, args *plan.KubeAddons) (result st
 
 func limitSparesControlPlane(env *step.Env) bool {
 	return !slices.ContainsFunc(env.Run.Nodes, func(frozen *proto.RunNode) bool {
-		node, err := env.Kube.Minion(frozen.Id)
+		node, err := client.Of(env).Minion(frozen.Id)
 		return err == nil && !frozen.OutsideLimit && client.IsControlPlane(node)
 	})
 }
@@ -102,7 +115,7 @@ func rollOut(ctx context.Context, env *step.Env, a addon.Addon, objects []*unstr
 	applied := make([]placed, len(objects))
 	for i, object := range objects {
 		differed := false
-		if applied[i], err = place(ctx, env.Kube, object); err == nil {
+		if applied[i], err = place(ctx, client.Of(env), object); err == nil {
 			differed, err = applied[i].apply(ctx)
 		}
 		if err != nil {
@@ -115,7 +128,7 @@ func rollOut(ctx context.Context, env *step.Env, a addon.Addon, objects []*unstr
 		err = awaitRollout(ctx, env, applied)
 	}
 	if err == nil && due {
-		err = client.WriteRecord(ctx, env.Kube, record, a.Name, &a.Edition)
+		err = client.WriteRecord(ctx, client.Of(env), record, a.Name, &a.Edition)
 	}
 	return changed, err
 }

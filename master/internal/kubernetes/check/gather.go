@@ -10,6 +10,7 @@ import (
 
 	"orch/internal/plan/migration"
 	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 	"orch/orchestrate"
 )
@@ -36,7 +37,7 @@ func describe(env *step.Env) (*Cluster, error) {
 			continue
 		}
 		if minion.Role != EtcdHost {
-			minion.NodeName, minion.Unnamed = env.Kube.NodeName(node.ID)
+			minion.NodeName, minion.Unnamed = client.Of(env).NodeName(node.ID)
 		}
 		cluster.Minions = append(cluster.Minions, minion)
 	}
@@ -55,7 +56,7 @@ func roleOf(node orchestrate.Node) Role {
 
 // list fills in what the API knows.
 func list(ctx context.Context, env *step.Env, cluster *Cluster) error {
-	api := env.Kube.Typed
+	api := client.Of(env).Typed
 	nodes, err := api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err

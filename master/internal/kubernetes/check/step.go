@@ -10,9 +10,11 @@ import (
 
 	"orch/internal/plan"
 	"orch/master/internal/kubernetes/addons"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/kubernetes/etcd"
 	"orch/master/internal/kubernetes/rbac"
 	"orch/master/internal/step"
+	"orch/orchestrate"
 	"orch/proto"
 )
 
@@ -23,8 +25,26 @@ const (
 	etcdTimeout = 30 * time.Second
 )
 
-// Check is the step.
-func Check(ctx context.Context, env *step.Env, args *plan.KubeCheck) (step.Result, error) {
+// Step is the step kube.check. It refuses a run that its cluster is not fit for. At the head of a plan it is also done before the run starts.
+type Step struct {
+	plan.OnMaster
+	// Version is what the drained nodes are upgraded to. Without it, those that are behind go to the run's release.
+	Version string `arg:"version"`
+	// Force is set where the drains are forced, so that no disruption budget can hold them.
+	Force bool `arg:"force"`
+	// Adopt is a release that the nodes must be at already.
+	Adopt string `arg:"adopt" not:"version"`
+	// IfDraining passes a run that drains no node, whatever state the cluster is in.
+	IfDraining bool `arg:"if_draining"`
+	// Leaving is set where the drained nodes go for good, which may be what fixes the cluster.
+	Leaving bool `arg:"leaving"`
+}
+
+// Conduct implements step.Operation.
+func (*Step) Conduct() plan.Conduct { return plan.Conduct{Looks: true, Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Step) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	if isNeedless(env, args) {
 		return step.Result{Comment: "no node is to be drained"}, nil
 	}
@@ -32,13 +52,25 @@ func Check(ctx context.Context, env *step.Env, args *plan.KubeCheck) (step.Resul
 	return step.Result{}, err
 }
 
-func isNeedless(env *step.Env, args *plan.KubeCheck) bool {
+func isNeedless(env *step.Env, args *Step) bool {
 	return args.IfDraining && !slices.ContainsFunc(env.Run.Preview.Disruptions, func(d *proto.Disruption) bool { return d.Action == "drain" })
 }
 
-// Preview does the check for a run that has not started, and adds to its preview what the cluster shows.
-func Preview(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
-	if isNeedless(env, args) {
+// leading returns a plan's kube.check, if no step that could change the cluster comes before it.
+func leading(steps []*plan.Step) *Step {
+	for _, first := range steps {
+		if first.Kind != "orch.select" {
+			args, _ := first.Spec.(*Step)
+			return args
+		}
+	}
+	return nil
+}
+
+// Start refuses a run that its leading check would fail, and adds to its preview what the cluster shows.
+func Start(ctx context.Context, env *step.Env, steps []*plan.Step) error {
+	args := leading(steps)
+	if args == nil || isNeedless(env, args) {
 		return nil
 	}
 	cluster, change, err := judge(ctx, env, args)
@@ -61,8 +93,15 @@ func Preview(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
 	return nil
 }
 
-// Skew checks the versions alone, for a run that is to go on without some of its nodes.
-func Skew(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
+// Resume refuses to leave an API server behind the kubelets. Any other resume asks the cluster nothing, since it may be what fixes it.
+func Resume(ctx context.Context, env *step.Env, steps []*plan.Step, leaving []string) error {
+	args := leading(steps)
+	leaves := func(node orchestrate.Node) bool {
+		return client.IsControlPlane(node) && slices.Contains(leaving, node.ID)
+	}
+	if args == nil || !slices.ContainsFunc(env.Minions.Nodes(), leaves) {
+		return nil
+	}
 	cluster, change, err := intended(env, args)
 	if err != nil || change.Version == "" {
 		return err
@@ -73,7 +112,7 @@ func Skew(ctx context.Context, env *step.Env, args *plan.KubeCheck) error {
 	return cluster.AllowsVersion(change.Version)
 }
 
-func judge(ctx context.Context, env *step.Env, args *plan.KubeCheck) (*Cluster, Change, error) {
+func judge(ctx context.Context, env *step.Env, args *Step) (*Cluster, Change, error) {
 	cluster, change, err := intended(env, args)
 	if err != nil {
 		return nil, change, err
@@ -111,7 +150,7 @@ func probeEtcd(ctx context.Context, env *step.Env) error {
 }
 
 // intended returns the cluster's minions, marked with what the run does to them.
-func intended(env *step.Env, args *plan.KubeCheck) (*Cluster, Change, error) {
+func intended(env *step.Env, args *Step) (*Cluster, Change, error) {
 	cluster, err := describe(env)
 	if err != nil {
 		return nil, Change{}, err

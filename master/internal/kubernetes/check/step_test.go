@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
@@ -33,11 +32,11 @@ func updating(masters any, skipped ...string) *step.Env {
 		preview.Disruptions = append(preview.Disruptions, &proto.Disruption{Action: "drain", Node: id})
 	}
 	pillar := value.NewDict("kubernetes", value.NewDict("masters", masters), "releases", value.NewDict(1, nil, 2, value.NewDict("kubernetes", "1.34.3")))
-	return &step.Env{Minions: minions, Kube: &client.Client{Minions: minions}, Pillar: pillar, Run: &proto.RunStarted{Preview: preview}, Skipped: skipped}
+	return &step.Env{Minions: minions, Shared: step.Sharing(&client.Client{Minions: minions}), Pillar: pillar, Run: &proto.RunStarted{Preview: preview}, Skipped: skipped}
 }
 
 func TestIntendedFollowsTheRun(t *testing.T) {
-	cluster, change, err := intended(updating(3, "m1"), &plan.KubeCheck{Force: true})
+	cluster, change, err := intended(updating(3, "m1"), &Step{Force: true})
 	require.NoError(t, err)
 	assert.Equal(t, Change{Version: "1.34.3", Force: true}, change)
 	assert.Equal(t, 3, cluster.Masters)
@@ -49,7 +48,7 @@ func TestIntendedFollowsTheRun(t *testing.T) {
 }
 
 func TestAGivenVersionIsForEveryDrainedNode(t *testing.T) {
-	cluster, change, err := intended(updating(nil), &plan.KubeCheck{Version: "1.33.9"})
+	cluster, change, err := intended(updating(nil), &Step{Version: "1.33.9"})
 	require.NoError(t, err)
 	assert.Equal(t, "1.33.9", change.Version)
 	assert.True(t, cluster.Minions[2].Upgraded)
@@ -59,7 +58,7 @@ func TestOnlyAReplacedControlPlaneNodeIsHeldToOneMinorVersion(t *testing.T) {
 	env := updating(nil)
 	env.Run.Preview.Due = nil
 	env.Run.Preview.Replacement = &proto.Replacement{Slots: []*proto.Slot{{Old: "m1", Name: "m1"}, {Old: "w1", Name: "w3"}, {Name: "w2"}}}
-	cluster, _, err := intended(env, &plan.KubeCheck{})
+	cluster, _, err := intended(env, &Step{})
 	require.NoError(t, err)
 	var marks [][2]bool
 	for _, minion := range cluster.Minions {
@@ -70,7 +69,7 @@ func TestOnlyAReplacedControlPlaneNodeIsHeldToOneMinorVersion(t *testing.T) {
 
 func TestMastersMustBeACount(t *testing.T) {
 	for _, written := range []any{0, "three", true} {
-		_, _, err := intended(updating(written), &plan.KubeCheck{})
+		_, _, err := intended(updating(written), &Step{})
 		assert.ErrorContains(t, err, "the pillar kubernetes:masters is the number of control-plane nodes")
 	}
 }

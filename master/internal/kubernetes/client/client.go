@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"orch/internal/salt/value"
+	"orch/master/internal/step"
 	"orch/orchestrate"
 )
 
@@ -21,11 +22,9 @@ const Manager = "orch"
 // serverName is in the certificate of every API server, whatever address it is reached at.
 const serverName = "kubernetes"
 
-// Minions is the nodes of one cluster.
+// Minions is what a client needs of step.Minions.
 type Minions interface {
-	// Nodes returns them as they are now, sorted by ID. A node's grains are as new as its latest result.
 	Nodes() []orchestrate.Node
-	// Call runs a function on a minion as a job, and returns what it did. The error of one that did not answer is [ErrSilent].
 	Call(ctx context.Context, minion, function string, keywords *value.Dict) (any, error)
 }
 
@@ -43,6 +42,11 @@ type Client struct {
 	Admitting sync.Mutex
 
 	credentials *credentials
+}
+
+// Of returns the client of a step's cluster.
+func Of(env *step.Env) *Client {
+	return step.Keep(env.Shared, func(minions step.Minions) *Client { return New(minions) })
 }
 
 // New returns a client. It asks for nothing until it is used.

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"orch/internal/salt/value"
+	"orch/master/internal/step"
 	"orch/orchestrate"
 )
 
@@ -35,9 +36,6 @@ const (
 	// An admission webhook may take 30 s.
 	answerTimeout = 35 * time.Second
 )
-
-// ErrSilent is the error of a minion that did not answer.
-var ErrSilent = errors.New("it did not answer")
 
 // credentials is a key that never leaves memory, with a certificate that a control-plane minion signed.
 type credentials struct {
@@ -61,7 +59,7 @@ func (c *credentials) current(ctx context.Context) (*http.Transport, error) {
 	renewed := c.signing.DoChan("", func() (any, error) { return c.renew(context.WithoutCancel(ctx)) })
 	select {
 	case <-ctx.Done():
-		return nil, fmt.Errorf("no control-plane node has signed credentials yet: %w", ErrSilent)
+		return nil, fmt.Errorf("no control-plane node has signed credentials yet: %w", step.ErrSilent)
 	case outcome := <-renewed:
 		return outcome.Val.(*http.Transport), outcome.Err
 	}
@@ -117,7 +115,7 @@ func (c *credentials) obtain(ctx context.Context) (*tls.Config, error) {
 
 func (c *credentials) signedBy(ctx context.Context, signer orchestrate.Node) (*tls.Config, error) {
 	if !signer.Connected {
-		return nil, fmt.Errorf("%s: %w", signer.ID, ErrSilent)
+		return nil, fmt.Errorf("%s: %w", signer.ID, step.ErrSilent)
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

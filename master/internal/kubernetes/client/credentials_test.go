@@ -13,6 +13,7 @@ import (
 
 	"orch/internal/daemon/certificate"
 	"orch/internal/salt/value"
+	"orch/master/internal/step"
 	"orch/orchestrate"
 )
 
@@ -31,7 +32,7 @@ func (s *signers) Nodes() (nodes []orchestrate.Node) {
 
 func (s *signers) Call(_ context.Context, minion, _ string, _ *value.Dict) (any, error) {
 	if s.asked = append(s.asked, minion); minion == "m1" {
-		return nil, ErrSilent
+		return nil, step.ErrSilent
 	}
 	public, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -62,6 +63,6 @@ func TestCredentialsAreRenewedAsTheyAge(t *testing.T) {
 		assert.Same(t, second, after(renewAfter), "they serve on while nobody can sign")
 		time.Sleep(time.Hour)
 		_, err := c.current(t.Context())
-		assert.ErrorIs(t, err, ErrSilent)
+		assert.ErrorIs(t, err, step.ErrSilent)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"orch/master/internal/step"
 )
 
 const (
@@ -37,7 +39,7 @@ func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
 	var latest error
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		transport, err := f.credentials.current(ctx)
-		if err != nil && !errors.Is(err, ErrSilent) {
+		if err != nil && !errors.Is(err, step.ErrSilent) {
 			return nil, err
 		}
 		if err == nil {

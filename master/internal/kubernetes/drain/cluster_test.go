@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	kubetesting "k8s.io/client-go/testing"
 
-	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
@@ -54,7 +53,7 @@ func newCluster(t *testing.T, objects ...runtime.Object) *cluster {
 	}
 	c.Clientset = fake.NewSimpleClientset(objects...)
 	c.PrependReactor("create", "pods", c.evict)
-	c.env = &step.Env{Kube: &client.Client{Typed: c, Minions: c.minions}, Node: "w1", Run: &proto.RunStarted{Run: "RUN"},
+	c.env = &step.Env{Shared: step.Sharing(&client.Client{Typed: c, Minions: c.minions}), Node: "w1", Run: &proto.RunStarted{Run: "RUN"},
 		Lifetime: t.Context(), Window: func() orchestrate.Window { return orchestrate.Window{} }}
 	return c
 }
@@ -131,9 +130,9 @@ func (c *cluster) pods() []string {
 }
 
 // drain has a deadline of a minute.
-func (c *cluster) drain(args plan.KubeDrain) error {
+func (c *cluster) drain(args Drain) error {
 	args.Timeout = time.Minute
-	_, err := Drain(c.t.Context(), c.env, &args)
+	_, err := args.Do(c.t.Context(), c.env)
 	return err
 }
 

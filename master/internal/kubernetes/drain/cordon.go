@@ -25,13 +25,28 @@ const (
 	OutMark = "orch/out-of-service"
 )
 
-// Cordon is the step kube.cordon.
-func Cordon(ctx context.Context, env *step.Env, _ *plan.KubeCordon) (step.Result, error) {
+// Cordon is the step kube.cordon. It keeps new pods off a node.
+type Cordon struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Do implements step.Operation.
+func (*Cordon) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	return amend(ctx, env, cordoning)
 }
 
-// Uncordon is the step kube.uncordon.
-func Uncordon(ctx context.Context, env *step.Env, _ *plan.KubeUncordon) (step.Result, error) {
+// Uncordon is the step kube.uncordon. It lifts the cordon that orch set.
+type Uncordon struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Conduct implements step.Operation.
+func (*Uncordon) Conduct() plan.Conduct { return plan.Conduct{Releases: true} }
+
+// Do implements step.Operation.
+func (*Uncordon) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	return amend(ctx, env, uncordoning)
 }
 
@@ -64,7 +79,7 @@ func uncordoning(_ *step.Env, node *corev1.Node) edit {
 // amend changes the step's Node, provided that it is still as decide saw it.
 func amend(ctx context.Context, env *step.Env, decide func(*step.Env, *corev1.Node) edit) (step.Result, error) {
 	for {
-		node, err := env.Kube.Node(ctx, env.Node)
+		node, err := client.Of(env).Node(ctx, env.Node)
 		if err != nil {
 			return step.Result{}, err
 		}
@@ -75,7 +90,7 @@ func amend(ctx context.Context, env *step.Env, decide func(*step.Env, *corev1.No
 		}
 		data, err := json.Marshal(patch)
 		if err == nil {
-			_, err = env.Kube.Typed.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: client.Manager})
+			_, err = client.Of(env).Typed.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: client.Manager})
 		}
 		if err == nil {
 			return e.result, nil

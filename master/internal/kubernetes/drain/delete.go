@@ -17,14 +17,25 @@ import (
 )
 
 // DeleteNode is the step kube.delete_node.
-func DeleteNode(ctx context.Context, env *step.Env, _ *plan.KubeDeleteNode) (result step.Result, _ error) {
-	node, err := env.Kube.Node(ctx, env.Node)
+type DeleteNode struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Conduct implements step.Operation.
+func (*DeleteNode) Conduct() plan.Conduct {
+	return plan.Conduct{Disruption: "delete", Deletes: true, Releases: true}
+}
+
+// Do implements step.Operation.
+func (*DeleteNode) Do(ctx context.Context, env *step.Env) (result step.Result, _ error) {
+	node, err := client.Of(env).Node(ctx, env.Node)
 	if errors.Is(err, client.ErrNoNode) {
 		return step.Result{Comment: client.ErrNoNode.Error()}, nil
 	} else if err != nil {
 		return result, err
 	}
-	nodes := env.Kube.Typed.CoreV1().Nodes()
+	nodes := client.Of(env).Typed.CoreV1().Nodes()
 	all, err := nodes.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return result, err
@@ -50,5 +61,5 @@ func wasRenamed(old, twin *corev1.Node) bool {
 
 // isClaimed matters because a kubelet can write its own Node's annotations, and must not have another's deleted by that.
 func isClaimed(env *step.Env, name string) bool {
-	return slices.ContainsFunc(env.Kube.Minions.Nodes(), func(minion orchestrate.Node) bool { return client.ClaimedName(minion) == name })
+	return slices.ContainsFunc(client.Of(env).Minions.Nodes(), func(minion orchestrate.Node) bool { return client.ClaimedName(minion) == name })
 }

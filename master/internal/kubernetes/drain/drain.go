@@ -21,16 +21,32 @@ const confirmTimeout = 30 * time.Second
 // drainer empties one Node. Each look starts from the cluster as it is, so it needs no memory of a drain that a crash cut short.
 type drainer struct {
 	*step.Env
-	args *plan.KubeDrain
+	api  *client.Client
+	args *Drain
 	// overdue is set once the deadline has passed with force.
 	overdue bool
 	removed map[types.UID]bool
 	result  step.Result
 }
 
-// Drain is the step kube.drain.
-func Drain(ctx context.Context, env *step.Env, args *plan.KubeDrain) (step.Result, error) {
-	d := &drainer{Env: env, args: args, removed: map[types.UID]bool{}}
+// Drain is the step kube.drain. It cordons a node and evicts its pods. The wait for a place in the window is not part of its time.
+type Drain struct {
+	plan.OnMaster
+	plan.Target
+	Timeout time.Duration `arg:"timeout" default:"10m"`
+	// Force evicts pods that have no controller, and at the deadline deletes those that are left.
+	Force                bool `arg:"force"`
+	AllowAttachedVolumes bool `arg:"allow_attached_volumes"`
+}
+
+// Conduct implements step.Operation.
+func (args *Drain) Conduct() plan.Conduct {
+	return plan.Conduct{Timeout: args.Timeout, KeepsTime: true, Disruption: "drain", TakesOut: true}
+}
+
+// Do implements step.Operation.
+func (args *Drain) Do(ctx context.Context, env *step.Env) (step.Result, error) {
+	d := &drainer{Env: env, api: client.Of(env), args: args, removed: map[types.UID]bool{}}
 	if env.Confirms {
 		if holds, err := d.stillDrained(ctx); holds || err != nil {
 			return step.Result{}, err
@@ -57,13 +73,13 @@ func Drain(ctx context.Context, env *step.Env, args *plan.KubeDrain) (step.Resul
 // stillDrained reports whether the Node is as a drain left it. The steps that follow may be what brings back
 // a missing Node, or a control-plane node's API, so neither stands in their way.
 func (d *drainer) stillDrained(ctx context.Context) (bool, error) {
-	minion, err := d.Kube.Minion(d.Node)
+	minion, err := d.api.Minion(d.Node)
 	if err != nil {
 		return false, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	node, err := d.Kube.Node(bounded, d.Node)
+	node, err := d.api.Node(bounded, d.Node)
 	switch {
 	case err == nil:
 		return isDrained(node), nil
@@ -134,7 +150,7 @@ type obstacle struct {
 }
 
 func (d *drainer) look(ctx context.Context) (obstacle, error) {
-	node, err := d.Kube.Node(ctx, d.Node)
+	node, err := d.api.Node(ctx, d.Node)
 	if err != nil {
 		return obstacle{}, err
 	}

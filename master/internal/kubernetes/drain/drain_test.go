@@ -37,10 +37,10 @@ func TestADrainLeavesDaemonSetsWithTheirVolumes(t *testing.T) {
 				PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks", VolumeHandle: "logs"}},
 			}})
 		c.change("n1", attached("logs", "data"))
-		require.EqualError(t, c.drain(plan.KubeDrain{}), "drain timed out after 1m0s: volumes are still attached: kubernetes.io/csi/disks^data; it is uncordoned")
-		require.NoError(t, c.drain(plan.KubeDrain{AllowAttachedVolumes: true}))
+		require.EqualError(t, c.drain(Drain{}), "drain timed out after 1m0s: volumes are still attached: kubernetes.io/csi/disks^data; it is uncordoned")
+		require.NoError(t, c.drain(Drain{AllowAttachedVolumes: true}))
 		c.change("n1", attached("logs"))
-		require.NoError(t, c.drain(plan.KubeDrain{}))
+		require.NoError(t, c.drain(Drain{}))
 		assert.ElementsMatch(t, []string{"shop/agent", "shop/static"}, c.pods())
 		assert.True(t, IsOurCordon(c.node("n1")))
 	})
@@ -51,18 +51,18 @@ func TestOnlyForceGetsPastABudgetOrABarePod(t *testing.T) {
 		c := newCluster(t, pod("held", "StatefulSet"), &policyv1.PodDisruptionBudget{
 			ObjectMeta: inShop("db"), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"is": "held"}}},
 		})
-		require.EqualError(t, c.drain(plan.KubeDrain{}),
+		require.EqualError(t, c.drain(Drain{}),
 			"drain timed out after 1m0s: pod shop/held is held by the disruption budget shop/db (0 allowed); it is uncordoned")
 		assert.False(t, c.node("n1").Spec.Unschedulable)
 		assert.Empty(t, c.node("n1").Annotations)
 
 		require.NoError(t, c.Tracker().Add(pod("bare", "")))
 		require.NoError(t, c.Tracker().Add(pod("web", "ReplicaSet")))
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "no controller would bring back the pods shop/bare")
+		require.ErrorContains(t, c.drain(Drain{}), "no controller would bring back the pods shop/bare")
 		assert.Len(t, c.pods(), 3)
 
 		began := time.Now()
-		require.NoError(t, c.drain(plan.KubeDrain{Force: true}))
+		require.NoError(t, c.drain(Drain{Force: true}))
 		assert.GreaterOrEqual(t, time.Since(began), time.Minute, "the budget is honoured until the deadline")
 		assert.Empty(t, c.pods())
 	})
@@ -77,18 +77,18 @@ func TestADrainWaitsForTheControllersAndTheEndpoints(t *testing.T) {
 		}})
 		taints := c.node("n1").Spec.Taints
 		c.change("n1", func(node *corev1.Node) { node.Spec.Taints = nil })
-		require.ErrorContains(t, c.drain(plan.KubeDrain{Force: true}), "kube-controller-manager has not acted on the cordon")
+		require.ErrorContains(t, c.drain(Drain{Force: true}), "kube-controller-manager has not acted on the cordon")
 		assert.Len(t, c.pods(), 1)
 
 		c.change("n1", func(node *corev1.Node) { node.Spec.Taints = taints })
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "pod shop/web is still an endpoint of the Service web")
+		require.ErrorContains(t, c.drain(Drain{}), "pod shop/web is still an endpoint of the Service web")
 	})
 }
 
 func TestANotReadyNodeIsNotWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, pod("slow", "ReplicaSet"))
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "pods have not stopped: shop/slow")
+		require.ErrorContains(t, c.drain(Drain{}), "pods have not stopped: shop/slow")
 
 		began := time.Now()
 		c.window(1)
@@ -97,8 +97,8 @@ func TestANotReadyNodeIsNotWaitedFor(t *testing.T) {
 		taints := c.node("n1").Spec.Taints
 		c.change("n1", func(node *corev1.Node) { node.Spec.Taints = nil })
 		time.AfterFunc(time.Second, func() { c.change("n1", func(node *corev1.Node) { node.Spec.Taints = taints }) })
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "its volumes cannot detach")
-		require.NoError(t, c.drain(plan.KubeDrain{AllowAttachedVolumes: true}))
+		require.ErrorContains(t, c.drain(Drain{}), "its volumes cannot detach")
+		require.NoError(t, c.drain(Drain{AllowAttachedVolumes: true}))
 		assert.Less(t, time.Since(began), time.Minute)
 	})
 }
@@ -109,15 +109,35 @@ func TestNodesThatAreOutFillTheWindow(t *testing.T) {
 		c.window(2)
 		c.change("n2", notReady)
 		c.change("n3", drainedEarlier)
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "the window of 2 is full: w2 is NotReady, w3 is drained by run OLD")
+		require.ErrorContains(t, c.drain(Drain{}), "the window of 2 is full: w2 is NotReady, w3 is drained by run OLD")
 		assert.False(t, c.node("n1").Spec.Unschedulable)
 
 		// A node whose turn it is may take longer than the deadline. Then only the admin's cordon is left on it.
 		c.window(2, "w3")
 		time.AfterFunc(5*time.Minute, func() { c.change("n3", func(node *corev1.Node) { node.Annotations = nil }) })
 		began := time.Now()
-		require.NoError(t, c.drain(plan.KubeDrain{}))
+		require.NoError(t, c.drain(Drain{}))
 		assert.GreaterOrEqual(t, time.Since(began), 5*time.Minute)
+	})
+}
+
+func TestADrainThatWaitsWatchesTheNodes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		c.window(1, "w3")
+		c.change("n3", drainedEarlier)
+		time.AfterFunc(10*time.Second, func() { c.change("n2", attached("data")) })
+		time.AfterFunc(20*time.Second, func() { c.change("n3", func(node *corev1.Node) { node.Annotations = nil }) })
+		began := time.Now()
+		require.NoError(t, c.drain(Drain{}))
+		assert.InDelta(t, 20.5, time.Since(began).Seconds(), 0.5, "the watch tells of the room, in simulated time")
+		lists := 0
+		for _, action := range c.Actions() {
+			if action.Matches("list", "nodes") {
+				lists++
+			}
+		}
+		assert.Equal(t, 2, lists, "one shows the window full, and one the room")
 	})
 }
 
@@ -137,9 +157,9 @@ func TestOnlyOurCordonIsLifted(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCluster(t)
 			c.change("n1", test.before...)
-			require.NoError(t, c.drain(plan.KubeDrain{}))
-			assert.Contains(t, whyOut(c.node("n1")), "is drained", name)
-			_, err := Uncordon(t.Context(), c.env, nil)
+			require.NoError(t, c.drain(Drain{}))
+			assert.Contains(t, standingOf(c.node("n1")).out, "is drained", name)
+			_, err := new(Uncordon).Do(t.Context(), c.env)
 			require.NoError(t, err)
 			assert.Equal(t, test.stays, c.node("n1").Spec.Unschedulable, name)
 			assert.Empty(t, c.node("n1").Annotations, name)
@@ -156,7 +176,7 @@ func TestAnAbortLiftsOnlyThisRunsCordon(t *testing.T) {
 			}
 			ctx, abort := context.WithCancel(t.Context())
 			time.AfterFunc(time.Second, abort)
-			_, err := Drain(ctx, c.env, &plan.KubeDrain{})
+			_, err := (&Drain{}).Do(ctx, c.env)
 			require.Error(t, err)
 			assert.Equal(t, earlier, c.node("n1").Spec.Unschedulable)
 		})
@@ -167,8 +187,8 @@ func TestAFailedDrainLeavesWhatAnEarlierRunLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, pod("slow", "ReplicaSet"))
 		c.change("n1", drainedEarlier)
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "it stays cordoned, as run OLD left it")
-		assert.Equal(t, "is drained by run OLD", whyOut(c.node("n1")))
+		require.ErrorContains(t, c.drain(Drain{}), "it stays cordoned, as run OLD left it")
+		assert.Equal(t, "is drained by run OLD", standingOf(c.node("n1")).out)
 	})
 }
 
@@ -177,17 +197,17 @@ func TestAResumeDrainsAgainOnlyANodeThatIsBackInService(t *testing.T) {
 		c := newCluster(t, pod("web", "ReplicaSet"))
 		c.env.Confirms = true
 		c.change("n1", drainedEarlier)
-		require.NoError(t, c.drain(plan.KubeDrain{}))
+		require.NoError(t, c.drain(Drain{}))
 		assert.Len(t, c.pods(), 1)
 
 		c.change("n1", func(node *corev1.Node) { node.Spec.Unschedulable = false })
-		require.NoError(t, c.drain(plan.KubeDrain{}))
+		require.NoError(t, c.drain(Drain{}))
 		assert.Empty(t, c.pods())
 
 		c.PrependReactor("get", "nodes", func(kubetesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("no answer") })
-		require.ErrorContains(t, c.drain(plan.KubeDrain{}), "no answer")
+		require.ErrorContains(t, c.drain(Drain{}), "no answer")
 		c.minions[0].Grains.Set("roles", value.NewList("master"))
-		require.NoError(t, c.drain(plan.KubeDrain{}))
+		require.NoError(t, c.drain(Drain{}))
 	})
 }
 
@@ -200,7 +220,7 @@ func TestAReadyNodeMustAlsoHaveTheBootAndTheVersion(t *testing.T) {
 			})
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			_, err := Wait(ctx, c.env, &plan.KubeWait{Version: "1.34.3"})
+			_, err := (&Wait{Version: "1.34.3"}).Do(ctx, c.env)
 			return err
 		}
 		assert.ErrorContains(t, wait("earlier", "v1.34.3"), "has not reported since the node booted")
@@ -215,12 +235,12 @@ func TestAMinionActsOnlyOnANodeOfItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t)
 		c.minions[0].Grains.Set("kubernetes_node", "n2")
-		_, err := DeleteNode(t.Context(), c.env, nil)
+		_, err := new(DeleteNode).Do(t.Context(), c.env)
 		require.ErrorContains(t, err, "both w1 and w2 claim the Node n2")
 
 		c.minions[0].Grains.Set("kubernetes_node", "gone")
-		require.ErrorIs(t, c.drain(plan.KubeDrain{}), client.ErrNoNode)
-		require.NoError(t, c.drain(plan.KubeDrain{Target: plan.Target{Optional: true}}))
+		require.ErrorIs(t, c.drain(Drain{}), client.ErrNoNode)
+		require.NoError(t, c.drain(Drain{Target: plan.Target{Optional: true}}))
 	})
 }
 
@@ -236,7 +256,7 @@ func TestANodeThatDiedInMidRenameLosesBothItsNodes(t *testing.T) {
 	} {
 		c := newCluster(t, node("old", "", ""), node("new", "old", "old"), node("stale", "old", "earlier"), node("liar", "n2", ""))
 		c.minions[0].Grains.Set("kubernetes_node", test.claimed)
-		_, err := DeleteNode(t.Context(), c.env, nil)
+		_, err := new(DeleteNode).Do(t.Context(), c.env)
 		require.NoError(t, err)
 		var deleted []string
 		for _, action := range c.Actions() {

@@ -24,8 +24,8 @@ const (
 
 // pods returns those of a Node that a drain removes, by kubectl's rules, and those that it leaves.
 func (d *drainer) pods(ctx context.Context, node string) (leaving, staying []corev1.Pod, err error) {
-	helper := kubectl.Helper{Ctx: ctx, Client: d.Kube.Typed, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true}
-	all, err := d.Kube.Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	helper := kubectl.Helper{Ctx: ctx, Client: d.api.Typed, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true}
+	all, err := d.api.Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,7 +83,7 @@ func (d *drainer) evict(ctx context.Context, pods []corev1.Pod) (obstacle, error
 // remove names the pod's UID, since a StatefulSet's next pod has the same name on another node.
 func (d *drainer) remove(ctx context.Context, pod *corev1.Pod) error {
 	only := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-	pods := d.Kube.Typed.CoreV1().Pods(pod.Namespace)
+	pods := d.api.Typed.CoreV1().Pods(pod.Namespace)
 	if d.overdue {
 		return pods.Delete(ctx, pod.Name, *only)
 	}
@@ -92,7 +92,7 @@ func (d *drainer) remove(ctx context.Context, pod *corev1.Pod) error {
 
 // explain says why a pod was not evicted.
 func (d *drainer) explain(ctx context.Context, pod *corev1.Pod, refusal error) (string, error) {
-	list, err := d.Kube.Typed.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	list, err := d.api.Typed.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "", err
 	}

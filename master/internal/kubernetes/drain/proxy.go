@@ -21,17 +21,28 @@ const proxySettling = 5 * time.Second
 
 // WaitProxy is the step kube.wait_proxy. While a node's kube-proxy is being replaced, its rules
 // stand still, and send requests to the pods that a drain has evicted.
-func WaitProxy(ctx context.Context, env *step.Env, _ *plan.KubeWaitProxy) (step.Result, error) {
+type WaitProxy struct {
+	plan.OnMaster
+	Timeout time.Duration `arg:"timeout" default:"10m"`
+}
+
+// Conduct implements step.Operation.
+func (args *WaitProxy) Conduct() plan.Conduct {
+	return plan.Conduct{Timeout: args.Timeout, Looks: true}
+}
+
+// Do implements step.Operation.
+func (*WaitProxy) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	looks := 0
 	err := env.Await(ctx, func() (string, error) {
 		looks++
-		set, err := env.Kube.Typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, "kube-proxy", metav1.GetOptions{})
+		set, err := client.Of(env).Typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, "kube-proxy", metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return "", nil
 		} else if err != nil {
 			return faultOrObstacle(err)
 		}
-		nodes, err := env.Kube.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		nodes, err := client.Of(env).Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return faultOrObstacle(err)
 		}

@@ -13,7 +13,7 @@ import (
 
 // staleEndpoint names a Service that still sends requests to a pod which has left the Node, or returns "".
 func (d *drainer) staleEndpoint(ctx context.Context, node string, staying []corev1.Pod) (string, error) {
-	list, err := d.Kube.Typed.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{
+	list, err := d.api.Typed.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{
 		LabelSelector: discoveryv1.LabelManagedBy + "=endpointslice-controller.k8s.io",
 	})
 	if err != nil {
@@ -61,11 +61,11 @@ func (d *drainer) attachedName(ctx context.Context, pod *corev1.Pod, volume core
 	} else if volume.Ephemeral == nil {
 		return "", nil
 	}
-	claim, err := d.Kube.Typed.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+	claim, err := d.api.Typed.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil || claim.Spec.VolumeName == "" {
 		return "", err
 	}
-	bound, err := d.Kube.Typed.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	bound, err := d.api.Typed.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil || bound.Spec.CSI == nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
@@ -19,22 +20,33 @@ import (
 
 const probeTimeout = 10 * time.Second
 
-// Wait is the step kube.wait.
-func Wait(ctx context.Context, env *step.Env, args *plan.KubeWait) (step.Result, error) {
+// Wait is the step kube.wait. It waits until a node is back in its cluster.
+type Wait struct {
+	plan.OnMaster
+	plan.Target
+	Version planning.Version `arg:"version"`
+	Timeout time.Duration    `arg:"timeout" default:"10m"`
+}
+
+// Conduct implements step.Operation.
+func (args *Wait) Conduct() plan.Conduct { return plan.Conduct{Timeout: args.Timeout, Looks: true} }
+
+// Do implements step.Operation.
+func (args *Wait) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	return step.Result{}, env.Await(ctx, func() (string, error) {
-		minion, err := env.Kube.Minion(env.Node)
+		minion, err := client.Of(env).Minion(env.Node)
 		if err != nil {
 			return "", err
 		} else if !minion.Connected {
 			return "its minion is not connected", nil
 		}
-		node, err := env.Kube.Node(ctx, env.Node)
+		node, err := client.Of(env).Node(ctx, env.Node)
 		if errors.Is(err, client.ErrNoNode) {
 			return err.Error(), nil
 		} else if err != nil {
 			return faultOrObstacle(err)
 		}
-		if obstacle := notBack(node, value.Str(minion.Grains.At("boot_id")), args.Version); obstacle != "" || !client.IsControlPlane(minion) {
+		if obstacle := notBack(node, value.Str(minion.Grains.At("boot_id")), string(args.Version)); obstacle != "" || !client.IsControlPlane(minion) {
 			return obstacle, nil
 		}
 		if err := probeAPIServer(ctx, env); err != nil && ctx.Err() == nil {
@@ -65,7 +77,7 @@ func notBack(node *corev1.Node, bootID, version string) string {
 func probeAPIServer(ctx context.Context, env *step.Env) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	server, err := env.Kube.APIServer(ctx, env.Node)
+	server, err := client.Of(env).APIServer(ctx, env.Node)
 	if err != nil {
 		return err
 	}

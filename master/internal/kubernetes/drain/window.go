@@ -48,8 +48,8 @@ type crowd struct {
 }
 
 func (d *drainer) admit(ctx context.Context) (crowd, error) {
-	d.Kube.Admitting.Lock()
-	defer d.Kube.Admitting.Unlock()
+	d.api.Admitting.Lock()
+	defer d.api.Admitting.Unlock()
 	if found, err := d.crowd(ctx); found.text != "" || err != nil {
 		return found, err
 	}
@@ -67,12 +67,12 @@ func (d *drainer) admit(ctx context.Context) (crowd, error) {
 }
 
 func (d *drainer) crowd(ctx context.Context) (crowd, error) {
-	own, err := d.Kube.NodeName(d.Node)
+	own, err := d.api.NodeName(d.Node)
 	window := d.Window()
 	if err != nil || window.Size == 0 || window.Size >= len(window.Nodes) {
 		return crowd{}, err
 	}
-	nodes, err := d.Kube.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	nodes, err := d.api.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return crowd{}, err
 	}
@@ -86,7 +86,7 @@ func (d *drainer) crowd(ctx context.Context) (crowd, error) {
 	}
 	var out []string
 	var busy bool
-	for _, peer := range d.Kube.Minions.Nodes() {
+	for _, peer := range d.api.Minions.Nodes() {
 		if reason := reasons[client.ClaimedName(peer)]; reason != "" && slices.Contains(window.Nodes, peer.ID) {
 			out, busy = append(out, peer.ID+" "+reason), busy || slices.Contains(window.Busy, peer.ID)
 		}

@@ -108,8 +108,17 @@ func probe(ctx context.Context, env *step.Env) error {
 	return cmp.Or(err, report.Err())
 }
 
-// Healthy is the step etcd.healthy.
-func Healthy(ctx context.Context, env *step.Env, _ *plan.EtcdHealthy) (step.Result, error) {
+// Healthy is the step etcd.healthy. It waits until every member is healthy and caught up.
+type Healthy struct {
+	plan.OnMaster
+	Timeout time.Duration `arg:"timeout" default:"5m"`
+}
+
+// Conduct implements step.Operation.
+func (args *Healthy) Conduct() plan.Conduct { return plan.Conduct{Timeout: args.Timeout, Looks: true} }
+
+// Do implements step.Operation.
+func (*Healthy) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	var next time.Time
 	return step.Result{}, env.Await(ctx, func() (string, error) {
 		select {
@@ -126,9 +135,21 @@ func Healthy(ctx context.Context, env *step.Env, _ *plan.EtcdHealthy) (step.Resu
 	})
 }
 
-// Restore is the step etcd.restore.
-func Restore(ctx context.Context, env *step.Env, args *plan.EtcdRestore) (step.Result, error) {
-	first, err := env.Kube.Minion(args.From)
+// Restore is the step etcd.restore. It starts stopped members anew: that of From on the snapshot prepared there, and any other as a copy of it.
+type Restore struct {
+	plan.OnMaster
+	plan.Target
+	From string `arg:"from,required"`
+}
+
+// Conduct implements step.Operation.
+func (*Restore) Conduct() plan.Conduct {
+	return plan.Conduct{Timeout: copyTimeout, Disruption: "lose all that etcd has stored since the snapshot, on", Deletes: true}
+}
+
+// Do implements step.Operation.
+func (args *Restore) Do(ctx context.Context, env *step.Env) (step.Result, error) {
+	first, err := client.Of(env).Minion(args.From)
 	if err != nil {
 		return step.Result{}, err
 	}

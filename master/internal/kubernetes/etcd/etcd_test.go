@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"orch/internal/kubernetes/quorum"
-	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
@@ -47,7 +46,7 @@ func newFleet(ids, memberRole string) (*fleet, *step.Env) {
 			f.report = append(f.report, m)
 		}
 	}
-	return f, &step.Env{Minions: f, Kube: &client.Client{Minions: f}}
+	return f, &step.Env{Minions: f, Shared: step.Sharing(&client.Client{Minions: f})}
 }
 
 func (f *fleet) Nodes() []orchestrate.Node { return f.nodes }
@@ -80,7 +79,7 @@ func (f *fleet) CallSealed(context.Context, string, string, *value.Dict) (any, e
 func TestTheLastMemberThatTheAPIServersKnowStays(t *testing.T) {
 	f, env := newFleet("e1 e2 e3 e4 m1", "etcd")
 	without := func(ids ...string) error {
-		_, err := Quorum(t.Context(), env, &plan.EtcdQuorum{Without: ids})
+		_, err := (&Quorum{Without: ids}).Do(t.Context(), env)
 		return err
 	}
 	f.known = "https://at-e1:2379,https://at-e2:2379"
@@ -105,7 +104,7 @@ func TestProbeGoesOnToAHostThatCanTell(t *testing.T) {
 func TestRemoveMemberTakesOnlyTheNodesOwn(t *testing.T) {
 	remove := func(f *fleet, env *step.Env, node string) ([]string, error) {
 		env.Node = node
-		_, err := RemoveMember(t.Context(), env, nil)
+		_, err := new(RemoveMember).Do(t.Context(), env)
 		return f.changes, err
 	}
 	for _, c := range []struct {
@@ -143,18 +142,18 @@ func TestSnapshotsAreTakenOnTheEtcdHostsOrElseOnOneMaster(t *testing.T) {
 		{"e1 m1 m2", "none", "m1"},
 	} {
 		f, env := newFleet(c.ids, c.role)
-		_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2})
+		_, err := (&Snapshot{Keep: 2}).Do(t.Context(), env)
 		require.NoError(t, err)
 		assert.Equal(t, c.want, strings.ReplaceAll(strings.Join(f.changes, " "), " etcd.snapshot {'keep': 2}", ""))
 	}
 	_, env := newFleet("e1 e2! m1", "etcd")
-	_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2})
+	_, err := (&Snapshot{Keep: 2}).Do(t.Context(), env)
 	assert.ErrorContains(t, err, "e2 is not connected")
 }
 
 func TestASnapshotIsNotLeftOnANodeThatIsToGo(t *testing.T) {
 	f, env := newFleet("m1 m2 m3", "master")
-	_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2, Without: []string{"m1"}})
+	_, err := (&Snapshot{Keep: 2, Without: []string{"m1"}}).Do(t.Context(), env)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"m2 etcd.snapshot {'keep': 2}"}, f.changes)
 }

@@ -20,8 +20,17 @@ const (
 	apiManifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 )
 
-// Quorum is the step etcd.quorum.
-func Quorum(ctx context.Context, env *step.Env, args *plan.EtcdQuorum) (step.Result, error) {
+// Quorum is the step etcd.quorum. It fails unless etcd can spare the members of some nodes, one after the other.
+type Quorum struct {
+	plan.OnMaster
+	Without []string `arg:"without"`
+}
+
+// Conduct implements step.Operation.
+func (*Quorum) Conduct() plan.Conduct { return plan.Conduct{Looks: true, Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Quorum) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	for _, id := range args.Without {
 		if slices.Contains(env.Skipped, id) {
 			return step.Result{}, fmt.Errorf("the run skips %s, so it would stay; a node that is dead is removed without --skip-unreachable", id)
@@ -32,7 +41,18 @@ func Quorum(ctx context.Context, env *step.Env, args *plan.EtcdQuorum) (step.Res
 }
 
 // RemoveMember is the step etcd.remove_member.
-func RemoveMember(ctx context.Context, env *step.Env, _ *plan.EtcdRemoveMember) (step.Result, error) {
+type RemoveMember struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Conduct implements step.Operation.
+func (*RemoveMember) Conduct() plan.Conduct {
+	return plan.Conduct{Disruption: "remove from etcd", Deletes: true}
+}
+
+// Do implements step.Operation.
+func (*RemoveMember) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	ids, asked, err := leavers(ctx, env, env.Node)
 	if err != nil {
 		return step.Result{}, err
@@ -46,7 +66,7 @@ func RemoveMember(ctx context.Context, env *step.Env, _ *plan.EtcdRemoveMember) 
 func leavers(ctx context.Context, env *step.Env, leaving ...string) (ids []string, asked string, _ error) {
 	var report quorum.Report
 	for _, id := range leaving {
-		node, err := env.Kube.Minion(id)
+		node, err := client.Of(env).Minion(id)
 		if err != nil {
 			return nil, "", err
 		} else if !isDedicated(node) && !client.IsControlPlane(node) {

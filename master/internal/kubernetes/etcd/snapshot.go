@@ -9,7 +9,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"orch/internal/kubernetes/planning"
 	"orch/internal/kubernetes/quorum"
 	"orch/internal/plan"
 	"orch/internal/plan/migration"
@@ -19,9 +21,24 @@ import (
 	"orch/proto"
 )
 
-// Snapshot is the step etcd.snapshot.
-func Snapshot(ctx context.Context, env *step.Env, args *plan.EtcdSnapshot) (result step.Result, _ error) {
-	keywords := value.NewDict("keep", args.Keep)
+// Copying all of etcd's data may take long.
+const copyTimeout = 30 * time.Minute
+
+// Snapshot is the step etcd.snapshot. It saves one on each dedicated etcd host, or else on the first control-plane node.
+type Snapshot struct {
+	plan.OnMaster
+	Keep      planning.Kept `arg:"keep" default:"5"`
+	Directory string        `arg:"directory"`
+	// Without names nodes that are about to go, and so are no place for it.
+	Without []string `arg:"without"`
+}
+
+// Conduct implements step.Operation.
+func (*Snapshot) Conduct() plan.Conduct { return plan.Conduct{Timeout: copyTimeout} }
+
+// Do implements step.Operation.
+func (args *Snapshot) Do(ctx context.Context, env *step.Env) (result step.Result, _ error) {
+	keywords := value.NewDict("keep", int(args.Keep))
 	if args.Directory != "" {
 		keywords.Set("directory", args.Directory)
 	}
@@ -44,7 +61,7 @@ func Snapshot(ctx context.Context, env *step.Env, args *plan.EtcdSnapshot) (resu
 			continue
 		}
 		kept := strings.TrimSuffix(saved, ".db") + suffix
-		if err := (shelf{env, node.ID, path.Dir(saved)}).keep(ctx, path.Base(saved), path.Base(kept), args.Keep); err != nil {
+		if err := (shelf{env, node.ID, path.Dir(saved)}).keep(ctx, path.Base(saved), path.Base(kept), int(args.Keep)); err != nil {
 			return result, err
 		}
 		result.Changes = append(result.Changes, fmt.Sprintf("kept it as %s on %s", kept, node.ID))
@@ -103,8 +120,17 @@ func suffixToKeep(ctx context.Context, env *step.Env, folder string) (string, er
 	return suffix, nil
 }
 
-// HandOver is the step etcd.hand_over.
-func HandOver(ctx context.Context, env *step.Env, _ *plan.EtcdHandOver) (result step.Result, _ error) {
+// HandOver is the step etcd.hand_over. It copies the snapshots of a node that is about to go to another control-plane node.
+type HandOver struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Conduct implements step.Operation.
+func (*HandOver) Conduct() plan.Conduct { return plan.Conduct{Timeout: 4 * copyTimeout} }
+
+// Do implements step.Operation.
+func (*HandOver) Do(ctx context.Context, env *step.Env) (result step.Result, _ error) {
 	if !slices.ContainsFunc(env.Minions.Nodes(), func(node orchestrate.Node) bool { return node.ID == env.Node }) {
 		return step.Result{Comment: "it has gone already"}, nil
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"orch/internal/kubernetes/quorum"
-	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/step"
 	"orch/proto"
@@ -83,7 +82,7 @@ func TestOnlyTheFirstSnapshotOnTheWayToAReleaseIsKept(t *testing.T) {
 	s, env := newShelves(t, "m1 m2")
 	snapshot := func(release string, behind bool, without ...string) {
 		env.Run.Preview = &proto.RunPreview{Release: release, Due: []*proto.DueNode{{Node: "m1", Behind: behind}}}
-		_, err := Snapshot(t.Context(), env, &plan.EtcdSnapshot{Keep: 2, Without: without})
+		_, err := (&Snapshot{Keep: 2, Without: without}).Do(t.Context(), env)
 		require.NoError(t, err)
 	}
 	snapshot("v1", false)
@@ -111,12 +110,12 @@ func TestSnapshotsOutliveTheirMachine(t *testing.T) {
 	s.write("m3", "taken.db", "theirs")
 	env.Node, s.garbles = "m1", true
 
-	_, err := HandOver(t.Context(), env, nil)
+	_, err := new(HandOver).Do(t.Context(), env)
 	require.ErrorContains(t, err, "differs from it")
 	assert.Len(t, s.read("m3", "*"), 1)
 
 	s.garbles = false
-	result, err := HandOver(t.Context(), env, nil)
+	result, err := new(HandOver).Do(t.Context(), env)
 	require.NoError(t, err)
 	assert.Len(t, result.Changes, 5)
 	held := s.read("m3", "*")
@@ -125,11 +124,11 @@ func TestSnapshotsOutliveTheirMachine(t *testing.T) {
 	assert.Equal(t, "theirs", held["taken.db"])
 	assert.Len(t, s.read("m3", "*-taken.db"), 1)
 
-	result, err = HandOver(t.Context(), env, nil)
+	result, err = new(HandOver).Do(t.Context(), env)
 	require.NoError(t, err)
 	assert.Empty(t, result.Changes)
 
 	s.nodes = s.nodes[:1]
-	_, err = HandOver(t.Context(), env, nil)
+	_, err = new(HandOver).Do(t.Context(), env)
 	assert.ErrorContains(t, err, "no other control-plane node")
 }

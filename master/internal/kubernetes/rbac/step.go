@@ -12,11 +12,18 @@ import (
 	"orch/internal/plan"
 	"orch/internal/plan/migration"
 	"orch/internal/salt/value"
+	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
 )
 
-// Step is kube.rbac.
-func Step(ctx context.Context, env *step.Env, _ *plan.KubeRBAC) (step.Result, error) {
+// Step is the step kube.rbac. It adds what the cluster lacks of the release's cluster roles and bindings.
+type Step struct{ plan.OnMaster }
+
+// Conduct implements step.Operation.
+func (*Step) Conduct() plan.Conduct { return plan.Conduct{Predicts: true} }
+
+// Do implements step.Operation.
+func (*Step) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	outcome, err := Reconcile(ctx, env, !env.Test)
 	result := step.Result{Changes: outcome.Changed}
 	if len(outcome.Protected) > 0 {
@@ -32,7 +39,7 @@ func Reconcile(ctx context.Context, env *step.Env, confirm bool) (outcome Outcom
 	if err != nil {
 		return outcome, fmt.Errorf("the pillar releases:%s:rbac: %w", release, err)
 	}
-	api, err := rbacclient.NewForConfigAndClient(env.Kube.Config, &http.Client{Transport: within{ctx, env.Kube.Config.Transport}})
+	api, err := rbacclient.NewForConfigAndClient(client.Of(env).Config, &http.Client{Transport: within{ctx, client.Of(env).Config.Transport}})
 	if err != nil {
 		return outcome, err
 	} else if !confirm {

@@ -9,6 +9,8 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"orch/master/internal/kubernetes/client"
 )
 
 // sign has the cluster sign the kubelet's request, as it does when a node joins.
@@ -21,7 +23,7 @@ func (m *move) sign(ctx context.Context, request string) (string, error) {
 	if parsed, err := x509.ParseCertificateRequest(block.Bytes); err != nil || parsed.Subject.CommonName != "system:node:"+m.to {
 		return "", fmt.Errorf("%s asked for a certificate that is not that of the Node %s", m.env.Node, m.to)
 	}
-	requests := m.env.Kube.Typed.CertificatesV1().CertificateSigningRequests()
+	requests := client.Of(m.env).Typed.CertificatesV1().CertificateSigningRequests()
 	csr, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "orch-rename-"},
 		Spec: certificatesv1.CertificateSigningRequestSpec{

@@ -18,8 +18,14 @@ import (
 	"orch/orchestrate"
 )
 
-// Check is the step kube.check_rename.
-func Check(ctx context.Context, env *step.Env, args *plan.KubeCheckRename) (step.Result, error) {
+// Check is the step kube.check_rename. It fails if a node's Node could not be renamed.
+type Check struct{ Renaming }
+
+// Conduct implements step.Operation.
+func (*Check) Conduct() plan.Conduct { return plan.Conduct{Looks: true, Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Check) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	m, err := survey(ctx, env, &args.Renaming)
 	if err != nil || m == nil {
 		return step.Result{}, err
@@ -62,7 +68,7 @@ func (m *move) taken() error {
 }
 
 func (m *move) checkVolumes(ctx context.Context) error {
-	volumes, err := m.env.Kube.Typed.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	volumes, err := client.Of(m.env).Typed.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/check"
@@ -43,21 +45,28 @@ type move struct {
 	node *corev1.Node
 }
 
+// Renaming says which Nodes are to take their node's hostname, by their present names.
+type Renaming struct {
+	plan.OnMaster
+	plan.Target
+	Matching planning.Pattern `arg:"matching" default:".*"`
+}
+
 // survey returns the rename that the step's node needs or has begun, or nil.
-func survey(ctx context.Context, env *step.Env, args *plan.Renaming) (*move, error) {
-	minion, err := env.Kube.Minion(env.Node)
+func survey(ctx context.Context, env *step.Env, args *Renaming) (*move, error) {
+	minion, err := client.Of(env).Minion(env.Node)
 	if err != nil {
 		return nil, err
 	}
-	node, err := env.Kube.Node(ctx, env.Node)
+	node, err := client.Of(env).Node(ctx, env.Node)
 	if err != nil {
 		return nil, err
 	}
-	m := &move{env: env, nodes: env.Kube.Typed.CoreV1().Nodes(), from: node.Name, to: hostname(minion), node: node}
+	m := &move{env: env, nodes: client.Of(env).Typed.CoreV1().Nodes(), from: node.Name, to: hostname(minion), node: node}
 	if from := node.Annotations[oldNameMark]; from != "" {
 		m.from, m.to = from, node.Name
 	}
-	if m.from == m.to || !args.Takes(m.from) {
+	if m.from == m.to || !args.Matching.Matches(m.from) {
 		return nil, nil
 	}
 	// A kubelet can write its own Node's annotations, and must not have another's deleted by that.
@@ -71,8 +80,17 @@ func survey(ctx context.Context, env *step.Env, args *plan.Renaming) (*move, err
 
 func (m *move) switched() bool { return m.node.Name == m.to }
 
-// Node is the step kube.rename_node.
-func Node(ctx context.Context, env *step.Env, args *plan.KubeRenameNode) (step.Result, error) {
+// Node is the step kube.rename_node. It gives a drained node's Node the node's hostname.
+type Node struct {
+	Renaming
+	Timeout time.Duration `arg:"timeout" default:"10m"`
+}
+
+// Conduct implements step.Operation.
+func (args *Node) Conduct() plan.Conduct { return plan.Conduct{Timeout: args.Timeout, Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Node) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	m, err := survey(ctx, env, &args.Renaming)
 	if err != nil || m == nil {
 		return step.Result{}, err
@@ -162,7 +180,7 @@ func (m *move) makeTwin(ctx context.Context) (string, error) {
 }
 
 func (m *move) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	list, err := m.env.Kube.Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	list, err := client.Of(m.env).Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
 	if err != nil {
 		return nil, err
 	}
@@ -249,7 +267,7 @@ func (m *move) deleteOldPods(ctx context.Context) (string, error) {
 	pods, err := m.pods(ctx, m.from)
 	for _, pod := range pods {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		if err := m.env.Kube.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); err != nil && !apierrors.IsNotFound(err) {
+		if err := client.Of(m.env).Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); err != nil && !apierrors.IsNotFound(err) {
 			return "", err
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"orch/internal/plan"
+	"orch/internal/kubernetes/planning"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/kubernetes/drain"
@@ -96,11 +96,11 @@ func (w *world) Call(_ context.Context, _, function string, _ *value.Dict) (any,
 }
 
 func (w *world) env() *step.Env {
-	return &step.Env{Node: "w1", Minions: w, Kube: &client.Client{Typed: w.api, Minions: w}}
+	return &step.Env{Node: "w1", Minions: w, Shared: step.Sharing(&client.Client{Typed: w.api, Minions: w})}
 }
 
-func (w *world) rename(t *testing.T, matching string) error {
-	_, err := Node(t.Context(), w.env(), &plan.KubeRenameNode{Renaming: plan.Renaming{Matching: matching}})
+func (w *world) rename(t *testing.T, matching planning.Pattern) error {
+	_, err := (&Node{Renaming: Renaming{Matching: matching}}).Do(t.Context(), w.env())
 	return err
 }
 

@@ -59,7 +59,7 @@ func (h *handover) give(node *corev1.Node) {
 }
 
 func readHandover(ctx context.Context, env *step.Env, slot *proto.Slot) (handover, error) {
-	begun, err := client.ReadRecords[handover](ctx, env.Kube, handovers)
+	begun, err := client.ReadRecords[handover](ctx, client.Of(env), handovers)
 	return begun[placeOf(slot).String()], err
 }
 
@@ -70,16 +70,22 @@ func amendHandover(ctx context.Context, env *step.Env, slot *proto.Slot, amend f
 	}
 	h.Roles, h.Release = slot.Roles, slot.Origin
 	amend(&h)
-	return client.WriteRecord(ctx, env.Kube, handovers, placeOf(slot).String(), &h)
+	return client.WriteRecord(ctx, client.Of(env), handovers, placeOf(slot).String(), &h)
 }
 
 // Begin is the step machine.begin. If the old Node is gone, what an earlier run noted of it stays.
-func Begin(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result, error) {
+type Begin struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Do implements step.Operation.
+func (*Begin) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	slot, err := slotOf(env)
 	if err != nil {
 		return step.Result{}, err
 	}
-	node, missing := env.Kube.Node(ctx, slot.Old)
+	node, missing := client.Of(env).Node(ctx, slot.Old)
 	if missing != nil && !errors.Is(missing, client.ErrNoNode) {
 		return step.Result{}, missing
 	}
@@ -91,7 +97,13 @@ func Begin(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result
 }
 
 // Inherit is the step machine.inherit.
-func Inherit(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result, error) {
+type Inherit struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Do implements step.Operation.
+func (*Inherit) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	slot, err := slotOf(env)
 	if err != nil {
 		return step.Result{}, err
@@ -101,10 +113,10 @@ func Inherit(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Resu
 		return step.Result{}, err
 	}
 	return step.Result{}, env.Await(ctx, func() (string, error) {
-		node, err := env.Kube.Node(ctx, slot.Name)
+		node, err := client.Of(env).Node(ctx, slot.Name)
 		if err == nil {
 			h.give(node)
-			_, err = env.Kube.Typed.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: client.Manager})
+			_, err = client.Of(env).Typed.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: client.Manager})
 		}
 		if errors.Is(err, client.ErrNoNode) || apierrors.IsConflict(err) {
 			return err.Error(), nil
@@ -114,10 +126,16 @@ func Inherit(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Resu
 }
 
 // End is the step machine.end.
-func End(ctx context.Context, env *step.Env, _ *plan.MachineNote) (step.Result, error) {
+type End struct {
+	plan.OnMaster
+	plan.Target
+}
+
+// Do implements step.Operation.
+func (*End) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	slot, err := slotOf(env)
 	if err != nil {
 		return step.Result{}, err
 	}
-	return step.Result{}, client.WriteRecord[handover](ctx, env.Kube, handovers, placeOf(slot).String(), nil)
+	return step.Result{}, client.WriteRecord[handover](ctx, client.Of(env), handovers, placeOf(slot).String(), nil)
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
@@ -53,8 +54,20 @@ func look(ctx context.Context, env *step.Env) (slot *proto.Slot, c cloud, found 
 	return slot, c, found, err
 }
 
-// Delete is the step machine.delete.
-func Delete(ctx context.Context, env *step.Env, _ *plan.MachineDelete) (step.Result, error) {
+// Delete is the step machine.delete. It deletes an old machine with the operator's command.
+type Delete struct {
+	plan.OnMaster
+	plan.Target
+	Timeout time.Duration `arg:"timeout" default:"20m"`
+}
+
+// Conduct implements step.Operation.
+func (args *Delete) Conduct() plan.Conduct {
+	return plan.Conduct{Timeout: args.Timeout, Disruption: "delete the machine of", Deletes: true}
+}
+
+// Do implements step.Operation.
+func (*Delete) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	slot, c, found, err := look(ctx, env)
 	if err != nil {
 		return step.Result{}, err
@@ -91,7 +104,19 @@ func (c cloud) delete(ctx context.Context, slot *proto.Slot, old *machine) error
 }
 
 // Create is the step machine.create. It ends when the new machine's minion has connected.
-func Create(ctx context.Context, env *step.Env, args *plan.MachineCreate) (result step.Result, err error) {
+type Create struct {
+	plan.OnMaster
+	plan.Target
+	Timeout time.Duration `arg:"timeout" default:"20m"`
+}
+
+// Conduct implements step.Operation.
+func (args *Create) Conduct() plan.Conduct {
+	return plan.Conduct{Timeout: args.Timeout, Disruption: "create a machine for"}
+}
+
+// Do implements step.Operation.
+func (args *Create) Do(ctx context.Context, env *step.Env) (result step.Result, err error) {
 	slot, c, found, err := look(ctx, env)
 	switch {
 	case err != nil:
@@ -106,7 +131,7 @@ func Create(ctx context.Context, env *step.Env, args *plan.MachineCreate) (resul
 		return result, err
 	}
 	return result, env.Await(ctx, func() (string, error) {
-		if node, err := env.Kube.Minion(slot.Name); err == nil && node.Connected && node.Grains.Has("os") {
+		if node, err := client.Of(env).Minion(slot.Name); err == nil && node.Connected && node.Grains.Has("os") {
 			return "", nil
 		}
 		return "no minion with the ID " + slot.Name + " has connected; if none will, delete that machine and start a new run", nil
@@ -131,11 +156,17 @@ func (c cloud) create(ctx context.Context, slot *proto.Slot, tokenLife time.Dura
 	return err
 }
 
-// SetVersion is the step kube.set_version.
-func SetVersion(ctx context.Context, env *step.Env, args *plan.KubeSetVersion) (result step.Result, err error) {
+// SetVersion is the step kube.set_version. It sets the version at which kubeadm joins new control-plane nodes.
+type SetVersion struct {
+	plan.OnMaster
+	Version planning.Version `arg:"version,required"`
+}
+
+// Do implements step.Operation.
+func (args *SetVersion) Do(ctx context.Context, env *step.Env) (result step.Result, err error) {
 	const name, key = "kubeadm-config", "ClusterConfiguration"
-	configMaps, line := env.Kube.Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem), regexp.MustCompile(`(?m)^kubernetesVersion: .*$`)
-	wanted := "kubernetesVersion: v" + args.Version
+	configMaps, line := client.Of(env).Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem), regexp.MustCompile(`(?m)^kubernetesVersion: .*$`)
+	wanted := "kubernetesVersion: v" + string(args.Version)
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		found, err := configMaps.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"orch/internal/plan/migration"
+	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
@@ -21,9 +22,14 @@ import (
 	"orch/proto"
 )
 
-// Survey asks the operator's cloud and the cluster how they stand, and puts in preview what is
+// Survey asks the operator's cloud and the cluster how they stand, and puts in the run's preview what is
 // left to replace on the way to its release. The nodes of spared keep their machines.
-func Survey(ctx context.Context, env *step.Env, preview *proto.RunPreview, spared []string) error {
+func Survey(ctx context.Context, env *step.Env, spared []string) error {
+	// The commands run as root on a node that the operator may have no right to.
+	if _, given := value.Lookup(wire.DecodeDict(env.Run.Request.Pillar), "update:replace", ":"); given {
+		return errors.New("update:replace cannot be given with --pillar; put it in the pillar's files")
+	}
+	preview := env.Run.Preview
 	c, err := openCloud(env)
 	if err != nil {
 		return err
@@ -34,7 +40,7 @@ func Survey(ctx context.Context, env *step.Env, preview *proto.RunPreview, spare
 	}
 	if s.machines, err = c.list(ctx); err != nil {
 		return err
-	} else if s.begun, err = client.ReadRecords[handover](ctx, env.Kube, handovers); err != nil {
+	} else if s.begun, err = client.ReadRecords[handover](ctx, client.Of(env), handovers); err != nil {
 		return err
 	}
 	return s.decide(preview)

@@ -52,7 +52,17 @@ type sharing struct {
 }
 
 // Share is the step kube.signers. It changes nothing unless every node has its CAs.
-func Share(ctx context.Context, env *step.Env, args *plan.KubeSigners) (step.Result, error) {
+type Share struct {
+	plan.OnMaster
+	// RenewDays is how long before its end a signing certificate is renewed.
+	RenewDays int `arg:"renew_days" default:"90"`
+}
+
+// Conduct implements step.Operation.
+func (*Share) Conduct() plan.Conduct { return plan.Conduct{Predicts: true} }
+
+// Do implements step.Operation.
+func (args *Share) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	s := &sharing{Env: env, renewBefore: time.Now().AddDate(0, 0, args.RenewDays)}
 	names, holdings := []string{"sa", "front-proxy-ca"}, map[string][]holding{}
 	for _, node := range env.Minions.Nodes() {
