@@ -27,6 +27,7 @@ type drainer struct {
 	overdue bool
 	removed map[types.UID]bool
 	result  step.Result
+	nodes   nodeWatch
 }
 
 // Drain is the step kube.drain. It cordons a node and evicts its pods. The wait for a place in the window is not part of its time.

@@ -3,11 +3,11 @@ package drain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -33,6 +33,7 @@ func (args *WaitProxy) Conduct() plan.Conduct {
 
 // Do implements step.Operation.
 func (*WaitProxy) Do(ctx context.Context, env *step.Env) (step.Result, error) {
+	var watched nodeWatch
 	looks := 0
 	err := env.Await(ctx, func() (string, error) {
 		looks++
@@ -42,12 +43,14 @@ func (*WaitProxy) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 		} else if err != nil {
 			return faultOrObstacle(err)
 		}
-		nodes, err := client.Of(env).Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		obstacle, err := watched.obstacle(ctx, client.Of(env).Typed.CoreV1().Nodes(), func(nodes map[string]standing) string {
+			down := slices.DeleteFunc(slices.Collect(maps.Values(nodes)), func(node standing) bool { return node.ready })
+			return proxyObstacle(set, len(down))
+		})
 		if err != nil {
 			return faultOrObstacle(err)
 		}
-		down := slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return client.IsReady(&node) })
-		return proxyObstacle(set, len(down)), nil
+		return obstacle, nil
 	})
 	if err == nil && looks > 1 {
 		time.Sleep(proxySettling)

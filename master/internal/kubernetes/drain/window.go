@@ -10,6 +10,7 @@ import (
 
 	"orch/master/internal/kubernetes/client"
 	"orch/master/internal/step"
+	"orch/orchestrate"
 )
 
 // takeOut cordons the Node once its window has room. A node that the run is at work
@@ -72,39 +73,41 @@ func (d *drainer) crowd(ctx context.Context) (crowd, error) {
 	if err != nil || window.Size == 0 || window.Size >= len(window.Nodes) {
 		return crowd{}, err
 	}
-	nodes, err := d.api.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return crowd{}, err
-	}
-	reasons := map[string]string{}
-	for i := range nodes.Items {
-		reasons[nodes.Items[i].Name] = whyOut(&nodes.Items[i])
-	}
+	var found crowd
+	_, err = d.nodes.obstacle(ctx, d.api.Typed.CoreV1().Nodes(), func(nodes map[string]standing) string {
+		found = d.crowdAmong(nodes, own, window)
+		return found.text
+	})
+	return found, err
+}
+
+func (d *drainer) crowdAmong(nodes map[string]standing, own string, window orchestrate.Window) crowd {
 	// One that is out already takes nothing more from the cluster.
-	if reason, exists := reasons[own]; reason != "" || !exists {
-		return crowd{}, nil
+	if node, exists := nodes[own]; node.out != "" || !exists {
+		return crowd{}
 	}
 	var out []string
 	var busy bool
 	for _, peer := range d.api.Minions.Nodes() {
-		if reason := reasons[client.ClaimedName(peer)]; reason != "" && slices.Contains(window.Nodes, peer.ID) {
+		if reason := nodes[client.ClaimedName(peer)].out; reason != "" && slices.Contains(window.Nodes, peer.ID) {
 			out, busy = append(out, peer.ID+" "+reason), busy || slices.Contains(window.Busy, peer.ID)
 		}
 	}
 	if len(out) < window.Size {
-		return crowd{}, nil
+		return crowd{}
 	}
-	return crowd{fmt.Sprintf("the window of %d is full: %s", window.Size, some(out)), busy}, nil
+	return crowd{fmt.Sprintf("the window of %d is full: %s", window.Size, some(out)), busy}
 }
 
-// whyOut says why a Node counts against a window, or returns "". One that only the admin has cordoned still serves.
-func whyOut(node *corev1.Node) string {
+// standingOf does not count a Node against a window that only the admin has cordoned, since it still serves.
+func standingOf(node *corev1.Node) standing {
+	s := standing{ready: client.IsReady(node)}
 	if isDrained(node) {
-		return "is drained by run " + node.Annotations[OutMark]
-	} else if !client.IsReady(node) {
-		return "is NotReady"
+		s.out = "is drained by run " + node.Annotations[OutMark]
+	} else if !s.ready {
+		s.out = "is NotReady"
 	}
-	return ""
+	return s
 }
 
 func isDrained(node *corev1.Node) bool {
