@@ -80,7 +80,8 @@ func (l *linter) checkPillar() *value.Dict {
 		}
 	}
 	for _, err := range sls.Errors(err) {
-		if !tops[position(err).File] {
+		// checkTop has reported what is wrong with the lines of a top file, but not that there is none.
+		if at := position(err); !tops[at.File] || at.Line == 0 {
 			l.judge(Error, err)
 		}
 	}
