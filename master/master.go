@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"orch/internal/daemon/datadir"
+	"orch/internal/daemon/idle"
 	"orch/internal/rpc/wire"
 	"orch/master/internal/api"
 	"orch/master/internal/audit"
@@ -236,7 +237,7 @@ func (d *daemon) snapshotsInUse() (inUse []string) {
 
 // prune deletes unused snapshots from time to time, and old jobs, which would keep every event since them in the log.
 func (d *daemon) prune(ctx context.Context) {
-	for pause(ctx, pruneInterval) {
+	for idle.Pause(ctx, pruneInterval) {
 		// A master that was paused does not know what its successor uses.
 		if pass := d.Store.Fence(); pass() != nil {
 			return

@@ -214,15 +214,6 @@ func (m *member) Peers() int {
 	return 0
 }
 
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err() == nil
-}
-
 func awaitFailure(ctx context.Context, failed <-chan error) error {
 	select {
 	case <-ctx.Done():
