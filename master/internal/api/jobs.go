@@ -143,7 +143,7 @@ func (a *API) setAbsent(spec *jobs.Spec, matched []*fleet.Node) error {
 	}
 	for _, id := range a.unknownIDs(expr) {
 		if err := target.ValidateID(id); err != nil {
-			return fmt.Errorf("L@ takes IDs, and %w", err)
+			return fmt.Errorf("a list after L@ takes IDs, and %w", err)
 		}
 		spec.Absent[id] = "no node has this ID"
 		// One that was deleted just now is there already.
