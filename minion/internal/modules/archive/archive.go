@@ -297,35 +297,3 @@ func (j *job) names() *value.List {
 	}
 	return names
 }
-
-// enforceOwner reports whether anything lacks the state's owner, and with set gives it.
-func (j *job) enforceOwner(set bool) (lacks bool, err error) {
-	if j.owner == (disk.Perms{}) {
-		return false, nil
-	}
-	tops := j.tops()
-	if j.OwnershipOn != "" {
-		inside, err := filepath.Rel(string(j.Name), string(j.OwnershipOn))
-		if err != nil || !filepath.IsLocal(inside) {
-			return false, fmt.Errorf("enforce_ownership_on must be within %s", j.Name)
-		}
-		tops = []string{inside}
-	}
-	root, err := os.OpenRoot(string(j.Name))
-	if err != nil {
-		return false, err
-	}
-	defer root.Close()
-	for _, top := range tops {
-		names, err := j.misowned(root, top)
-		if lacks = lacks || len(names) > 0; err != nil || lacks && !set {
-			return lacks, err
-		}
-		for _, name := range names {
-			if err := j.owner.SetIn(root, name); err != nil {
-				return lacks, err
-			}
-		}
-	}
-	return lacks, nil
-}

@@ -85,11 +85,16 @@ func TestZstdWithOptionsAndAnOwner(t *testing.T) {
 	if owner == 0 {
 		owner = 1234
 	}
+	require.NoError(t, os.MkdirAll(b.Path("into/bin"), 0o755))
+	others := b.Write("into/bin/other", "not of the archive")
 	b.Converge("archive.extracted", "name", b.Path("into"), "source", source, "options", "--strip-components=1 --exclude doc", "user", owner)
 	info, err := os.Stat(b.Path("into/bin/f"))
 	require.NoError(t, err)
 	assert.Equal(t, owner, *disk.PermsOf(info).UID)
 	assert.NoDirExists(t, b.Path("into/doc"))
+	info, err = os.Stat(others)
+	require.NoError(t, err)
+	assert.Equal(t, os.Geteuid(), *disk.PermsOf(info).UID)
 
 	_, err = b.Look("archive.extracted", "name", b.Path("into"), "source", source, "options", "--to-command=sh")
 	assert.ErrorContains(t, err, `"--to-command" is not supported`)

@@ -117,25 +117,3 @@ func finish(root *os.Root, name string, m member) error {
 	}
 	return m.perms.SetIn(root, name)
 }
-
-// misowned returns the paths, in and below top, that lack the state's owner.
-func (j *job) misowned(root *os.Root, top string) (names []string, err error) {
-	check := func(name string) (fs.FileInfo, error) {
-		info, err := root.Lstat(name)
-		if err == nil && j.owner.Lacking(info) != (disk.Perms{}) {
-			names = append(names, name)
-		}
-		return info, err
-	}
-	if info, err := root.Lstat(top); err != nil || !info.IsDir() {
-		_, err := check(top)
-		return names, err
-	}
-	err = fs.WalkDir(root.FS(), top, func(name string, _ fs.DirEntry, err error) error {
-		if err == nil {
-			_, err = check(name)
-		}
-		return err
-	})
-	return names, err
-}
