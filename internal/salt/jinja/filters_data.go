@@ -253,7 +253,8 @@ func encodeAll(v any) any {
 func dictKeyFilters(t table) {
 	define := func(verb string, change func(c *call, old any) any) {
 		t.define(verb+"_dict_key_value(in_dict, keys, value, delimiter=':', ordered_dict=False)", func(c *call) any {
-			dict, keys := c.dict(0), strings.Split(c.str(1), c.str(3))
+			split := func(inputs []any) any { return value.ListOf(strings.Split(inputs[0].(string), inputs[1].(string))) }
+			dict, keys := c.dict(0), c.derive(Rewrites, []any{c.str(1), c.str(3)}, split).(*value.List).Items
 			if len(keys) == 0 {
 				c.refuse(3, "a string that is not empty")
 			}

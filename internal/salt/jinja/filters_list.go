@@ -64,8 +64,15 @@ func listFilters(t table) {
 		return c.pick(rand.IntN)
 	})
 	t.define("join(value, d='', attribute=None)", func(c *call) any {
-		get := c.getter(c.args[2], nil)
-		return c.joinItems(c.each(0), c.printed(1), func(item any) string { return c.text(get(item)) })
+		if !c.given(2) {
+			return c.joinItems(c.each(0), c.printed(1), c.text)
+		}
+		// In two steps, as a rehearsal could not find an attribute that a node has named.
+		items, get := slices.Clone(c.each(0)), c.getter(c.args[2], nil)
+		for i, item := range items {
+			items[i] = get(item)
+		}
+		return c.builtin.invoke(c.renderer, []any{value.Tuple(items), c.args[1]}, nil)
 	})
 	t.define("reverse(value)", func(c *call) any {
 		if _, isText := c.args[0].(string); isText {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/mark/standin"
 	"orch/internal/salt/value"
 )
@@ -37,6 +38,8 @@ func (l *library) classify() {
 		Picks: "default d first last list length count sort dictsort groupby batch slice attr map select reject selectattr rejectattr " +
 			"unique items min max traverse sequence flatten skip is_list is_iter " +
 			"index append extend insert remove pop clear copy get keys values update setdefault popitem has_key iteritems iterkeys itervalues " +
+			"random reverse method_call union intersect difference symmetric_difference " +
+			"set_dict_key_value update_dict_key_value append_dict_key_value extend_dict_key_value " +
 			"dict odict namespace cycler joiner raise",
 		LaysOut:    "indent string safe join format format_map load_text",
 		Serializes: "yaml json tojson pprint python dict_to_sls_yaml_params yaml_encode yaml_dquote yaml_squote",
@@ -88,6 +91,9 @@ func asText(v any) (string, bool) {
 
 // deriveCall is [renderer.derive] for a call.
 func (r *renderer) deriveCall(work Work, positional []any, keywords *value.Dict, call func([]any, *value.Dict) any) any {
+	if !r.follows() || work == Picks {
+		return call(positional, keywords)
+	}
 	var names []any
 	inputs := slices.Clone(positional)
 	for name, v := range keywords.All() {
@@ -113,7 +119,7 @@ func (r *renderer) derive(work Work, inputs []any, do func(inputs []any) any) an
 	}
 	given, opened := r.texts(value.Tuple(inputs)), false
 	if sealed := r.env.Sealed; sealed != nil && work != LaysOut && slices.ContainsFunc(given, sealed.In) {
-		inputs, opened = r.mapped(value.Tuple(inputs), sealed.Open, false, 0).(value.Tuple), true
+		inputs, opened = r.mapped(value.Tuple(inputs), r.env.Reported.Following(sealed.Open), false, 0).(value.Tuple), true
 		given = append(given, r.texts(value.Tuple(inputs))...)
 	}
 	result := do(inputs)
@@ -132,7 +138,7 @@ func (r *renderer) derive(work Work, inputs []any, do func(inputs []any) any) an
 		}
 	}
 	if opened && work == Rewrites {
-		return r.mapped(result, r.env.Sealed.Seal, false, 0)
+		return r.mapped(result, r.env.Reported.Following(r.env.Sealed.Seal), false, 0)
 	}
 	return result
 }
@@ -148,26 +154,41 @@ func (r *renderer) markReported(work Work, given []string, result any, rehearse 
 	for _, text := range given {
 		old[value.IDOf(text)] = true
 	}
-	text, isText := result.(string)
-	if !isText {
-		for _, text := range r.texts(result) {
-			if !old[value.IDOf(text)] {
-				r.env.Reported.Add(text)
-			}
+	isNew := func(text string) bool { return !old[value.IDOf(text)] && !r.env.Reported.Has(text) }
+	if text, isText := result.(string); isText && isNew(text) {
+		result = strings.Clone(text) // it may be a constant, or part of the author's text
+	}
+	made := r.texts(result)
+	var shadows []string
+	if work != Acts && slices.ContainsFunc(made, isNew) {
+		shadows = r.texts(rehearse())
+	}
+	for i, text := range made {
+		switch {
+		case !isNew(text):
+		case len(shadows) != len(made):
+			r.env.Reported.Add(text)
+		default:
+			r.markByShadow(work, text, shadows[i])
 		}
-		return result
 	}
-	if old[value.IDOf(text)] {
-		return text
+	return result
+}
+
+// markByShadow marks the parts of text for which its rehearsal gave stand-ins, or all of it if the two cannot be compared.
+func (r *renderer) markByShadow(work Work, text, shadow string) {
+	if text == shadow {
+		return
 	}
-	text = strings.Clone(text) // it may be a constant, or part of the author's text
-	r.env.Reported.Add(text)
-	if work == LaysOut || work == Serializes {
-		if shadow, _ := rehearse().(string); standin.In(shadow) {
-			r.env.Reported.AddMixed(text, shadow)
-		}
+	if !strings.Contains(text, "#") {
+		shadow = strings.ReplaceAll(shadow, reported.Commented, standin.Word)
 	}
-	return text
+	isWhole := shadow == standin.Word || !standin.In(shadow)
+	if isWhole || work == Rewrites && !standin.Alike(text, shadow) {
+		r.env.Reported.Add(text)
+	} else {
+		r.env.Reported.AddMixed(text, shadow)
+	}
 }
 
 // markOutput marks what a command, or the like, has answered to a secret.
@@ -190,12 +211,13 @@ func (r *renderer) markCrumbs(text string) {
 	}
 }
 
-// rehearse returns what do gives, or nil if it fails.
+// rehearse returns what do gives, or nil if it fails. The template is not charged for it.
 func (r *renderer) rehearse(do func() any) any {
-	here, depth := r.place, len(r.callers)
+	here, depth, steps := r.place, len(r.callers), r.steps
 	r.rehearsing = true
 	defer func() {
 		r.rehearsing, r.place, r.callers = false, here, r.callers[:depth]
+		r.steps, r.nextCheck = steps, min(r.nextCheck, steps+stepsBetweenChecks)
 		if raised := recover(); raised != nil {
 			if _, isFailure := raised.(failure); !isFailure {
 				panic(raised)
@@ -206,14 +228,30 @@ func (r *renderer) rehearse(do func() any) any {
 }
 
 // texts returns the strings in v, with its keys.
-func (r *renderer) texts(v any) (texts []string) {
-	if text, isText := v.(string); isText {
-		return []string{text}
+func (r *renderer) texts(v any) []string { return r.appendTexts(nil, v, 0) }
+
+func (r *renderer) appendTexts(texts []string, v any, depth int) []string {
+	checkDepth(depth)
+	switch v := v.(type) {
+	case string:
+		return append(texts, v)
+	case value.Bytes:
+		return append(texts, string(v))
+	case *module:
+		return append(texts, v.String())
+	case *namespace:
+		return r.appendTexts(texts, v.names, depth+1)
+	case *value.Dict:
+		r.spend(v.Len())
+		for key, item := range v.All() {
+			texts = r.appendTexts(r.appendTexts(texts, key, depth+1), item, depth+1)
+		}
 	}
-	r.mapped(v, func(text string) string {
-		texts = append(texts, text)
-		return text
-	}, false, 0)
+	items, _ := sequence(v)
+	r.spend(len(items) / 2)
+	for _, item := range items {
+		texts = r.appendTexts(texts, item, depth+1)
+	}
 	return texts
 }
 

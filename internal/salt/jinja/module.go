@@ -77,6 +77,9 @@ func (r *renderer) loadFirst(names any, optional bool) *file {
 			continue
 		}
 		name := as[string](candidate, "a template's name")
+		if err := r.env.Reported.CheckPath(name, path.Dir(r.file.name)); err != nil {
+			fail("%w", err)
+		}
 		if found := r.load(name); found != nil {
 			return found
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"orch/internal/salt/mark/standin"
 	"orch/internal/salt/source"
 )
 
@@ -12,9 +13,25 @@ import (
 type Output struct {
 	Text string
 
-	top   *file
-	marks []mark
-	lines *lineIndex
+	top     *file
+	marks   []mark
+	lines   *lineIndex
+	secrets []span
+}
+
+// span is a part of a text.
+type span struct{ start, end int }
+
+// WithoutSecrets returns the text with a stand-in for each printed value that held a secret.
+func (o Output) WithoutSecrets() string {
+	var out strings.Builder
+	done := 0
+	for _, printed := range o.secrets {
+		out.WriteString(o.Text[done:printed.start])
+		out.WriteString(standin.Word)
+		done = printed.end
+	}
+	return out.String() + o.Text[done:]
 }
 
 // mark says which template line wrote the output from offset on.
@@ -72,10 +89,12 @@ type buffer struct {
 	marks []mark
 	// shadow is text with stand-ins for what nodes reported, and nil until there is some.
 	shadow []byte
+	// secrets is where values that hold one were printed.
+	secrets []span
 }
 
 func (b *buffer) output(top *file) Output {
-	return Output{Text: b.text.String(), top: top, marks: b.marks, lines: &lineIndex{}}
+	return Output{Text: b.text.String(), top: top, marks: b.marks, lines: &lineIndex{}, secrets: b.secrets}
 }
 
 func (r *renderer) write(text string, literal bool) {
@@ -97,6 +116,9 @@ func (r *renderer) write(text string, literal bool) {
 	case size == 0 || out.text.String()[size-1] <= ' ' || strings.Contains(text, "\n"):
 		r.spend(2)
 		out.marks = append(out.marks, mark{r.place, size, literal})
+	}
+	if !literal && r.env.Secrets.Any() && (r.crumbles > 0 || r.env.Secrets.Holds(text)) {
+		out.secrets = append(out.secrets, span{size, size + len(text)})
 	}
 	r.append(text)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/mark/standin"
 	"orch/internal/salt/source"
 	"orch/internal/salt/value"
 )
@@ -81,6 +82,8 @@ func Errors(err error) []error {
 	return errs
 }
 
+var errReportedKey = errors.New("what a node reported cannot be a top-level key of the pillar; put it under a key of your own")
+
 type pillarReader struct {
 	tree *tree
 	// own holds what each file that was rendered sets itself. As in Salt, that is what a second include of it gives.
@@ -96,7 +99,7 @@ func (r *pillarReader) read(f file, defaults *value.Dict) *value.Dict {
 	}
 	for m, at := range rendered.at.members(body) {
 		if r.tree.env.Reported.IsAll(m.key) {
-			r.errs = append(r.errs, at.errorf("what a node reported cannot be a top-level key of the pillar; put it under a key of your own"))
+			r.errs = append(r.errs, at.errorf("%w", errReportedKey))
 		}
 	}
 	own := body.Clone()
@@ -132,6 +135,10 @@ func (r *pillarReader) include(data *value.Dict, from file, item any, defaults *
 			return fmt.Errorf("defaults must be a mapping, but it is %s", describe(options.At("defaults")))
 		}
 		item, key = m.key, options.At("key")
+		shadow, _ := r.tree.env.Reported.Shadow(value.Str(key))
+		if top, _, _ := strings.Cut(shadow, ":"); top == standin.Word {
+			return errReportedKey
+		}
 	}
 	name, ok := item.(string)
 	if !ok {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/jinja"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/source"
 	"orch/internal/salt/source/suggest"
@@ -95,6 +96,9 @@ func render(ctx context.Context, env *function.Env, name, text, defaults string,
 			return document{}, TemplateError{err}
 		}
 		text = output.Text
+		if how.slots && i == 0 {
+			notePublic(env, output)
+		}
 		earlier := origin
 		origin = func(line int) source.Position {
 			if line == 0 {
@@ -108,6 +112,19 @@ func render(ctx context.Context, env *function.Env, name, text, defaults string,
 		}
 	}
 	return document{value: text, at: location{origin: origin}}, nil
+}
+
+// notePublic notes the scalars of an SLS that owe nothing to a secret, though they may spell one.
+func notePublic(env *function.Env, output jinja.Output) {
+	if !env.Secrets.Holds(output.Text) {
+		return
+	}
+	if text := output.WithoutSecrets(); env.Secrets.Holds(text) {
+		written, _ := saltyaml.Load(text)
+		for _, scalar := range value.Texts(written) {
+			env.Secrets.AddPublic(scalar)
+		}
+	}
 }
 
 // verbatim is the origin of a text that no template wrote.

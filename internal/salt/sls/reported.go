@@ -1,17 +1,25 @@
 package sls
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
+	"orch/internal/salt/jinja"
 	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/mark/standin"
 	"orch/internal/salt/value"
 )
 
-var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+([./][\w-]+)*$`) })
+var (
+	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+([./][\w-]+)*$`) })
+	jinjaTag  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)\{[{%](?:'[^']*'|"[^"]*"|.)*?(?:[}%]\}|$)`)
+	})
+)
 
 // CheckReportedName refuses an SLS name with which a node could pick any file. It may only fill in a word of the author's name.
 func CheckReportedName(data *reported.Set, name string) error { return checkName(data, name, file{}) }
@@ -73,12 +81,37 @@ func (c *compiler) checkTemplate(chunk *Chunk) {
 		if a.key == "context" || a.key == "defaults" {
 			continue
 		}
-		for _, text := range value.Texts(a.value) {
-			if shadow, _ := data.Shadow(text); tags(text) > tags(shadow) {
+		texts := value.Texts(a.value)
+		if a.key == "contents_pillar" {
+			delimiter, _ := chunk.Args.At("contents_delimiter").(string)
+			for _, key := range value.Texts(a.value) {
+				found, _ := value.Lookup(c.tree.env.Pillar, key, cmp.Or(delimiter, ":"))
+				texts = append(texts, value.Texts(found)...)
+			}
+		}
+		for _, text := range texts {
+			if wouldRun(data, text) {
 				c.fail(a.at, "what a node reported would be run as a template in %s; hand it over in context", a.key)
 			}
 		}
 	}
+}
+
+// wouldRun reports whether Jinja would run some of a node's data in text: because that opens a tag, or stands in one.
+func wouldRun(data *reported.Set, text string) bool {
+	shadow, isReported := data.Shadow(text)
+	if !isReported {
+		return false
+	}
+	return tags(text) > tags(shadow) || standin.In(strings.Join(jinjaTag().FindAllString(shadow, -1), ""))
+}
+
+// checkCall refuses a template's call whose function a node has chosen, or a keyword of one that acts.
+func checkCall(data *reported.Set, name string, keywords *value.Dict) error {
+	if data.IsAll(name) || data.Any() && workOf(name) == jinja.Acts && slices.ContainsFunc(keywords.Keys(), data.IsAll) {
+		return fmt.Errorf("%.80s: what a node reported cannot be the name of a function or an argument; write the name outright", name)
+	}
+	return nil
 }
 
 func tags(text string) int {

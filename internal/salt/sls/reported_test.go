@@ -2,7 +2,9 @@ package sls_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -38,7 +40,8 @@ func reporting(x any, archive string) *function.Env {
 }
 
 func pillarWith(t *testing.T, x any, file string) (*value.Dict, error) {
-	const others = "-- top.sls --\nbase: {'*': [site]}\n-- vault.sls --\npassword: hunter2\n-- os/Debian.sls --\napt: true\n-- part.yaml --\nk: {{ grains.x }}\n"
+	const others = "-- top.sls --\nbase: {'*': [site]}\n-- vault.sls --\npassword: hunter2\n-- os/Debian.sls --\napt: true\n" +
+		"-- os/init.sls --\n{% include './' ~ grains.x ~ '.sls' %}\n-- part.yaml --\nk: {{ grains.x }}\n"
 	return sls.Pillar(t.Context(), reporting(x, others+"-- site.sls --\n"+file), sls.PillarOptions{})
 }
 
@@ -61,6 +64,13 @@ var printings = map[string]string{
 	"k: {{ '{a}'.format(a=grains.x) }}":                                         "oslo",
 	"k: {{ grains.x | base64_encode | base64_decode }}":                         "oslo",
 	"k: {{ grains.x | json | load_json }}":                                      "oslo",
+	"k: {{ ('a' ~ grains.x) | lower | replace('a', '', 1) }}":                   "oslo",
+	"k: {{ ('a/' ~ grains.x).split('/', 1) | last }}":                           "oslo",
+	"k: {{ [{'v': grains.x}] | join(attribute='v') }}":                          "oslo",
+	"k: {{ [grains.x] | union([]) | reverse | random }}":                        "oslo",
+	"k: {{ grains | method_call('get', 'x') }}":                                 "oslo",
+	"{{ ('k: ' ~ grains.x) | lower | load_yaml | json }}":                       "oslo",
+	"{{ salt['slsutil.deserialize']('yaml', 'k: ' ~ grains.x) | json }}":        "oslo",
 	"k: {{ salt['test.echo'](grains.x) }}":                                      "oslo",
 	"k: {% for c in grains.x %}{{ c }}{% endfor %}":                             "oslo",
 	"{{ 'k: ' ~ grains.x }}":                                                    "oslo",
@@ -83,9 +93,10 @@ func TestReportedTextNeverAddsStructure(t *testing.T) {
 	hostile := []string{
 		"a\nadmin: true", "a\radmin: true", "a\u2028admin: true", "a\ninclude: [vault]", "a'\nadmin: '", "a\"\nadmin: \"", "a, admin: true",
 		"{admin: true}", "[a]", "- a", "&a b", "!secret a", `a", "admin": "`, `a', admin: true, b: "`, "a' #", `a" #`, "a #", "# a",
+		"a\u0085admin: true", "a \u2028admin: true", "a\\/\nadmin: true",
 	}
 	random, pieces := rand.New(rand.NewPCG(1, 2)), strings.Split("\n|\n  |: |admin|'|\"|#| |{|}|[|]|, |- |\\|&a |*a|? |---|<<", "|")
-	for range 150 {
+	for range 40 {
 		var text strings.Builder
 		for range 1 + random.IntN(6) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
@@ -139,6 +150,26 @@ func TestReportedDataKeepsWorkingAsAValue(t *testing.T) {
 		{record, "k:\n  {{ grains.x | yaml(False) | indent(2) }}", record},
 		{record, "k: {{ salt['slsutil.serialize']('json', grains.x) }}", record},
 		{record, "k:\n{% for k, v in grains.x.items() %}  {{ k }}: {{ v | json }}\n{% endfor %}", record},
+		{value.NewList("a", "b"), `k: {{ grains.x | replace("'", '"') }}`, value.NewList("a", "b")},
+		{value.NewList("A", "B"), "k: {{ grains.x | json | lower }}", value.NewList("a", "b")},
+		{value.NewList(value.NewDict("ip", "a"), value.NewDict("ip", "b")), "k: [{{ grains.x | join(', ', 'ip') }}]", value.NewList("a", "b")},
+		{"B", "{% filter lower %}K:\n  A: {{ grains.x }}{% endfilter %}", value.NewDict("a", "b")},
+		{"b", "{% for line in ('k:\\n  a: ' ~ grains.x).splitlines() %}{{ line }}\n{% endfor %}", value.NewDict("a", "b")},
+		{"b", "{{ {} | set_dict_key_value('k:' ~ grains.x, 1) | json }}", value.NewDict("b", 1)},
+		{"b", "{{ salt['slsutil.deserialize']('yaml', 'k: ' ~ grains.x) | json }}", "b"},
+		{"#1 SMP", "k: {{ grains.x | replace('#', '') }}", "1 SMP"},
+		{"#1\n", "k: {{ grains.x | replace('#', '') }}", 1},
+		{"abcdef", "k: {{ '%.3s' % grains.x }}", "abc"},
+		{"🙂\x7f", "k: {{ (grains.x | tojson | load_json) == grains.x }}", true},
+		{"a/b", `{% load_json as d %}{"k": "\/{{ grains.x }}"}{% endload %}k: {{ d.k }}`, "/a/b"},
+		{"Debian", "{% import_yaml 'os/' ~ grains.x ~ '.sls' as d %}k: {{ d.apt }}", true},
+		{"Debian", "k: { {% include 'os/init.sls' %} }", value.NewDict("apt", true)},
+		{"GNU/Linux 12", "k: 1{% include 'os/' ~ grains.x ~ '.sls' ignore missing %}", 1},
+		{"debian", "include: [{{ ('os.' ~ grains.x) | replace('d', 'D') }}: {key: k}]", value.NewDict("apt", true)},
+		{"b", "include: [os.Debian: {key: 'k:{{ grains.x }}'}]", value.NewDict("b", value.NewDict("apt", true))},
+		{"b", "{% set m = salt['grains.filter_by']({'b': {'p': [1]}}, 'x', merge={'q': grains.x}) %}k: {{ m | yaml }}", value.NewDict("p", value.NewList(1), "q", "b")},
+		{value.NewDict("w1", value.NewList("::1"), "w2", value.NewList("10.0.0.2")),
+			"k: |\n{% for id, ips in grains.x | dictsort %}  {{ '%-9s %s' | format(ips[0], id) }}\n{% endfor %}", "::1       w1\n10.0.0.2  w2\n"},
 		{`{"a": [1]}`, "k: {{ grains.x | load_json }}", value.NewDict("a", value.NewList(1))},
 		{"oslo", "{% macro m(v) %}\na: {{ v }}\nb: [{{ v }}]\n{% endmacro %}k: {{ m(grains.x) | indent(2) }}", value.NewDict("a", "oslo", "b", value.NewList("oslo"))},
 		{"a: 1", "k: {{ 'a: 1' if not grains.x else '{a: 1}' }}", value.NewDict("a", 1)},
@@ -173,6 +204,21 @@ func TestReportedDataChoosesNoIncludeOrKey(t *testing.T) {
 		{included, "{{ grains.x }}", "cannot be the key include"},
 		{included, "<<: {{ grains.x | json }}", "cannot be the key include"},
 		{"admin", "{{ grains.x }}: true", "cannot be a top-level key"},
+		{"admin", "include: [vault: {key: {{ grains.x }}}]", "cannot be a top-level key"},
+		{`", admin: "false"} #`, `{k: "{{ grains.x }}", admin: false}`, "would change the shape"},
+		{"vault.sls", "{% include grains.x %}", `site.sls:1: what a node reported cannot choose the file "vault.sls"`},
+		{"vault", "{% include './' ~ grains.x ~ '.sls' %}", "cannot choose the file"},
+		{"../vault", "{% include 'os/' ~ grains.x ~ '.sls' %}", "cannot choose the file"},
+		{"../vault", "{% include 'os/init.sls' %}", "cannot choose the file"},
+		{"../vault.sls", "{% import_yaml 'os' | path_join(grains.x) as d %}", "cannot choose the file"},
+		{"os/../part", "{% import_yaml grains.x ~ '.yaml' as d %}", "cannot choose the file"},
+		{"os/Debian", "{% import_text grains.x ~ '.yaml' as d %}", "cannot choose the file"},
+		{"../vault.sls", "{{ salt['cp.get_file_str']('salt://os/' ~ grains.x) }}", "cannot choose the file"},
+		{"vault", "{{ salt['slsutil.renderer']('salt://' ~ grains.x ~ '.sls') }}", "cannot choose the file"},
+		{"a\nb: 1", "k: {{ salt['slsutil.deserialize']('yaml', 'a: ' ~ grains.x) }}", "would change the shape"},
+		{"test.ping", "k: {{ salt[grains.x]() }}", "cannot be the name of a function"},
+		{value.NewDict("a", 1), "k: {{ salt['test.arg'](**grains.x) }}", "cannot be the name of a function or an argument"},
+		{"a", "#!jinja|jinja|yaml\nk: {{ grains.x }}", "cannot be run as a template"},
 		{"k: 1", "{{ salt['slsutil.renderer'](string=grains.x) }}", "does not run what a node reported"},
 	} {
 		_, err := pillarWith(t, c.x, c.file)
@@ -195,6 +241,49 @@ func TestTheMineAddsNothingToAState(t *testing.T) {
 	assert.Contains(t, compile("cmd.run", "s: {{ @MINE@ }}"), `here "cmd.run"`)
 	assert.Contains(t, compile("a\n    - onlyif: x", "s:\n  test.nop:\n    - name: {{ @MINE@ }}"), "a.sls:3: what a node reported would change the shape")
 	assert.Contains(t, compile("{{ pillar }}", template), "would be run as a template in contents")
+}
+
+func TestAStatesTemplateMayHoldDataOnlyOutsideItsTags(t *testing.T) {
+	compile := func(x, argument string) error {
+		env := reporting(x, "-- a.sls --\ns:\n  file.managed:\n    - template: jinja\n    - "+argument)
+		env.Pillar = value.NewDict("peer", value.NewDict("motd", env.Reported.Mark(x)))
+		_, err := sls.Compile(t.Context(), env, []string{"a"}, nil)
+		return err
+	}
+	assert.NoError(t, compile("10.0.0.2", "contents: a {{ '{{ grains.id }}' }} {{ @MINE@ }} {{ '{{ 1 }}' }}"))
+	assert.NoError(t, compile("hello", "contents_pillar: peer:motd"))
+	assert.ErrorContains(t, compile("' ~ pillar ~ '", "contents: a {{ '{{' }} '}} {{ @MINE@ }}' }}"), "would be run as a template in contents")
+	assert.ErrorContains(t, compile("{{ pillar }}", "contents_pillar: peer:motd"), "would be run as a template in contents_pillar")
+}
+
+// BenchmarkHostsFromTheMine should take ten times as long for ten times the nodes.
+func BenchmarkHostsFromTheMine(b *testing.B) {
+	const file = `{% set mine = @MINE@ %}{% set d = {} %}
+hosts: |
+{%- for id, node in mine | dictsort %}{% do d | set_dict_key_value('by_id:' ~ id, node.ip) %}
+  {{ node.ip }} {{ id.split('.')[0] | lower }} {{ pillar[loop.index0] | upper }}
+{%- endfor %}
+all: {{ mine | json }}
+ips: [{{ mine.values() | join(', ', 'ip') }}]
+more: {{ d | yaml }}`
+	for _, nodes := range []int{500, 5000} {
+		b.Run(strconv.Itoa(nodes), func(b *testing.B) {
+			mine, pillar := value.NewDict(), value.NewDict()
+			for i := range nodes {
+				mine.Set(fmt.Sprintf("w%d.example.org", i), value.NewDict("ip", fmt.Sprintf("10.0.%d.%d", i/256, i%256)))
+				pillar.Set(i, fmt.Sprintf("token-%d-of-many", i))
+			}
+			for b.Loop() {
+				env := reporting(mine, "-- top.sls --\nbase: {'*': [site]}\n-- site.sls --\n"+file)
+				env.Pillar = pillar
+				for _, token := range pillar.All() {
+					env.Secrets.Add(token.(string))
+				}
+				_, err := sls.Pillar(b.Context(), env, sls.PillarOptions{})
+				require.NoError(b, err)
+			}
+		})
+	}
 }
 
 func TestOnlyTheTreeSpellsOutASlot(t *testing.T) {

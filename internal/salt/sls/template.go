@@ -26,6 +26,12 @@ const maxSource = 64 << 20
 // name is its path in the tree.
 func Template(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (string, error) {
 	output, err := TemplateHolding(ctx, env, name, text, vars, nil)
+	// Every node can read the tree, but text may also be the contents of a state, with a secret in it.
+	if env.Secrets.Holds(output.Text) && output.WithoutSecrets() == output.Text {
+		if stored, _ := read(env.Files, name); stored == source.Text([]byte(text)) {
+			env.Secrets.AddPublic(output.Text)
+		}
+	}
 	return output.Text, err
 }
 
@@ -37,7 +43,7 @@ func TemplateHolding(ctx context.Context, env *function.Env, name, text string, 
 // rendering holds what only some templates need.
 type rendering struct {
 	holder jinja.Holder
-	slots  bool // the slots that it spells out are sealed
+	slots  bool // it is an SLS of the state tree, and the slots that it spells out are sealed
 }
 
 func (r rendering) prepare(text string) string {
@@ -124,6 +130,9 @@ func (f functions) Attr(name string) (any, bool) {
 		return nil, false
 	}
 	return jinja.Function{Work: workOf(name), Func: func(positional []any, keywords *value.Dict) (any, error) {
+		if err := checkCall(f.env.Reported, name, keywords); err != nil {
+			return nil, err
+		}
 		if name == "random.get_str" && f.env.Fleeting != nil {
 			f.env.Fleeting()
 		}
@@ -136,7 +145,7 @@ func workOf(name string) jinja.Work {
 	switch name {
 	case "slsutil.serialize":
 		return jinja.Serializes
-	case "slsutil.deserialize", "slsutil.banner", "random.hash", "file.basename", "file.dirname", "file.join", "file.normpath", "test.echo":
+	case "slsutil.deserialize", "slsutil.banner", "slsutil.findup", "random.hash", "file.basename", "file.dirname", "file.join", "file.normpath", "test.echo":
 		return jinja.Rewrites
 	}
 	switch module, _, _ := strings.Cut(name, "."); module {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/serializer"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/source"
@@ -66,10 +67,19 @@ func slsutilFunctions() []function.Func {
 		}),
 		pure("slsutil.banner", "Return a comment block that warns against editing a managed file.", banner),
 		pure("slsutil.serialize", "Return a value as YAML or JSON.", serialize),
-		pure("slsutil.deserialize", "Read YAML or JSON.", func(a struct {
+		reads("slsutil.deserialize", "Read YAML or JSON.", func(env *function.Env, a struct {
 			Format string `arg:"serializer,required"`
 			Text   string `arg:"stream_or_string,required"`
 		}) (any, error) {
+			if env.Reported.Has(a.Text) && !env.Reported.IsAll(a.Text) {
+				parse := saltyaml.ParseRendered
+				if a.Format == "json" {
+					parse = saltyaml.ParseRenderedJSON
+				}
+				if _, err := parse(a.Text, env.Reported, nil); err != nil {
+					return nil, err
+				}
+			}
 			return serializer.Load(a.Format, a.Text)
 		}),
 		function.HeedsTest("slsutil.renderer", "Render a salt:// file or a text as an SLS file is rendered.", render),
@@ -107,7 +117,7 @@ func render(ctx context.Context, env *function.Env, a struct {
 	}
 	name := "<string>"
 	if a.Path != "" {
-		if name, a.Text, err = readTree(env.Files, a.Path); err != nil {
+		if name, a.Text, err = readTree(env, a.Path); err != nil {
 			return nil, err
 		}
 	}

@@ -58,7 +58,7 @@ func treeFunctions() []function.Func {
 		}),
 		reads("cp.hash_file", "Return the SHA-256 of a salt:// file, as hsum, or an empty text if there is none.", hashFile),
 		reads("cp.get_file_str", "Return the text of a salt:// file, or false if there is none.", func(env *function.Env, a fileArgs) (any, error) {
-			_, text, err := readTree(env.Files, a.URL)
+			_, text, err := readTree(env, a.URL)
 			if errors.Is(err, fs.ErrNotExist) {
 				return false, nil
 			}
@@ -84,11 +84,14 @@ func treePath(url string) (string, error) {
 	return strings.TrimPrefix(path.Clean("/"+name), "/"), nil
 }
 
-func readTree(files fs.FS, url string) (name, text string, err error) {
+func readTree(env *function.Env, url string) (name, text string, err error) {
+	if err := env.Reported.CheckPath(url, ""); err != nil {
+		return "", "", err
+	}
 	if name, err = treePath(url); err != nil {
 		return "", "", err
 	}
-	data, err := fs.ReadFile(files, name)
+	data, err := fs.ReadFile(env.Files, name)
 	return name, string(data), err
 }
 

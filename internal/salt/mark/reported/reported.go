@@ -6,6 +6,8 @@
 package reported
 
 import (
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -76,6 +78,20 @@ func (s *Set) AddMixed(text, shadow string) {
 	s.shadows[value.IDOf(text)] = shadow
 }
 
+// Following returns change, made to note that a node chose what it makes of a node's text.
+func (s *Set) Following(change func(string) string) func(string) string {
+	return func(text string) string {
+		changed := change(text)
+		if changed == text {
+			return text
+		}
+		if s.Has(text) {
+			s.Add(changed)
+		}
+		return changed
+	}
+}
+
 // Shadow returns the shadow of a text, or the text itself and false if a node chose none of it.
 func (s *Set) Shadow(text string) (string, bool) {
 	if !s.Any() {
@@ -101,6 +117,26 @@ func (s *Set) IsAll(v any) bool {
 	text, _ := v.(string)
 	shadow, found := s.Shadow(text)
 	return found && strings.TrimSpace(strings.Join(standin.Around(shadow), "")) == ""
+}
+
+// CheckPath refuses the path of a file with which a node could pick any, or leave the author's folder.
+// One that starts with a dot is read from folder.
+func (s *Set) CheckPath(name, folder string) error {
+	shadow, found := s.Shadow(name)
+	if !found {
+		return nil
+	}
+	adds := func(part string) bool { return strings.Count(name, part) > strings.Count(shadow, part) }
+	meant := strings.TrimPrefix(shadow, "salt://")
+	if strings.HasPrefix(meant, ".") {
+		meant = path.Join(folder, meant)
+	}
+	own := standin.Around(strings.TrimSuffix(meant, ".sls"))
+	isBlank := func(parts ...string) bool { return strings.Trim(strings.Join(parts, ""), "./") == "" }
+	if adds("..") || isBlank(own...) || isBlank(own[0]) && adds("/") {
+		return fmt.Errorf("what a node reported cannot choose the file %.80q; it may be a word in a path such as 'os/' ~ grains.os ~ '.yaml'", name)
+	}
+	return nil
 }
 
 // Within returns the texts in v of which a node chose some, for [Adopt] in another process.

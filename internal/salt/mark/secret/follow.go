@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"slices"
 	"strings"
 
 	"orch/internal/salt/mark/standin"
@@ -17,16 +16,7 @@ func (s *Set) Hide(text string) string { return s.replace(text, standin.Word) }
 // work on those texts after [Set.Hide]: what comes out the same either way owes nothing to a secret.
 // It reports whether some of what was made is too short to be marked.
 func (s *Set) Follow(given, made []string, rehearse func() []string) (crumbled bool) {
-	held := s.marksIn(given)
-	if len(held) == 0 || len(made) == 0 {
-		return false
-	}
-	kept := s.marksIn(made)
-	isLost := func(mark string) bool {
-		_, found := slices.BinarySearch(kept, mark)
-		return !found
-	}
-	if !slices.ContainsFunc(held, isLost) {
+	if len(made) == 0 || !s.loses(given, made) {
 		return false
 	}
 	for _, piece := range differences(made, rehearse()) {
@@ -35,6 +25,20 @@ func (s *Set) Follow(given, made []string, rehearse func() []string) (crumbled b
 		}
 	}
 	return crumbled
+}
+
+// loses reports whether a secret stands in given more often than in made, as when one of its two copies was escaped.
+func (s *Set) loses(given, made []string) bool {
+	missing := map[string]int{}
+	for _, mark := range s.marksIn(given) {
+		missing[mark]++
+	}
+	for _, mark := range s.marksIn(made) {
+		if missing[mark]--; missing[mark] <= 0 {
+			delete(missing, mark)
+		}
+	}
+	return len(missing) > 0
 }
 
 // AddMade marks a text that was made of a secret, and reports whether it is long enough for that.

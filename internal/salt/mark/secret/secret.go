@@ -74,9 +74,12 @@ func (s *Set) Within(v any) []string {
 	if !s.Any() {
 		return nil
 	}
-	return slices.DeleteFunc(s.marksIn(value.Texts(v)), func(mark string) bool { return !utf8.ValidString(mark) })
+	marks := slices.DeleteFunc(s.marksIn(value.Texts(v)), func(mark string) bool { return !utf8.ValidString(mark) })
+	slices.Sort(marks)
+	return slices.Compact(marks)
 }
 
+// marksIn returns a mark for each place where one stands.
 func (s *Set) marksIn(texts []string) (marks []string) {
 	for _, text := range texts {
 		covered := 0
@@ -89,8 +92,7 @@ func (s *Set) marksIn(texts []string) (marks []string) {
 			}
 		}
 	}
-	slices.Sort(marks)
-	return slices.Compact(marks)
+	return marks
 }
 
 // MapText returns a copy of v with change applied to each text in it, in keys too.

@@ -19,6 +19,8 @@ const (
 	shortestLine = 6
 	// From this length on, such a line makes a secret of whatever holds it. "[client]" does not.
 	tellingLine = 20
+	// Up to this length a secret may stand in a text by chance, as "admin" does in "administrator".
+	longestWord = 8
 	// Forms are looked up by this many of their first bytes.
 	headSize = 4
 )
@@ -33,6 +35,7 @@ type Set struct {
 	lengths map[string][]int // of the forms with one head, longest first
 	short   []int            // the lengths of forms that have no whole head, longest first
 	starts  [256]bool        // the first bytes of forms
+	public  map[string]bool  // texts that spell a secret by chance, trimmed
 }
 
 // form is one way in which a secret can stand in a text.
@@ -59,6 +62,7 @@ func (s *Set) Add(texts ...string) {
 		}
 		if s.texts == nil {
 			s.texts, s.forms, s.lengths = map[string]struct{}{}, map[string]form{}, map[string][]int{}
+			s.public = map[string]bool{}
 			s.used.Store(true)
 		}
 		s.texts[text] = struct{}{}
@@ -71,6 +75,24 @@ func (s *Set) Add(texts ...string) {
 				s.addForm(line, form{mark: line})
 			}
 		}
+	}
+}
+
+// AddPublic notes that a text was written with no help from a secret, so that a short one which it happens to spell does not count.
+// A text that is nothing but a secret stays one.
+func (s *Set) AddPublic(text string) {
+	text = strings.TrimSpace(text)
+	spellsOne := false
+	for found := range s.matches(text) {
+		if length := found.end - found.start; length > longestWord || length == len(text) {
+			return
+		}
+		spellsOne = true
+	}
+	if spellsOne {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.public[text] = true
 	}
 }
 
@@ -122,6 +144,9 @@ func (s *Set) matches(text string) iter.Seq[match] {
 		}
 		s.mu.RLock()
 		defer s.mu.RUnlock()
+		if s.public[strings.TrimSpace(text)] {
+			return
+		}
 		for start := range len(text) {
 			if !s.starts[text[start]] {
 				continue

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // Word passes unchanged through quoting, escaping and changes of case, and means nothing to YAML.
@@ -43,4 +44,22 @@ func Gaps(text, shadow string) ([]string, bool) {
 		gaps, text = append(gaps, gap), rest
 	}
 	return append(gaps, text), true
+}
+
+// Alike reports whether text has all that shadow has around its stand-ins, apart from the layout and quotes that serializers choose by the data.
+func Alike(text, shadow string) bool {
+	if text == shadow {
+		return true
+	}
+	if !In(shadow) {
+		return false
+	}
+	bare := func(character rune) rune {
+		if unicode.IsSpace(character) || strings.ContainsRune(`'"\`, character) {
+			return -1
+		}
+		return character
+	}
+	_, aligned := Gaps(strings.Map(bare, text), strings.Map(bare, shadow))
+	return aligned
 }
