@@ -23,6 +23,7 @@ import (
 	"orch/internal/salt/function/builtin"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/jinja"
+	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -164,7 +165,8 @@ func (s *simulator) checkTop(node orchestrate.Node, overrides *value.Dict) error
 func (s *simulator) render(ask *orchestrate.Render) *proto.RenderedPlan {
 	env := s.env()
 	if ask.Node != "" {
-		env.Grains = value.DeepCopy(s.node(ask.Node).Grains)
+		env.Reported = &reported.Set{}
+		env.Grains = env.Reported.MarkGrains(value.DeepCopy(s.node(ask.Node).Grains))
 	}
 	return s.vocabulary.Render(context.Background(), env, ask.SLS, ask.Node, ask.Variables)
 }
