@@ -18,7 +18,7 @@ const (
 	garbageBytes = 64 << 20
 	// A large pillar or return makes much garbage in a moment. It is collected sooner when memory nears this,
 	// with an allowance for each connection's goroutines that leaves a large fleet its speed.
-	burstBytes, bytesPerGoroutine = 352 << 20, 128 << 10
+	burstBytes, bytesPerGoroutine = 304 << 20, 128 << 10
 )
 
 // paceCollections lets a small master gather garbage for longer than Go would, and has a large
