@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,8 @@ func TestOnlyRootCanReadTheRuntimesProxy(t *testing.T) {
 
 	f.Master.Run(t, "orchctl", "apply", "n1", "containerd")
 
-	assert.Contains(t, node.Sh(t, `tr '\0' '\n' </proc/$(systemctl show --value -p MainPID containerd)/environ`), "HTTP_PROXY="+proxy+"\n")
+	environment := node.Sh(t, `tr '\0' '\n' </proc/$(systemctl show --value -p MainPID containerd)/environ`)
+	assert.Contains(t, strings.Split(environment, "\n"), "HTTP_PROXY="+proxy)
 	shown := node.Try(t, "setpriv", "--reuid", "nobody", "sh", "-c", "systemctl show containerd; cat /etc/systemd/system/containerd.service.d/*")
 	assert.Contains(t, shown.Stdout, "orch-proxy.env")
 	assert.NotContains(t, shown.Stdout, "$word")
