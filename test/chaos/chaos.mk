@@ -9,7 +9,7 @@ chaos: chaos-e2e chaos-updates ## Run the slow tests, and update fleets of three
 
 # These mostly wait, for an election or for a slow link.
 chaos-e2e:
-	go test -tags chaos -count 1 -timeout 30m -parallel 8 -run '^Test(Cluster|Stress)' ./test/e2e
+	go test -tags chaos -count 1 -timeout 30m -parallel 6 -run '^Test(Cluster|Stress)' ./test/e2e ./master/internal/store/logfiles
 
 # The namespaces let any user mount the small disks, which end with the test.
 # One thread for each of a hundred processes keeps them from spinning against each other.

@@ -97,8 +97,11 @@ type Progress struct{ Term, Index, Applied uint64 }
 // Progress returns that of each running group, by its name.
 func (r *Replica) Progress() map[string]Progress {
 	groups := map[string]Progress{}
-	if status := r.server.Raftz(&server.RaftzOptions{}); status != nil {
-		for name, group := range (*status)[systemAccount] {
+	// The list of streams belongs to the system's account, and each stream to its own.
+	for _, account := range []string{systemAccount, storeAccount} {
+		// It gives nil only if it is given no account.
+		status := *r.server.Raftz(&server.RaftzOptions{AccountFilter: account})
+		for name, group := range status[account] {
 			if group.State != server.Closed.String() {
 				groups[name] = Progress{group.PTerm, group.PIndex, group.Applied}
 			}
