@@ -116,9 +116,9 @@ func TestDamageUnderARunningMasterIsNotBackedUpAndCostsOnlyWhatItHit(t *testing.
 	// It wrote its whole state before it stopped, so what came after the damage is saved too.
 	assert.Contains(t, salvageAndRestore(t, f), "1 earlier writes are lost")
 	assert.Contains(t, f.Ctl("token", "list").Exits(0).Stdout, "later")
-	shown := f.Ctl("jobs", "show", job)
-	assert.NotZero(t, shown.Status)
-	assert.Contains(t, shown.Stderr+shown.Stdout, "lost when the master's log was damaged")
+	lost := f.JSON("jobs", "show", job).Job().Nodes["w1"]
+	assert.Equal(t, "interrupted", lost.Status)
+	assert.Contains(t, lost.Comment, "lost when the master's log was damaged")
 	f.AwaitConnected(true, "w1")
 	f.Ctl("exec", "w1", "cmd.run", "true").Exits(0)
 }

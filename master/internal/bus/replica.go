@@ -92,7 +92,11 @@ func (r *Replica) StepDown(stream string) error {
 }
 
 // Progress is how far a Raft group has come: the term and index of the last entry that it has on disk, and the last that it has applied.
-type Progress struct{ Term, Index, Applied uint64 }
+type Progress struct {
+	Term, Index, Applied uint64
+	// Current means that it has a leader, and has applied all that it knows to be committed.
+	Current bool
+}
 
 // Progress returns that of each running group, by its name.
 func (r *Replica) Progress() map[string]Progress {
@@ -103,7 +107,8 @@ func (r *Replica) Progress() map[string]Progress {
 		status := *r.server.Raftz(&server.RaftzOptions{AccountFilter: account})
 		for name, group := range status[account] {
 			if group.State != server.Closed.String() {
-				groups[name] = Progress{group.PTerm, group.PIndex, group.Applied}
+				current := group.Leader != "" && !group.CatchingUp && group.Applied >= group.Committed
+				groups[name] = Progress{group.PTerm, group.PIndex, group.Applied, current}
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func killWriters(t *testing.T, test string, size, kills int) {
 		awaitWrites(30)
 		victim := random.IntN(size)
 		kill[victim]()
-		require.NoError(t, Open(dirs[victim], hosts, zerolog.Nop()).Check())
+		requireSound(t, dirs[victim], hosts)
 		if size > 1 {
 			// The others may drop what it lacks.
 			awaitWrites(60)
@@ -87,9 +87,17 @@ func killWriters(t *testing.T, test string, size, kills int) {
 	awaitWrites(30)
 	for i, dir := range dirs {
 		kill[i]()
-		require.NoError(t, Open(dir, hosts, zerolog.Nop()).Check())
+		requireSound(t, dir, hosts)
 		require.NoFileExists(t, logFile(dir, "msgs/1.blk"), "the log was never cut")
 	}
+}
+
+func requireSound(t *testing.T, dir string, hosts []string) {
+	t.Helper()
+	files := Open(dir, hosts, zerolog.Nop())
+	log, err := files.readStream(store.LogStream)
+	require.NoError(t, err)
+	require.NoError(t, files.Check(), "the log has %+v, and the mark %+v", log.contents, files.noted())
 }
 
 func startWriter(t *testing.T, test, dir string, hosts []string) (kill func()) {
@@ -113,6 +121,7 @@ func startWriter(t *testing.T, test, dir string, hosts []string) (kill func()) {
 func runWriter(t *testing.T, dir string, hosts []string) {
 	ctx := t.Context()
 	files := Open(dir, hosts, zerolog.Nop())
+	require.NoError(t, files.Check())
 	require.NoError(t, files.Begin())
 	if len(hosts) == 0 {
 		go func() { panic(writeAlone(ctx, files)) }()

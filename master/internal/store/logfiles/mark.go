@@ -26,8 +26,10 @@ const markSize = 512
 // what it speaks of is on disk, and synced only later. So a power cut may leave it behind the log, but never ahead.
 type mark struct {
 	// Acknowledged is the last sequence of the log that anyone may have been told of.
-	Acknowledged uint64             `json:"acknowledged"`
-	Groups       map[string]promise `json:"groups,omitempty"`
+	Acknowledged uint64 `json:"acknowledged"`
+	// KeptFrom is where a checkpoint has let a replica begin. At a start JetStream may take that checkpoint back for a while.
+	KeptFrom uint64             `json:"kept_from,omitempty"`
+	Groups   map[string]promise `json:"groups,omitempty"`
 }
 
 // promise is what the other masters rely on this one to remember of a Raft group.
@@ -36,6 +38,8 @@ type promise struct {
 	// Index is of the last entry that it has taken, and Applied of the last that has reached the stream.
 	Index   uint64 `json:"index"`
 	Applied uint64 `json:"applied"`
+	// current is as in bus.Progress, and is not stored.
+	current bool
 }
 
 // kept returns the last entry that must still be there. A new leader may take back entries that were never committed, but no applied one.
@@ -70,7 +74,15 @@ func readMark(dataDir string) (m mark, err error) {
 func (f *Files) noted() mark {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return mark{f.mark.Acknowledged, maps.Clone(f.mark.Groups)}
+	return mark{f.mark.Acknowledged, f.mark.KeptFrom, maps.Clone(f.mark.Groups)}
+}
+
+// allowCut notes where a checkpoint lets the log begin, and returns the latest such place.
+func (f *Files) allowCut(keepFrom uint64) uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.mark.KeptFrom = max(f.mark.KeptFrom, keepFrom)
+	return f.mark.KeptFrom
 }
 
 // Acknowledged returns the last sequence of the log that is known to have been acknowledged.
@@ -111,7 +123,7 @@ func (f *Files) Note(acknowledged uint64, running func() map[string]bus.Progress
 		if progress.Term >= b.Term {
 			index = max(progress.Index, applied)
 		}
-		f.mark.Groups[name] = promise{b, index, applied}
+		f.mark.Groups[name] = promise{b, index, applied, progress.Current}
 	}
 	return f.write()
 }
@@ -139,10 +151,13 @@ func (f *Files) write() (err error) {
 func (f *Files) Begin() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, err := readMark(f.dataDir); err == nil {
-		return nil
+	stored, err := readMark(f.dataDir)
+	if err != nil {
+		return f.replaceMark()
+	} else if stored.KeptFrom < f.mark.KeptFrom {
+		return f.write()
 	}
-	return f.replaceMark()
+	return nil
 }
 
 // replaceMark needs the lock.

@@ -31,6 +31,8 @@ type group struct {
 	last uint64
 	// applied is the index that is known to have reached the stream.
 	applied uint64
+	// current means that it runs, and is not catching up.
+	current bool
 }
 
 func (f *Files) groupsPath() string { return filepath.Join(f.Path(), "jetstream", "system", "_js_") }
@@ -71,7 +73,8 @@ func (f *Files) checkGroup(dir folder, promised promise) (g group, err error) {
 		return g, err
 	}
 	entries, err := dir.scan(func(record) {})
-	g.last, g.applied = max(g.snapshotAt, entries.last), promised.Applied
+	g.last = max(g.snapshotAt, entries.last)
+	g.applied, g.current = promised.Applied, promised.current
 	switch {
 	case err != nil:
 		return g, err

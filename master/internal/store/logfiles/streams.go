@@ -139,9 +139,10 @@ func (f *Files) checkReplica(name string, g group, running bool) error {
 	if err := s.checkEnd(last, wanted); err != nil || name != store.LogStream {
 		return err
 	}
+	floor := max(snapshot.FirstSeq, f.allowCut(s.keepFrom))
 	// While it catches up it is told of what the leader has dropped, and gets the checkpoint that allows that only later.
-	if running && g.applied < g.snapshotAt {
-		return nil
+	if !running || !g.current {
+		floor = max(floor, s.deleted+1)
 	}
-	return s.checkHead(snapshot.FirstSeq)
+	return s.checkHead(floor)
 }
