@@ -11,6 +11,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/master/internal/bus"
+	"orch/master/internal/content"
 	"orch/master/internal/store/logfiles"
 	"orch/proto"
 )
@@ -27,6 +28,7 @@ func FuzzPeers(f *testing.F) {
 	conn, err := server.StoreConn()
 	require.NoError(f, err)
 	config := Config{DataDir: f.TempDir(), Name: "a", Peers: map[string]string{"a": "127.0.0.1:1", "b": "127.0.0.1:2"}}
+	config.folders = &content.Trees{Log: zerolog.Nop()}
 	m := &member{config: config, files: logfiles.Open(config.DataDir, nil, zerolog.Nop())}
 	m.active.Store(true)
 	p, err := meetPeers(m, &bus.Replica{Conn: conn})
