@@ -119,7 +119,7 @@ func readAll(tree fs.FS, pillar *value.Dict, matters func(*Migration) bool) ([]*
 		}
 	}
 	slices.SortFunc(ranges, func(a, b *Migration) int { return cmp.Or(a.To-b.To, a.From-b.From) })
-	found := append(ranges, oneOffs...)
+	found := slices.Concat(ranges, oneOffs)
 	faults = append(faults, checkSkips(skip, names), checkSection(pillar, releases, names, found))
 	return found, slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 }

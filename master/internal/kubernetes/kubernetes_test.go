@@ -59,9 +59,10 @@ func TestLintRefusesWhatTheMasterRefuses(t *testing.T) {
 		for _, key := range append(keys, "timeot") {
 			for _, v := range values {
 				keywords := value.NewDict()
-				if name == "etcd.restore" {
+				switch name {
+				case "etcd.restore":
 					keywords.Set("from", "m1")
-				} else if name == "kube.set_version" || name == "kube.check" {
+				case "kube.set_version", "kube.check":
 					keywords.Set("version", "1.34.3")
 				}
 				keywords.Set(key, v)

@@ -104,7 +104,8 @@ func TestSnapshotsOutliveTheirMachine(t *testing.T) {
 	s, env := newShelves(t, "m1 m2 m3 m4")
 	s.nodes[2].Grains.Set("release", "v2")
 	large := rand.Text() + strings.Repeat("\x00", pieceSize) + rand.Text()
-	for name, content := range map[string]string{"a.db": large, "b.db": large, "-it's $mine ": "own", "taken.db": "ours", "empty": ""} {
+	const awkward = "-it's $mine "
+	for name, content := range map[string]string{"a.db": large, "b.db": large, awkward: "own", "taken.db": "ours", "empty": ""} {
 		s.write("m1", name, content)
 	}
 	s.write("m3", "taken.db", "theirs")
@@ -120,7 +121,7 @@ func TestSnapshotsOutliveTheirMachine(t *testing.T) {
 	assert.Len(t, result.Changes, 5)
 	held := s.read("m3", "*")
 	assert.True(t, held["a.db"] == large && held["b.db"] == large)
-	assert.Equal(t, "own", held["-it's $mine "])
+	assert.Equal(t, "own", held[awkward])
 	assert.Equal(t, "theirs", held["taken.db"])
 	assert.Len(t, s.read("m3", "*-taken.db"), 1)
 
