@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/tree/encrypted"
 	"orch/internal/salt/value"
@@ -22,11 +23,12 @@ const (
 // of each, which no node can guess, so a node cannot have a ciphertext decrypted by putting it in a grain.
 // Only those whose words end up in the pillar, or go through a filter, are decrypted.
 type decryption struct {
-	library *Library
-	secrets *secret.Set
-	values  map[string]encrypted.Value // by the digits of the word
-	made    map[string]string          // what templates made of them, likewise
-	err     error
+	library  *Library
+	secrets  *secret.Set
+	reported *reported.Set
+	values   map[string]encrypted.Value // by the digits of the word
+	made     map[string]string          // what templates made of them, likewise
+	err      error
 }
 
 // standIn is the same for a value each time, so that its template stays cached.
@@ -63,7 +65,7 @@ func (d *decryption) finish(pillar *value.Dict, err error) (*value.Dict, error) 
 		return pillar, err
 	}
 	if err == nil {
-		pillar = secret.MapText(pillar, d.Open).(*value.Dict)
+		pillar = secret.MapText(pillar, d.reported.Following(d.Open)).(*value.Dict)
 	}
 	if err = errors.Join(err, d.err); err != nil {
 		for digits := range d.values {

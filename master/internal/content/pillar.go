@@ -88,6 +88,7 @@ func (l *Library) render(ctx context.Context, sources tree.FS, id string, grains
 	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}, made: map[string]string{}}
 	env := l.Env(encrypted.Replace(sources, values.standIn), id, grains, nil)
 	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, func() { p.fleeting = true }
+	values.reported = env.Reported
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	// The marks go to the node, and a template may have read the secrets of others on its way.
