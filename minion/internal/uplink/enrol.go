@@ -30,12 +30,13 @@ func (u *Uplink) enrol(ctx context.Context, address string) error {
 		}
 		answered, err = u.ask(ctx, conn, request, public)
 		conn.Close()
-		if wire.IsRefusal(err) {
+		switch {
+		case wire.IsRefusal(err):
 			return fatal{err}
-		} else if errors.Is(err, errCopied) {
+		case errors.Is(err, errCopied):
 			return errors.Join(err, u.replaceCopiedKey())
-		} else if err == nil {
-			break
+		case err == nil:
+			return nil
 		}
 	}
 	return err
@@ -51,11 +52,12 @@ func (u *Uplink) ask(ctx context.Context, conn *wire.Conn, request *proto.EnrolR
 		if err := u.config.Trust.keep(); err != nil {
 			return false, err
 		}
-		if response.State == proto.KeyState_KEY_STATE_ACCEPTED {
+		switch {
+		case response.State == proto.KeyState_KEY_STATE_ACCEPTED:
 			return true, nil
-		} else if response.Copied {
+		case response.Copied:
 			return false, errCopied
-		} else if response.Revoked {
+		case response.Revoked:
 			u.endEnrolment()
 		}
 		u.say(zerolog.WarnLevel, fmt.Sprintf("the key %s is %s; on the master, run: orchctl keys accept %s", public, response.State.Word(), request.Id))

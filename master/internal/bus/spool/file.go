@@ -50,7 +50,7 @@ func (f *File) allocate(size int64) error {
 	descriptor := int(f.file.Fd())
 	if err := unix.Fstatfs(descriptor, &disk); err != nil {
 		return err
-	} else if free := int64(disk.Bavail) * int64(disk.Bsize); disk.Blocks > 0 && free-size < reserveBytes {
+	} else if free := int64(disk.Bavail * uint64(disk.Bsize)); disk.Blocks > 0 && free-size < reserveBytes {
 		return fmt.Errorf("its disk has only %d MiB free", free>>20)
 	}
 	_ = unix.Fallocate(descriptor, 0, 0, size) // not every file system can, and a write then tells
