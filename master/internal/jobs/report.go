@@ -19,7 +19,10 @@ import (
 const pageBytes = 4 << 20
 
 // stored is where a node's outcome lies.
-type stored struct{ outcome, late store.Ref }
+type stored struct {
+	node          string
+	outcome, late store.Ref
+}
 
 // reserve waits until there is room in memory to read outcomes.
 func reserve(ctx context.Context, page ...stored) error {
@@ -113,7 +116,7 @@ func (j *job) page(cursor int) []stored {
 	var page []stored
 	for size := uint64(0); cursor < len(j.ended) && size < pageBytes; cursor++ {
 		t := j.ended[cursor]
-		page, size = append(page, stored{t.outcome, t.late}), size+t.outcome.Length+t.late.Length
+		page, size = append(page, stored{t.node, t.outcome, t.late}), size+t.outcome.Length+t.late.Length
 	}
 	return page
 }
@@ -124,7 +127,7 @@ func (j *job) standingOn(node string) (page []stored, open []*proto.Outcome, err
 	case t == nil:
 		return nil, nil, store.NotFound(fmt.Sprintf("%.80q is not a node of job %s", node, j.spec.Id))
 	case t.status.Final():
-		return []stored{{t.outcome, t.late}}, nil, nil
+		return []stored{{t.node, t.outcome, t.late}}, nil, nil
 	default:
 		return nil, []*proto.Outcome{{Node: node, Status: t.status}}, nil
 	}
@@ -142,7 +145,10 @@ func (j *job) unfinished() []*proto.Outcome {
 
 func (b *Board) read(ctx context.Context, spec *proto.Job, at stored) (*proto.Outcome, error) {
 	record, err := b.store.Read(ctx, at.outcome)
-	if err != nil {
+	if errors.As(err, new(store.NotFound)) {
+		// No second try brings it back, and nobody must take it for an empty return.
+		return &proto.Outcome{Node: at.node, Status: proto.NodeStatus_NODE_STATUS_INTERRUPTED, Comment: "its result cannot be read: " + err.Error()}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	outcome := record.GetJobOutcome().GetOutcome()
@@ -153,7 +159,7 @@ func (b *Board) read(ctx context.Context, spec *proto.Job, at stored) (*proto.Ou
 		}
 	}
 	if at.late != (store.Ref{}) {
-		outcome.Late, err = b.read(ctx, spec, stored{outcome: at.late})
+		outcome.Late, err = b.read(ctx, spec, stored{node: at.node, outcome: at.late})
 	}
 	return outcome, err
 }
