@@ -186,10 +186,11 @@ func (s *scene) result(words []string) {
 		}
 		return found != nil
 	})
-	encoded, err := found.Return, error(nil)
+	encoded := found.Return
 	if found.Sealed {
-		encoded, err = found.Unseal(testSeal)
+		plain, err := found.Unseal(testSeal)
 		s.ts.Check(err)
+		encoded = plain
 	}
 	returned, err := wire.Unmarshal(encoded)
 	s.ts.Check(err)
