@@ -28,3 +28,15 @@ func (p Place) Child(i int) Place {
 
 // Plain reports whether a scalar was written with no quotes, no tag and no block.
 func (p Place) Plain() bool { return p.node != nil && p.node.Style == 0 }
+
+// Spelling returns how a number was written that was probably meant as text: see [Surprise].
+func (p Place) Spelling() (string, bool) {
+	node := p.node
+	if node != nil && node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if node == nil || node.Style != 0 || !surprising(node.Value, plain(node.Value)) {
+		return "", false
+	}
+	return node.Value, true
+}

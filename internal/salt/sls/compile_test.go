@@ -156,3 +156,9 @@ reload {{ n }}:
 		})
 	}
 }
+
+func TestATextArgumentKeepsTheSpellingOfItsNumbers(t *testing.T) {
+	env := newEnv("-- a.sls --\ns:\n  test.nop: [version: &v 1.10, pkgs: [a: *v, b: 2], contents: 22:22, context: {v: 1.10}, wait: 1.50]")
+	assert.Equal(t, "s: test.nop {'name': 's', 'version': '1.10', 'pkgs': [{'a': '1.10'}, {'b': 2}], 'contents': '22:22', 'context': {'v': 1.1}, 'wait': 1.5}",
+		outline(sls.Compile(t.Context(), env, []string{"a"}, nil)))
+}

@@ -167,10 +167,21 @@ func (c *compiler) readArguments(arguments []argument, item any, at location) []
 			a.references = c.readReferences(a, c.indirectEntries(a))
 		case a.key == "names":
 			c.list(a.key, a.value, at)
+		case takesText(a.key):
+			a.value = at.spelt(a.value)
 		}
 		arguments = append(arguments, a)
 	}
 	return arguments
+}
+
+// takesText reports whether states use an argument of this name as text, so that 1.10 must not become 1.1.
+func takesText(argument string) bool {
+	switch argument {
+	case "name", "version", "pkgs", "rev", "branch", "contents", "content", "text", "repl", "value", "key_values", "env", "password":
+		return true
+	}
+	return false
 }
 
 // indirectEntries returns the entries of an _in form, which Salt takes as a mapping too.

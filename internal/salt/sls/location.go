@@ -45,6 +45,29 @@ func (l location) members(dict *value.Dict) iter.Seq2[member, location] {
 	}
 }
 
+// spelt returns what was written at l, with numbers such as 1.10 and 22:22 as the text that they were.
+func (l location) spelt(v any) any {
+	switch v := v.(type) {
+	case int, float64:
+		if text, differs := l.place.Spelling(); differs {
+			return text
+		}
+	case *value.List:
+		list := value.NewList()
+		for i, item := range v.Items {
+			list.Append(l.child(i).spelt(item))
+		}
+		return list
+	case *value.Dict:
+		dict := value.NewDict()
+		for m, at := range l.members(v) {
+			dict.Set(m.key, at.spelt(m.value))
+		}
+		return dict
+	}
+	return v
+}
+
 // sole returns the only member of v, if v is a dict of one.
 func sole(v any) (member, bool) {
 	if dict, ok := v.(*value.Dict); ok && dict.Len() == 1 {
