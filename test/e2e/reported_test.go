@@ -169,8 +169,9 @@ base: {'*': [db]}
 	f.WriteFile("pillar/db.sls", "{% set pw = '"+encrypt(t, f, `a "b" #c`)+`' %}
 url: db://app:{{ pw | urlencode }}@host
 basic: {{ ('app:' ~ pw) | base64_encode }}
+{% set d = {} %}{% do d | set_dict_key_value('pw', pw) %}
 conf: |-
-  {{ {'pw': pw} | json }}
+  {{ d | json }}
 `)
 	f.Join("pool", "w1")
 	shown := f.Ctl("apply", "w1", "db").Exits(0).Stdout + f.Ctl("exec", "w1", "pillar.items").Exits(0).Stdout
@@ -181,4 +182,33 @@ DB://APP:A%20%22B%22%20%23C@HOST
 `, f.Read("db"))
 	assert.NotRegexp(t, `%22|YXBw|#c`, shown)
 	assert.Contains(t, shown, "db://app:**********@host")
+}
+
+func TestTheMineStaysAValueBesideAnEncryptedOne(t *testing.T) {
+	t.Parallel()
+	f := harness.New(t, `
+-- pillar/top.sls --
+base: {'L@w1': [db]}
+-- states/db.sls --
+@DIR@/db:
+  file.managed:
+    - contents: {{ pillar[pillar.which] }}
+`)
+	f.WriteFile("pillar/db.sls", "{% set url = '"+encrypt(t, f, "correct-horse")+`@' ~ salt['mine.get']('w2', 'host').w2 %}
+joined: {{ url | json }}
+block: |-
+  {{ url | indent(2) }}
+filtered: {{ url | lower }}
+`)
+	f.Join("pool", "w1", "w2")
+	ways := []string{"joined", "block", "filtered"}
+	publishText(f, "w2", "host", "w2")
+	for _, way := range ways {
+		f.Ctl("apply", "w1", "db", "--pillar", "which="+way).Exits(0)
+		assert.Equal(t, "correct-horse@w2\n", f.Read("db"), way)
+	}
+	publishText(f, "w2", "host", "x\n    - onlyif: 'true'")
+	for _, way := range ways {
+		assert.Contains(t, f.Ctl("apply", "w1", "db", "--pillar", "which="+way).Exits(1).Stdout, "db.sls:3: what a node reported", way)
+	}
 }

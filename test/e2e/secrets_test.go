@@ -142,6 +142,6 @@ func TestANodeCannotHaveACiphertextDecryptedThroughAGrain(t *testing.T) {
 	f.WriteFile("pillar/db.sls", "{% if grains.id == 'other' %}\nkey: "+ciphertext+"\n{% endif %}\npassword: {{ grains.wish }}\n")
 	f.WriteFile("nodes/w1/conf/grains", "wish: '"+ciphertext+"'\n")
 	f.Join("pool", "w1")
-	assert.Contains(t, f.Ctl("apply", "w1", "db").Exits(1).Stdout, "only a master decrypts")
+	assert.Contains(t, f.Ctl("apply", "w1", "db").Exits(1).Stdout, "db.sls:4: what a node reported would change the shape")
 	assert.NoFileExists(t, f.Path("w1.conf"))
 }
