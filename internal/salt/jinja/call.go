@@ -39,7 +39,8 @@ func (b *builtin) invoke(r *renderer, positional []any, keywords *value.Dict) an
 	if work == Picks || work == loads {
 		return b.call(r, positional, keywords)
 	}
-	return r.deriveCall(work, positional, keywords, func(positional []any, keywords *value.Dict) any { return b.call(r, positional, keywords) })
+	// The copy lets the arguments of calls that follow nothing stay on the stack.
+	return r.deriveCall(work, slices.Clone(positional), keywords, func(positional []any, keywords *value.Dict) any { return b.call(r, positional, keywords) })
 }
 
 func (b *builtin) call(r *renderer, positional []any, keywords *value.Dict) any {
