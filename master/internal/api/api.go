@@ -18,6 +18,7 @@ import (
 	"orch/master/internal/access"
 	"orch/master/internal/audit"
 	"orch/master/internal/bus"
+	"orch/master/internal/bus/spool"
 	"orch/master/internal/content"
 	"orch/master/internal/drift"
 	"orch/master/internal/events"
@@ -154,10 +155,14 @@ func (a *API) Handle(ctx context.Context, call bus.Call) (_ []byte, err error) {
 		err = errNoCall(call.Method, peer.Kind)
 		a.auditOutsider(peer, call.Method, err.Error())
 	}
+	if err == nil {
+		err = spool.Reserve(ctx, int64(protobuf.Size(response)))
+	}
 	if err != nil {
 		return nil, err
 	}
-	return protobuf.Marshal(response)
+	// A transfer resumes only if the answer is the same bytes again.
+	return protobuf.MarshalOptions{Deterministic: true}.Marshal(response)
 }
 
 // Admit implements bus.Service.

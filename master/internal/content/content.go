@@ -207,6 +207,9 @@ func (l *Library) Prune(ctx context.Context, inUse []string) error {
 		return err
 	}
 	defer l.unlock()
+	if l.copying() {
+		return nil
+	}
 	for id, when := range l.pinned.Range {
 		if time.Since(when.(time.Time)) <= pinGrace {
 			inUse = append(inUse, id.(string))

@@ -56,7 +56,7 @@ func (l *Library) putTree(ctx context.Context, p part, served bool) (*proto.Mani
 		return &proto.Manifest{Files: []*proto.File{tree.Withheld(".", true, p.err), tree.Withheld(tree.TopFile, false, p.err)}}, nil
 	}
 	files := make([]*proto.File, len(p.sources))
-	var unknown []int
+	var unknown, large []int
 	for i, file := range p.sources {
 		files[i] = file.Entry()
 		// Built-in files are read-only, and a copy of one on a node should not be.
@@ -66,12 +66,17 @@ func (l *Library) putTree(ctx context.Context, p part, served bool) (*proto.Mani
 		if file.Fault != nil || file.IsDir() {
 			continue
 		} else if served && file.Info.Size() > largeFile {
-			files[i] = l.largeEntry(file)
+			l.copyLarge(file)
+			large = append(large, i)
 		} else if known, ok := l.known.Load(versionOf(file, served)); ok {
 			files[i].Hash, files[i].Size = known.(stored).hash, known.(stored).size
 		} else {
 			unknown = append(unknown, i)
 		}
+	}
+	// They have all begun, and so share one wait.
+	for _, i := range large {
+		files[i] = l.largeEntry(p.sources[i])
 	}
 	durable := len(unknown) <= mostSyncs
 	l.progress.toRead.Store(int64(len(unknown)))

@@ -12,6 +12,7 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/stamp"
+	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 
@@ -140,6 +141,10 @@ func (l *Library) hashIfStored(file *proto.File) (string, error) {
 
 // withoutPending waits for a snapshot's large files, and returns it with a manifest that has their hashes.
 func (l *Library) withoutPending(ctx context.Context, snapshot *Snapshot) (*Snapshot, error) {
+	if len(snapshot.pending) == 0 {
+		return snapshot, nil
+	}
+	spool.Release(ctx)
 	var manifest proto.Manifest
 	if err := protobuf.Unmarshal(snapshot.Manifest, &manifest); err != nil {
 		return nil, err
@@ -159,6 +164,16 @@ func (l *Library) withoutPending(ctx context.Context, snapshot *Snapshot) (*Snap
 	whole := *snapshot
 	whole.Manifest, whole.ManifestHash = encoded, tree.Sum(encoded)
 	return &whole, err
+}
+
+// copying reports whether a large file is being stored, whose hash nothing keeps yet.
+func (l *Library) copying() bool {
+	for _, entry := range l.large.Range {
+		if !entry.(*largeCopy).isDone() {
+			return true
+		}
+	}
+	return false
 }
 
 // pruneLarge forgets the copies that nothing keeps, and adds to keep those whose tickets are in it.

@@ -12,6 +12,7 @@ import (
 
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
+	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 
@@ -81,6 +82,8 @@ func (s *Snapshot) Serves(function string) error {
 
 // Glance is Pin that does not wait for large files, and in which a tree that cannot be had is withheld whole.
 func (l *Library) Glance(ctx context.Context) (*Snapshot, error) {
+	// Other large requests must not wait while this one does.
+	spool.Release(ctx)
 	w := watch{trees: l.config.Trees, deadline: time.Now().Add(settlePatience), lull: Quiet, waiting: &l.progress.settling}
 	for {
 		found, digest, err := w.settle(ctx)

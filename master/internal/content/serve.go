@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -18,13 +19,24 @@ const (
 	// With room for the field's tag and length, so that an answer is one packet.
 	largestRead = wire.PartSize - 16
 	mostFurther = 4096
+
+	olderMinionsPatience = 45 * time.Second
 )
 
 // Context returns what a node lacks of a snapshot's manifest and of its own pillar. overlay, which may be nil, is laid over its grains.
 func (l *Library) Context(
 	ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict, request *proto.ContextRequest,
 ) (_ *proto.ContextResponse, err error) {
-	if len(snapshot.pending) > 0 && !request.GetTakesPending() {
+	if !request.GetTakesPending() {
+		// Such a minion gives up on an answer after a minute and asks again, so later ones would be work for nobody.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, olderMinionsPatience)
+		defer cancel()
+		defer func() {
+			if ctx.Err() != nil {
+				err = wire.Unavailable("it is busy with the tree or with large pillars")
+			}
+		}()
 		if snapshot, err = l.withoutPending(ctx, snapshot); err != nil {
 			return nil, err
 		}
