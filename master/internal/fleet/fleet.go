@@ -34,7 +34,7 @@ type Config struct {
 	Fingerprint   func() string // of the CA, for join tokens
 	// PillarWords returns the bare words of the pillar's top file, and whether those are sure to be all.
 	PillarWords func(ctx context.Context, key *proto.Key) (words []string, all bool)
-	// Revoked is told of each enrolment and each operator's key that ends for good.
+	// Revoked is told of each enrolment and each key that ends for good.
 	Revoked func(name string)
 	Log     zerolog.Logger
 }

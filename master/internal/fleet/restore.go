@@ -44,7 +44,7 @@ func (f *Fleet) ConfirmToken(name string) error {
 // RevokeAgain ends the enrolments and operators that Config.Revoked has been told of, and that a backup has brought back.
 func (f *Fleet) RevokeAgain(tx *store.Tx, revoked func(name string) bool) {
 	for _, node := range f.Nodes() {
-		if revoked(node.Key.Enrolment) {
+		if revoked(node.Key.Enrolment) || revoked(node.Key.PublicKey) {
 			f.deleteAgain(tx, node.Key)
 		}
 	}
@@ -62,6 +62,6 @@ func (f *Fleet) RevokeAgain(tx *store.Tx, revoked func(name string) bool) {
 }
 
 func (f *Fleet) deleteAgain(tx *store.Tx, key *proto.Key) {
-	f.config.Log.Warn().Str("node", key.Id).Msg("its key was deleted or rejected after the backup, and is deleted again")
+	f.config.Log.Warn().Str("node", key.Id).Msg("its key was deleted, rejected or rotated after the backup, and is deleted")
 	f.forget(tx, key)
 }

@@ -37,6 +37,9 @@ func (f *Fleet) Rotate(tx *store.Tx, node *Node, next *proto.NewKey) error {
 	case f.byPublic[next.PublicKey] != nil:
 		return errors.New("the new key is in use")
 	}
+	// Not under the lock, since a whole fleet rotates at once and each note is synced.
+	old := node.Key.PublicKey
+	tx.After(func() { go f.config.Revoked(old) })
 	key := protobuf.CloneOf(node.Key)
 	key.PublicKey, key.Rotate = next.PublicKey, false
 	f.recordKey(tx, "rotate", key)
