@@ -74,6 +74,20 @@ func TestARestoredMasterAsksAboutANodeThatCannotSayWhatRan(t *testing.T) {
 	f.Ctl("run", "update").Exits(0)
 }
 
+func TestARestoredRunDoesNotResumeOnANodeThatCannotSayWhatRan(t *testing.T) {
+	f := fleetAtV1(t, strings.Replace(chargeTree, "echo node", "test -e '@DIR@/ready' && echo node", 1), "w1")
+	id := f.JSON("run", "migrate").Exits(1).Run().Run
+	f.MasterCommand("backup", "master", "backup.zip").Exits(0)
+	f.WriteFile("ready", "")
+	f.Ctl("runs", "resume", id, "--watch").Exits(0)
+	f.Minions["w1"].Stop()
+	require.NoError(t, os.Remove(f.Path("nodes/w1/data/hooks")))
+	replaceMaster(t, f)
+	f.Minions["w1"].Start()
+	assert.Contains(t, f.Ctl("runs", "resume", id, "--watch").Exits(2).Stderr, "migrations may have run on w1")
+	assert.Equal(t, []string{"node", "turn", "cluster"}, runLog(f))
+}
+
 func TestARestoredNodeRunsItsMigrationsAgain(t *testing.T) {
 	f := fleetAtV1(t, chargeTree, "w1")
 	restore := imageOf(t, f)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"orch/internal/plan/migration"
+	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
 
@@ -70,6 +71,21 @@ func (c *catalog) checkLedger(started *proto.RunStarted, m *migration.Migration,
 	case c.Ledger.WentBack(m, debtor, c.releases):
 		return fmt.Errorf("%s has gone back to %s since %s ran on it, and its minion cannot say whether that was undone too. "+
 			"If it was, delete its key and enrol it with an empty data folder; if not, run with --trust-ledger", node.ID, c.releases[debtor.At], m.Name)
+	}
+	return nil
+}
+
+// checkResumedLedger is checkLedger for a run that a restore has brought back.
+func (w World) checkResumedLedger(frozen *scope.Scope, resumed *proto.RunResumed) error {
+	for _, node := range frozen.Started.Nodes {
+		leftOut := frozen.Skips(node.Id) || resumed.SkipUnreachable && slices.Contains(resumed.Unreachable, node.Id)
+		if frozen.Started.Request.Test || leftOut || len(frozen.Debts(node.Id)) == 0 {
+			continue
+		}
+		if w.Ledger.Doubts(migration.Node{ID: node.Id, Enrolment: node.Enrolment}) {
+			return fmt.Errorf("the master was restored from a backup, and migrations may have run on %s after that was taken: its minion has not connected since, "+
+				"or is too old to say. Resume once it has, or with --skip %[1]s; or abort, and start a new run", node.Id)
+		}
 	}
 	return nil
 }

@@ -127,6 +127,9 @@ func Revise(w World, frozen *scope.Scope, order *proto.RunOrder) (*proto.RunResu
 	}
 	resumed := &proto.RunResumed{Snapshot: w.Snapshot, Skip: order.Skip, Unreachable: w.silent(started.Nodes),
 		SkipUnreachable: order.SkipUnreachable || started.Request.SkipUnreachable}
+	if err := w.checkResumedLedger(frozen, resumed); err != nil {
+		return nil, nil, err
+	}
 	resumed.Settled = w.settled(frozen)
 	resumed.Plan = w.Render(&machine.Render{SLS: started.Preview.Plan, Variables: frozen.Variables("", nil)})
 	steps, err := w.Vocabulary.Load(resumed.Plan, "")
