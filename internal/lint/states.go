@@ -130,7 +130,7 @@ func (l *linter) sketch(file string) {
 func (l *linter) checkInspection(inspection sls.Inspection) {
 	l.judge(Error, inspection.Errors...)
 	for _, warning := range inspection.Warnings {
-		if strings.Contains(warning.Error(), "is read as the number") { // as true of a value that a template wrote
+		if strings.Contains(warning.Error(), "can be read as the number") { // as true of a value that a template wrote
 			l.add(Warning, warning)
 		} else {
 			l.judge(Warning, warning)

@@ -38,7 +38,7 @@ type Surprise struct {
 }
 
 func (s Surprise) String() string {
-	return fmt.Sprintf("%s is read as the number %s; put it in quotes if it is text", s.Written, value.Repr(s.Value))
+	return fmt.Sprintf("%s can be read as the number %s; put it in quotes if it is text", s.Written, value.Repr(s.Value))
 }
 
 // Error is a fault at a line of the text.
