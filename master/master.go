@@ -184,7 +184,7 @@ func (d *daemon) load(lifetime context.Context) error {
 	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Triggers); err != nil {
 		return err
 	}
-	d.Events.Start()
+	d.Store.View(d.Events.Start)
 	if err := cmp.Or(d.Rotation.Start(), d.Keyring.Start()); err != nil {
 		return err
 	}
@@ -231,7 +231,7 @@ func (d *daemon) serve(ctx context.Context) error {
 }
 
 func (d *daemon) snapshotsInUse() (inUse []string) {
-	d.Store.View(func() { inUse = append(d.Jobs.Snapshots(), d.Runs.Snapshots()...) })
+	d.Store.View(func(tx *store.Tx) { inUse = append(d.Jobs.Snapshots(tx), d.Runs.Snapshots(tx)...) })
 	return inUse
 }
 

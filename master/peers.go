@@ -166,12 +166,12 @@ func (d *daemon) masters(ctx context.Context, _ *proto.Empty) (*proto.MasterList
 	return list, nil
 }
 
-// otherHosts returns the nodes that the cluster's masters run on. The store's lock must be held.
-func (d *daemon) otherHosts() (nodes []string) {
+// otherHosts returns the nodes that the cluster's masters run on.
+func (d *daemon) otherHosts(tx *store.Tx) (nodes []string) {
 	if d.member != nil {
 		for _, heard := range d.member.peers.Load().lastHeard.Range {
 			status := heard.(*proto.MasterStatus)
-			nodes = append(nodes, d.Fleet.HostOf(status.HostNode, status.MachineId))
+			nodes = append(nodes, d.Fleet.HostOf(tx, status.HostNode, status.MachineId))
 		}
 	}
 	return nodes

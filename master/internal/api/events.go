@@ -109,9 +109,9 @@ func (a *API) coveredDrift(_ context.Context, c *caller, request *proto.DriftReq
 	} else if list, err = answer(); err != nil {
 		return nil, err
 	}
-	a.Store.View(func() {
+	a.Store.View(func(tx *store.Tx) {
 		for i, drift := range list.Nodes {
-			if job := a.Jobs.Spec(drift.Job); job == nil || !c.ReadsJob(job) {
+			if job := a.Jobs.Spec(tx, drift.Job); job == nil || !c.ReadsJob(job) {
 				list.Nodes[i] = &proto.Drift{Node: drift.Node, Status: drift.Status, Job: drift.Job, TimeMs: drift.TimeMs, Count: drift.Count}
 			}
 		}

@@ -21,7 +21,7 @@ func (a *API) enrol(ctx context.Context, call bus.Call, request *proto.EnrolRequ
 // asNode runs a transaction for the calling node. It waits for the commit only if the node does.
 func (a *API) asNode(call bus.Call, transaction func(*store.Tx, *fleet.Node) error) (err error) {
 	checked := func(tx *store.Tx) error {
-		node := a.Fleet.Node(call.Link.Peer.Name)
+		node := a.Fleet.Node(tx, call.Link.Peer.Name)
 		if node == nil {
 			return fleet.ErrNotAccepted
 		} else if node.Link != call.Link {

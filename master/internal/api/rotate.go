@@ -64,9 +64,9 @@ func (a *API) reconnect(ctx context.Context, nodes []*fleet.Node, settled func(*
 	defer cancel()
 	for len(awaited) > 0 && ctx.Err() == nil {
 		time.Sleep(store.Tick)
-		a.Store.View(func() {
+		a.Store.View(func(tx *store.Tx) {
 			awaited = slices.DeleteFunc(awaited, func(id string) bool {
-				node := a.Fleet.Node(id)
+				node := a.Fleet.Node(tx, id)
 				return node == nil || node.Connected() && settled(node)
 			})
 		})

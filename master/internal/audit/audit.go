@@ -84,7 +84,7 @@ func wrap(entry *proto.AuditEntry) *proto.Record {
 }
 
 // Apply implements store.Part.
-func (l *Log) Apply(record *proto.Record, _ store.Ref) {
+func (l *Log) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	entry := record.GetAudit()
 	if entry == nil {
 		return
@@ -123,7 +123,7 @@ func (s *share) forgetOld() {
 }
 
 // Checkpoint implements store.Part.
-func (l *Log) Checkpoint(emit func(*proto.Record)) uint64 {
+func (l *Log) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, s := range l.shares {
 		s.forgetOld()
 		for _, entry := range s.entries {

@@ -14,14 +14,14 @@ import (
 
 func TestOneOperatorCannotPushOutAnothersEntries(t *testing.T) {
 	log, now := New(nil, zerolog.Nop()), time.Now().UnixMilli()
-	log.Apply(wrap(&proto.AuditEntry{Sequence: 1, TimeMs: now, Who: "ann"}), store.Ref{})
+	log.Apply(nil, wrap(&proto.AuditEntry{Sequence: 1, TimeMs: now, Who: "ann"}), store.Ref{})
 	for sequence := range uint64(keptEntries + 5) {
-		log.Apply(wrap(&proto.AuditEntry{Sequence: sequence + 2, TimeMs: now, Who: "bob"}), store.Ref{})
+		log.Apply(nil, wrap(&proto.AuditEntry{Sequence: sequence + 2, TimeMs: now, Who: "bob"}), store.Ref{})
 	}
-	log.Apply(wrap(&proto.AuditEntry{Sequence: 1, TimeMs: now, Who: "ann", Started: "J"}), store.Ref{})
+	log.Apply(nil, wrap(&proto.AuditEntry{Sequence: 1, TimeMs: now, Who: "ann", Started: "J"}), store.Ref{})
 
 	restored := New(nil, zerolog.Nop())
-	log.Checkpoint(func(record *proto.Record) { restored.Apply(record, store.Ref{}) })
+	log.Checkpoint(nil, func(record *proto.Record) { restored.Apply(nil, record, store.Ref{}) })
 	require.Len(t, restored.shares["ann"].entries, 1)
 	assert.Equal(t, "J", restored.shares["ann"].entries[0].Started)
 	assert.Len(t, restored.shares["bob"].entries, keptEntries)

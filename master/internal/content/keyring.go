@@ -43,7 +43,7 @@ func NewKeyring(st *store.Store, sealer *store.Sealer) *Keyring {
 }
 
 // Apply implements store.Part.
-func (k *Keyring) Apply(record *proto.Record, _ store.Ref) {
+func (k *Keyring) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	sealed := record.GetPillarKey()
 	if sealed == nil {
 		return
@@ -63,7 +63,7 @@ func (k *Keyring) Apply(record *proto.Record, _ store.Ref) {
 }
 
 // Checkpoint implements store.Part.
-func (k *Keyring) Checkpoint(emit func(*proto.Record)) uint64 {
+func (k *Keyring) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, sealed := range k.sealed {
 		emit(&proto.Record{Kind: &proto.Record_PillarKey{PillarKey: sealed}})
 	}

@@ -40,14 +40,14 @@ func New(st *store.Store, board *jobs.Board) *Survey {
 }
 
 // Apply implements store.Part.
-func (s *Survey) Apply(record *proto.Record, _ store.Ref) {
+func (s *Survey) Apply(tx *store.Tx, record *proto.Record, _ store.Ref) {
 	switch kind := record.Kind.(type) {
 	case *proto.Record_Drift:
 		s.nodes[kind.Drift.Node] = kind.Drift
 	case *proto.Record_KeyDeleted:
 		delete(s.nodes, kind.KeyDeleted.Id)
 	case *proto.Record_JobOutcome:
-		job, outcome := s.jobs.Spec(kind.JobOutcome.Job), kind.JobOutcome.Outcome
+		job, outcome := s.jobs.Spec(tx, kind.JobOutcome.Job), kind.JobOutcome.Outcome
 		// A highstate that never ran changes nothing, but a check that never ran leaves the node unknown.
 		ran := outcome.Status != proto.NodeStatus_NODE_STATUS_SKIPPED && (job.GetTest() || outcome.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE)
 		if job.GetHighstate() && ran && job.CreatedMs >= s.nodes[outcome.Node].GetTimeMs() {
@@ -57,7 +57,7 @@ func (s *Survey) Apply(record *proto.Record, _ store.Ref) {
 }
 
 // Checkpoint implements store.Part.
-func (s *Survey) Checkpoint(emit func(*proto.Record)) uint64 {
+func (s *Survey) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, drift := range s.nodes {
 		emit(&proto.Record{Kind: &proto.Record_Drift{Drift: drift}})
 	}

@@ -37,7 +37,7 @@ type Feed struct {
 func NewFeed(st *store.Store) *Feed { return &Feed{store: st, sent: map[string]uint64{}} }
 
 // Start follows the store's Load.
-func (f *Feed) Start() { f.recent.first, f.recent.next = f.next(), f.next() }
+func (f *Feed) Start(tx *store.Tx) { f.recent.first, f.recent.next = f.next(tx), f.next(tx) }
 
 // Observe has observer called inside the transaction of each event. It comes before the master serves.
 func (f *Feed) Observe(observer func(*store.Tx, Event)) { f.observers = append(f.observers, observer) }
@@ -75,10 +75,10 @@ func (f *Feed) Tell(tx *store.Tx, event Event) {
 
 func (f *Feed) mark(tx *store.Tx, record *proto.Record, function string) {
 	now := time.Now()
-	record.Mark = &proto.EventMark{Sequence: f.next(), TimeMs: now.UnixMilli(), Function: function}
+	record.Mark = &proto.EventMark{Sequence: f.next(tx), TimeMs: now.UnixMilli(), Function: function}
 	// Listeners may have had sequences that the backup does not know of.
 	if f.restored {
-		record.Mark.Sequence = max(f.next(), uint64(now.UnixMicro()))
+		record.Mark.Sequence = max(f.next(tx), uint64(now.UnixMicro()))
 	}
 	tx.Record(record)
 	tx.After(func() { f.recent.add(encode(record)) })

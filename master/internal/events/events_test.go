@@ -47,7 +47,7 @@ func start(t *testing.T, disk *nats.Conn) master {
 	require.NoError(t, err)
 	feed := NewFeed(st)
 	require.NoError(t, st.Load(t.Context(), feed))
-	feed.Start()
+	st.View(feed.Start)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, st.Run(ctx)) })

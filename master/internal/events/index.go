@@ -22,8 +22,8 @@ const (
 	keptSpans = 1 << 14
 )
 
-// next returns the sequence after that of the last event. The store's lock must be held.
-func (f *Feed) next() uint64 {
+// next returns the sequence after that of the last event.
+func (f *Feed) next(*store.Tx) uint64 {
 	if len(f.spans) == 0 {
 		return 1
 	}
@@ -31,10 +31,10 @@ func (f *Feed) next() uint64 {
 }
 
 // Apply implements store.Part.
-func (f *Feed) Apply(record *proto.Record, at store.Ref) {
+func (f *Feed) Apply(tx *store.Tx, record *proto.Record, at store.Ref) {
 	switch kind := record.Kind.(type) {
 	case *proto.Record_EventIndex:
-		f.spans, f.growth = kind.EventIndex.Spans, f.store.Growth()
+		f.spans, f.growth = kind.EventIndex.Spans, f.store.Growth(tx)
 		for node, key := range kind.EventIndex.Sent {
 			f.sent[node] = key
 		}
@@ -48,12 +48,12 @@ func (f *Feed) Apply(record *proto.Record, at store.Ref) {
 		f.restored = true
 	}
 	if record.Mark != nil {
-		f.index(record.Mark, at.Sequence)
+		f.index(tx, record.Mark, at.Sequence)
 	}
 }
 
-func (f *Feed) index(mark *proto.EventMark, commit uint64) {
-	span := f.grow()
+func (f *Feed) index(tx *store.Tx, mark *proto.EventMark, commit uint64) {
+	span := f.grow(tx)
 	if span == nil || mark.Sequence != span.LastEvent+1 ||
 		commit != span.LastCommit && (mark.Sequence-span.FirstEvent >= spanEvents || commit-span.FirstCommit >= spanFrames || span.Bytes >= spanBytes) {
 		span = &proto.EventIndex_Span{FirstEvent: mark.Sequence, FirstCommit: commit}
@@ -64,19 +64,19 @@ func (f *Feed) index(mark *proto.EventMark, commit uint64) {
 }
 
 // grow counts the log's growth towards the last span, and returns that or nil.
-func (f *Feed) grow() (last *proto.EventIndex_Span) {
+func (f *Feed) grow(tx *store.Tx) (last *proto.EventIndex_Span) {
 	if len(f.spans) > 0 {
 		last = f.spans[len(f.spans)-1]
-		last.Bytes += f.store.Growth() - f.growth
+		last.Bytes += f.store.Growth(tx) - f.growth
 	}
-	f.growth = f.store.Growth()
+	f.growth = f.store.Growth(tx)
 	return last
 }
 
 // Checkpoint implements store.Part.
-func (f *Feed) Checkpoint(emit func(*proto.Record)) (oldest uint64) {
-	f.grow()
-	readable, later := f.readable(), uint64(0)
+func (f *Feed) Checkpoint(tx *store.Tx, emit func(*proto.Record)) (oldest uint64) {
+	f.grow(tx)
+	readable, later := f.readable(tx), uint64(0)
 	for _, span := range slices.Backward(readable) {
 		// What follows a span's last event counts too, or one event would keep a log that has no others.
 		if later += span.Bytes; later > keptBytes {
@@ -89,15 +89,15 @@ func (f *Feed) Checkpoint(emit func(*proto.Record)) (oldest uint64) {
 	return oldest
 }
 
-// readable returns the spans that the log still has. The store's lock must be held.
-func (f *Feed) readable() []*proto.EventIndex_Span {
-	return f.spans[sort.Search(len(f.spans), func(i int) bool { return f.spans[i].FirstCommit >= f.store.First() }):]
+// readable returns the spans that the log still has.
+func (f *Feed) readable(tx *store.Tx) []*proto.EventIndex_Span {
+	return f.spans[sort.Search(len(f.spans), func(i int) bool { return f.spans[i].FirstCommit >= f.store.First(tx) }):]
 }
 
 // since returns a cursor that is not past any event from a time on, and not past end.
 func (f *Feed) since(timeMs int64, end uint64) (cursor uint64) {
-	f.store.View(func() {
-		spans := f.readable()
+	f.store.View(func(tx *store.Tx) {
+		spans := f.readable(tx)
 		switch at := slices.IndexFunc(spans, func(span *proto.EventIndex_Span) bool { return span.LatestMs >= timeMs }); {
 		case at > 0:
 			cursor = spans[at].FirstEvent
@@ -113,8 +113,8 @@ func (f *Feed) since(timeMs int64, end uint64) (cursor uint64) {
 // stored returns the events of one span from cursor on, or else those of the next that is kept. All before end are on disk.
 func (f *Feed) stored(ctx context.Context, cursor, end uint64) (events []encoded, err error) {
 	var first, last uint64
-	f.store.View(func() {
-		spans := f.readable()
+	f.store.View(func(tx *store.Tx) {
+		spans := f.readable(tx)
 		if at := sort.Search(len(spans), func(i int) bool { return spans[i].LastEvent >= cursor }); at < len(spans) && spans[at].FirstEvent < end {
 			first, last = spans[at].FirstCommit, spans[at].LastCommit
 		}

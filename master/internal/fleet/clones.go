@@ -38,7 +38,7 @@ type probe struct {
 // Occupied reports whether a node's minion is connected and answers, when another connection has proved its key.
 func (f *Fleet) Occupied(ctx context.Context, id, public string) bool {
 	var node *Node
-	f.store.View(func() { node = f.nodes[id] })
+	f.store.View(func(*store.Tx) { node = f.nodes[id] })
 	if node == nil || node.Key.PublicKey != public || !node.Connected() {
 		return false
 	}
@@ -49,7 +49,7 @@ func (f *Fleet) Occupied(ctx context.Context, id, public string) bool {
 	if !f.answers(ctx, node.Link) {
 		return false
 	}
-	f.store.View(func() { f.edit(id, func(now *Node) { now.contested = node.Link }) })
+	f.store.View(func(*store.Tx) { f.edit(id, func(now *Node) { now.contested = node.Link }) })
 	return true
 }
 

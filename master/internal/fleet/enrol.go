@@ -24,7 +24,7 @@ const (
 
 // Admit reports whether the holder of a public key may be peer.
 func (f *Fleet) Admit(peer wire.Peer, public string) (admitted bool) {
-	f.store.View(func() {
+	f.store.View(func(*store.Tx) {
 		switch peer.Kind {
 		case wire.Stranger:
 			admitted = peer.Name == public
@@ -81,7 +81,7 @@ func (f *Fleet) Enrol(ctx context.Context, link *bus.Link, request *proto.EnrolR
 // pillarTopFor reads the top file only for a node that a token would let choose its ID.
 func (f *Fleet) pillarTopFor(ctx context.Context, public string, request *proto.EnrolRequest) pillarTop {
 	var token *proto.Token
-	f.store.View(func() {
+	f.store.View(func(*store.Tx) {
 		if f.byPublic[public].GetState() == proto.KeyState_KEY_STATE_WAITING { // or is not known
 			token, _ = f.usableToken(public, request) // enrol says why there is none
 		}

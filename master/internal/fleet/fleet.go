@@ -2,7 +2,7 @@
 // say of themselves, and whether they are connected.
 //
 // A method that takes a *store.Tx is called inside it. Any other takes the
-// store's lock itself, unless it says otherwise.
+// store's lock itself.
 package fleet
 
 import (
@@ -44,7 +44,7 @@ type Observer struct {
 	// Changed follows a new connection, its end, new grains and a new assignment.
 	Changed func(*store.Tx, *Node)
 	// Removed follows the deletion or rejection of an accepted key.
-	Removed func(tx *store.Tx, id string)
+	Removed func(_ *store.Tx, id string)
 }
 
 // Fleet is a store.Part.
@@ -98,7 +98,7 @@ func (f *Fleet) changed(tx *store.Tx, id string) {
 }
 
 // Apply implements store.Part.
-func (f *Fleet) Apply(record *proto.Record, _ store.Ref) {
+func (f *Fleet) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	switch kind := record.Kind.(type) {
 	case *proto.Record_Key:
 		f.setKey(kind.Key.Id, kind.Key)
@@ -187,7 +187,7 @@ func (f *Fleet) edit(id string, change func(*Node)) {
 }
 
 // Checkpoint implements store.Part.
-func (f *Fleet) Checkpoint(emit func(*proto.Record)) uint64 {
+func (f *Fleet) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	oldestToken := time.Now().UnixMilli()
 	maps.DeleteFunc(f.tokens, func(_ string, token *proto.Token) bool { return forgettable(token) })
 	for _, token := range f.tokens {
@@ -216,11 +216,11 @@ func (f *Fleet) Checkpoint(emit func(*proto.Record)) uint64 {
 	return 0
 }
 
-// Node returns an accepted node, or nil. The store's lock must be held.
-func (f *Fleet) Node(id string) *Node { return f.nodes[id] }
+// Node returns an accepted node, or nil.
+func (f *Fleet) Node(_ *store.Tx, id string) *Node { return f.nodes[id] }
 
-// Nodes returns the accepted nodes, sorted by ID. The store's lock must be held.
-func (f *Fleet) Nodes() []*Node {
+// Nodes returns the accepted nodes, sorted by ID.
+func (f *Fleet) Nodes(*store.Tx) []*Node {
 	if f.ids == nil {
 		f.ids = slices.Sorted(maps.Keys(f.nodes))
 	}
@@ -233,11 +233,12 @@ func (f *Fleet) Nodes() []*Node {
 
 // Host returns the ID of the node that the master runs on, or "". Nodes that share
 // a machine ID are clones or containers, and then only the configuration can tell.
-// The store's lock must be held.
-func (f *Fleet) Host() string { return f.HostOf(f.config.HostNode, f.config.HostMachineID) }
+func (f *Fleet) Host(tx *store.Tx) string {
+	return f.HostOf(tx, f.config.HostNode, f.config.HostMachineID)
+}
 
 // HostOf is Host for any master, given its configured node and its machine ID.
-func (f *Fleet) HostOf(configured, machineID string) string {
+func (f *Fleet) HostOf(_ *store.Tx, configured, machineID string) string {
 	if configured != "" || machineID == "" {
 		return configured
 	}

@@ -53,7 +53,7 @@ func (f *Fleet) Accept(ctx context.Context, assignment *proto.Assignment) (*prot
 				return err
 			}
 		}
-		if err := f.assign(key, assignment); err != nil {
+		if err := f.assign(tx, key, assignment); err != nil {
 			return err
 		}
 		f.accept(tx, key)
@@ -210,7 +210,7 @@ func (f *Fleet) wakeWaiting() {
 }
 
 func (f *Fleet) reassign(tx *store.Tx, key *proto.Key, assignment *proto.Assignment) error {
-	if err := f.assign(key, assignment); err != nil {
+	if err := f.assign(tx, key, assignment); err != nil {
 		return err
 	}
 	f.recordKey(tx, "set", key)
@@ -218,12 +218,12 @@ func (f *Fleet) reassign(tx *store.Tx, key *proto.Key, assignment *proto.Assignm
 	return nil
 }
 
-func (f *Fleet) assign(key *proto.Key, assignment *proto.Assignment) error {
+func (f *Fleet) assign(tx *store.Tx, key *proto.Key, assignment *proto.Assignment) error {
 	if assignment.SetRoles {
 		key.Roles = unique(assignment.Roles)
 	}
 	key.Cluster = cmp.Or(assignment.Cluster, key.Cluster)
-	return cmp.Or(f.checkNewNames(key.Roles, key.Cluster), f.checkAssignment(key.Id, key.Roles, key.Cluster))
+	return cmp.Or(f.checkNewNames(tx, key.Roles, key.Cluster), f.checkAssignment(key.Id, key.Roles, key.Cluster))
 }
 
 func (f *Fleet) recordKey(tx *store.Tx, act string, key *proto.Key) {

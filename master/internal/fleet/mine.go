@@ -56,7 +56,7 @@ func (f *Fleet) MineSend(id, name string, data []byte) error {
 // MineGet returns what nodes have published under name, by ID.
 func (f *Fleet) MineGet(nodes []*Node, name string) (*value.Dict, error) {
 	encoded := make([][]byte, len(nodes))
-	f.store.View(func() {
+	f.store.View(func(*store.Tx) {
 		for i, node := range nodes {
 			encoded[i] = f.mine[node.ID()][name]
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"orch/internal/salt/target"
+	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -25,14 +26,14 @@ func (f *Fleet) checkAssignment(id string, roles []string, cluster string) error
 }
 
 // checkNewNames lets an odd name pass only if it is in use, as it may be from an earlier release.
-func (f *Fleet) checkNewNames(roles []string, cluster string) error {
+func (f *Fleet) checkNewNames(tx *store.Tx, roles []string, cluster string) error {
 	for _, role := range roles {
 		if err := target.ValidateNew("role", role); err != nil && !slices.Contains(f.roles(), role) {
 			return err
 		}
 	}
 	err := target.ValidateNew("cluster", cluster)
-	if err != nil && slices.ContainsFunc(f.Nodes(), func(node *Node) bool { return node.Key.Cluster == cluster }) {
+	if err != nil && slices.ContainsFunc(f.Nodes(tx), func(node *Node) bool { return node.Key.Cluster == cluster }) {
 		return nil
 	}
 	return err
@@ -112,7 +113,7 @@ func (f *Fleet) rulesName(word string) bool {
 
 // SelfNamed reports whether a bare word that equals a node's ID must not give it pillar.
 func (f *Fleet) SelfNamed(id string) (is bool) {
-	f.store.View(func() { is = f.keys[id].GetSelfNamed() })
+	f.store.View(func(*store.Tx) { is = f.keys[id].GetSelfNamed() })
 	return is || slices.Contains(f.config.Roles, id)
 }
 

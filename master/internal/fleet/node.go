@@ -105,7 +105,7 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 }
 
 // LastArrival is when a node last connected to this master process for the first time, by the store's clock.
-func (f *Fleet) LastArrival() time.Duration { return f.lastArrival }
+func (f *Fleet) LastArrival(*store.Tx) time.Duration { return f.lastArrival }
 
 // Left notes the end of a link.
 func (f *Fleet) Left(link *bus.Link) {

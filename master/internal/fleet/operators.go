@@ -49,7 +49,7 @@ func (f *Fleet) SetAdmin(public string) error {
 
 // Operator returns the operator who has a public key, also a revoked one, or nil. Nobody changes it.
 func (f *Fleet) Operator(public string) (operator *proto.Operator) {
-	f.store.View(func() { operator = f.operators[public] })
+	f.store.View(func(*store.Tx) { operator = f.operators[public] })
 	return operator
 }
 

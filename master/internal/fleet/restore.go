@@ -43,7 +43,7 @@ func (f *Fleet) ConfirmToken(name string) error {
 
 // RevokeAgain ends the enrolments and operators that Config.Revoked has been told of, and that a backup has brought back.
 func (f *Fleet) RevokeAgain(tx *store.Tx, revoked func(name string) bool) {
-	for _, node := range f.Nodes() {
+	for _, node := range f.Nodes(tx) {
 		if revoked(node.Key.Enrolment) || revoked(node.Key.PublicKey) {
 			f.deleteAgain(tx, node.Key)
 		}

@@ -192,7 +192,7 @@ func (s *scene) visit(l line) (any, error) {
 
 func (s *scene) clone(l line) (any, error) {
 	return nil, s.fleet.store.Update(func(tx *store.Tx) error {
-		s.fleet.recordClone(tx, s.fleet.Node(l[0]), &proto.Clone{Machine: l.option("machine")})
+		s.fleet.recordClone(tx, s.fleet.Node(tx, l[0]), &proto.Clone{Machine: l.option("machine")})
 		return nil
 	})
 }

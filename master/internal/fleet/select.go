@@ -10,6 +10,7 @@ import (
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
+	"orch/master/internal/store"
 )
 
 // Census is the fleet at one moment. It is used without the lock.
@@ -26,8 +27,8 @@ type PillarOf func(*Node) (*value.Dict, error)
 
 // Census returns the fleet as it is now.
 func (f *Fleet) Census() (census Census) {
-	f.store.View(func() {
-		census = Census{Nodes: f.Nodes(), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions}
+	f.store.View(func(tx *store.Tx) {
+		census = Census{Nodes: f.Nodes(tx), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions}
 	})
 	return census
 }
@@ -56,12 +57,12 @@ func (f *Fleet) CheckExclusions(expr *target.Expr) error {
 	}
 	var roles []string
 	var nodes []*Node
-	f.store.View(func() {
+	f.store.View(func(tx *store.Tx) {
 		isID := func(name string) bool { return f.nodes[name] != nil || f.former[name] != nil }
 		roles = f.roles()
 		words = slices.DeleteFunc(words, func(word string) bool { return isID(word) || slices.Contains(roles, word) })
 		if ids = slices.DeleteFunc(ids, isID); len(words)+len(ids) > 0 {
-			nodes = f.Nodes()
+			nodes = f.Nodes(tx)
 		}
 	})
 	var known []string

@@ -51,7 +51,7 @@ func (f *Fleet) CreateToken(operator string, request *proto.TokenCreateRequest) 
 		Node: request.Node, MaxUses: request.MaxUses, CreatedMs: now, ExpiresMs: now + request.TtlMs, Operator: operator,
 	}
 	err := f.store.Update(func(tx *store.Tx) error {
-		err := cmp.Or(f.checkNewNames(token.Roles, token.Cluster), f.checkAssignment(token.Node, token.Roles, token.Cluster))
+		err := cmp.Or(f.checkNewNames(tx, token.Roles, token.Cluster), f.checkAssignment(token.Node, token.Roles, token.Cluster))
 		if err != nil || f.tokens[token.Hash] != nil {
 			return err
 		}

@@ -41,9 +41,9 @@ func (b *Board) Tick() {
 			for t := range j.active {
 				if t.provisional != nil && now-t.heardAt > silence {
 					b.settle(tx, t, t.provisional)
-				} else if reason := b.overdue(t, now); reason != "" {
+				} else if reason := b.overdue(tx, t, now); reason != "" {
 					b.giveUp(tx, t, reason)
-				} else if !t.answered && b.mayBeLost(t, now) {
+				} else if !t.answered && b.mayBeLost(tx, t, now) {
 					b.order(tx, t)
 				}
 			}
@@ -52,14 +52,14 @@ func (b *Board) Tick() {
 }
 
 // mayBeLost reports whether an offer should be sent again. A narrow link must not fill up with copies of it.
-func (b *Board) mayBeLost(t *task, now time.Duration) bool {
+func (b *Board) mayBeLost(tx *store.Tx, t *task, now time.Duration) bool {
 	waited := now - max(t.sentAt, t.job.lastAnswer)
 	if now-t.sentAt >= resendAnyway {
 		return true
 	} else if waited < resendAfter {
 		return false
 	}
-	node := b.fleet.Node(t.node)
+	node := b.fleet.Node(tx, t.node)
 	return node.Connected() && waited >= resendAfter+2*node.Link.RoundTrip() && node.Link.Silence() >= resendAfter/2
 }
 
@@ -73,8 +73,8 @@ func (b *Board) leeway(node *fleet.Node) time.Duration {
 }
 
 // overdue says why the master should stop waiting for a task, or returns "".
-func (b *Board) overdue(t *task, now time.Duration) string {
-	j, node := t.job, b.fleet.Node(t.node)
+func (b *Board) overdue(tx *store.Tx, t *task, now time.Duration) string {
+	j, node := t.job, b.fleet.Node(tx, t.node)
 	timeout, patience := time.Duration(j.spec.TimeoutMs)*time.Millisecond, time.Duration(j.spec.PatienceMs)*time.Millisecond
 	switch {
 	case node == nil:
@@ -102,7 +102,7 @@ func (b *Board) overdue(t *task, now time.Duration) string {
 			return fmt.Sprintf("no answer within %s", max(patience, limit.Truncate(time.Second/2)))
 		}
 	case node.Session == "" && (now < b.clock.Grace() || j.recovered && now < recoveryGrace):
-	case node.Session == "" && now < min(b.fleet.LastArrival()+arrivalGap, longestReturn):
+	case node.Session == "" && now < min(b.fleet.LastArrival(tx)+arrivalGap, longestReturn):
 	case node.Link == nil && now-node.LeftAt >= patience-DefaultPatience/2:
 		return "its minion is not connected"
 	}

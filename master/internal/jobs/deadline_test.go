@@ -31,7 +31,7 @@ func TestANodeIsWaitedForWhileItsFleetIsStillComingBack(t *testing.T) {
 			defer cancel()
 			m.clock.Run(ctx)
 		})
-		m.store.View(func() { verdict = m.overdue(m.task(job, "late"), m.clock.Now()) })
+		m.store.View(func(tx *store.Tx) { verdict = m.overdue(tx, m.task(job, "late"), m.clock.Now()) })
 		return verdict
 	}
 	arrive := func() {

@@ -42,7 +42,7 @@ func (j *job) stopped() bool {
 
 // order tells a node, if it is there, to take a job or to drop a killed one.
 func (b *Board) order(tx *store.Tx, t *task) {
-	node := b.fleet.Node(t.node)
+	node := b.fleet.Node(tx, t.node)
 	if node == nil || !node.Connected() {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 // in one goes to no further node unless the operator says so.
 
 // Hold says whether a run's open jobs wait for Release. It is called while the log is applied.
-func (b *Board) Hold(run string, held bool) {
+func (b *Board) Hold(_ *store.Tx, run string, held bool) {
 	if b.held[run] = held; !held {
 		delete(b.held, run)
 	}

@@ -1,7 +1,7 @@
 // Package jobs takes each job to its nodes, and sees that every one ends with a status.
 //
 // A method that takes a *store.Tx is called inside it. Any other takes the
-// store's lock itself, unless it says otherwise.
+// store's lock itself.
 package jobs
 
 import (
@@ -100,7 +100,7 @@ func (b *Board) Observe(observer func(*store.Tx, *proto.Job, *proto.Outcome)) {
 }
 
 // Apply implements store.Part.
-func (b *Board) Apply(record *proto.Record, at store.Ref) {
+func (b *Board) Apply(_ *store.Tx, record *proto.Record, at store.Ref) {
 	switch kind := record.Kind.(type) {
 	case *proto.Record_Job:
 		b.add(kind.Job)
@@ -199,7 +199,7 @@ func (b *Board) ForgetOld(tx *store.Tx) {
 }
 
 // Checkpoint implements store.Part.
-func (b *Board) Checkpoint(emit func(*proto.Record)) (oldest uint64) {
+func (b *Board) Checkpoint(_ *store.Tx, emit func(*proto.Record)) (oldest uint64) {
 	for _, j := range b.history {
 		saved := &proto.JobCheckpoint{Job: j.spec, Killed: j.killed}
 		for _, t := range j.ended {
@@ -231,8 +231,8 @@ func (b *Board) restore(saved *proto.JobCheckpoint) {
 	}
 }
 
-// Snapshots returns those that unfinished jobs hold. The store's lock must be held.
-func (b *Board) Snapshots() []string {
+// Snapshots returns those that unfinished jobs hold.
+func (b *Board) Snapshots(*store.Tx) []string {
 	var held []string
 	for _, j := range b.open {
 		if j.spec.Snapshot != "" {

@@ -6,6 +6,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/value"
+	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -26,8 +27,8 @@ func isHighstate(call *proto.Call) (is, test bool) {
 	return true, call.Function == "state.test" || value.Truthy(keywords.At("test"))
 }
 
-// Spec returns a job that is kept, or nil. Nobody changes it. The store's lock must be held.
-func (b *Board) Spec(id string) *proto.Job {
+// Spec returns a job that is kept, or nil. Nobody changes it.
+func (b *Board) Spec(_ *store.Tx, id string) *proto.Job {
 	if j := b.jobs[id]; j != nil {
 		return j.spec
 	}
@@ -36,7 +37,7 @@ func (b *Board) Spec(id string) *proto.Job {
 
 // IsOpen reports whether a job has nodes that are not done with it.
 func (b *Board) IsOpen(id string) (open bool) {
-	b.store.View(func() { open = b.open[id] != nil })
+	b.store.View(func(*store.Tx) { open = b.open[id] != nil })
 	return open
 }
 
@@ -44,7 +45,7 @@ func (b *Board) IsOpen(id string) (open bool) {
 func (b *Board) Arguments(id string) *value.List {
 	var spec *proto.Job
 	var call proto.Call
-	if b.store.View(func() { spec = b.Spec(id) }); spec == nil || spec.Sealed {
+	if b.store.View(func(tx *store.Tx) { spec = b.Spec(tx, id) }); spec == nil || spec.Sealed {
 		return value.NewList()
 	} else if plain, err := b.sealer.Unseal(spec.SealedCall); err != nil || protobuf.Unmarshal(plain, &call) != nil {
 		return value.NewList()

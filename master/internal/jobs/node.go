@@ -85,8 +85,8 @@ func (b *Board) Heartbeat(tx *store.Tx, node *fleet.Node, beat *proto.Heartbeat)
 	}
 }
 
-// MayStillRun reports whether the master has given up on a job that a node may yet finish. The store's lock must be held.
-func (b *Board) MayStillRun(id string, node *fleet.Node) bool {
+// MayStillRun reports whether the master has given up on a job that a node may yet finish.
+func (b *Board) MayStillRun(_ *store.Tx, id string, node *fleet.Node) bool {
 	t := b.task(id, node.ID())
 	return t != nil && t.abandoned() && (!node.Connected() || b.clock.Now()-t.heardAt < silence)
 }

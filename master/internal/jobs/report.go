@@ -94,7 +94,7 @@ func (b *Board) Outcome(ctx context.Context, id, node string) (*proto.Outcome, e
 
 func (b *Board) awaitNews(ctx context.Context, request *proto.JobWaitRequest) {
 	var news chan struct{}
-	b.store.View(func() {
+	b.store.View(func(*store.Tx) {
 		if j, err := b.find(request.Job); err == nil && !j.done() && len(j.ended) <= int(request.Cursor) {
 			if j.news == nil {
 				j.news = make(chan struct{})
@@ -194,7 +194,7 @@ func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
 // Find returns a job as it may be shown, without its nodes.
 func (b *Board) Find(id string) (found *proto.Job, err error) {
 	var j *job
-	if b.store.View(func() { j, err = b.find(id) }); err != nil {
+	if b.store.View(func(*store.Tx) { j, err = b.find(id) }); err != nil {
 		return nil, err
 	}
 	return shown(j.spec), nil

@@ -153,7 +153,7 @@ var ErrOthersKey = errors.New("another operator has used this idempotency key; c
 
 // StartedBy returns the job that an operator started with an idempotency key, or "".
 func (b *Board) StartedBy(operator, key string) (id string, err error) {
-	b.store.View(func() {
+	b.store.View(func(*store.Tx) {
 		if j := b.byKey[key]; j != nil && j.spec.Operator == operator {
 			id = j.spec.Id
 		} else if j != nil {

@@ -32,7 +32,7 @@ func NewRotation(ca *CA, st *store.Store, sealer *store.Sealer) *Rotation {
 func (r *Rotation) Start() error { return r.broken }
 
 // Apply implements store.Part.
-func (r *Rotation) Apply(record *proto.Record, _ store.Ref) {
+func (r *Rotation) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	if record.GetAuthority() == nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (r *Rotation) Apply(record *proto.Record, _ store.Ref) {
 }
 
 // Checkpoint implements store.Part.
-func (r *Rotation) Checkpoint(emit func(*proto.Record)) uint64 {
+func (r *Rotation) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	if r.stored != nil {
 		emit(wrap(r.stored))
 	}

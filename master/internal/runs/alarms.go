@@ -39,7 +39,7 @@ func (d *Driver) await(tx *store.Tx, a *alarm) {
 		d.awaiting[id] = map[*alarm]bool{}
 	}
 	d.alarms[a], d.awaiting[id][a] = true, true
-	if node := d.Fleet.Node(id); node != nil {
+	if node := d.Fleet.Node(tx, id); node != nil {
 		d.nodeChanged(tx, node)
 	}
 }

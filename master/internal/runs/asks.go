@@ -33,7 +33,7 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 	case *orchestrate.Resolve:
 		d.resolve(tx, r, ask.ID, what)
 	case *orchestrate.Render:
-		d.background(r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
+		d.background(tx, r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
 			rendered := &proto.RenderedPlan{}
 			if err != nil {
 				rendered.Error = err.Error()
@@ -45,7 +45,7 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 			}
 		})
 	case *orchestrate.Action:
-		d.act(r, ask.ID, what)
+		d.act(tx, r, ask.ID, what)
 	case *orchestrate.Operation:
 		d.operate(tx, r, ask.ID, what)
 	}
@@ -53,8 +53,8 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 
 // background does work without the lock, and then the transaction that it returns.
 // Work that the master's own end cut short is left to its next start.
-func (d *Driver) background(r *run, work func(context.Context, *setting, error) func(*store.Tx)) {
-	settingOf := d.settingOf(r)
+func (d *Driver) background(tx *store.Tx, r *run, work func(context.Context, *setting, error) func(*store.Tx)) {
+	settingOf := d.settingOf(tx, r)
 	go func() {
 		ctx, cancel := context.WithTimeout(d.lifetime, workTimeout)
 		defer cancel()
@@ -66,8 +66,8 @@ func (d *Driver) background(r *run, work func(context.Context, *setting, error) 
 }
 
 func (d *Driver) grainsOf(id string) (grains *value.Dict) {
-	d.Store.View(func() {
-		if node := d.Fleet.Node(id); node != nil {
+	d.Store.View(func(tx *store.Tx) {
+		if node := d.Fleet.Node(tx, id); node != nil {
 			grains = node.Grains
 		}
 	})
@@ -76,7 +76,7 @@ func (d *Driver) grainsOf(id string) (grains *value.Dict) {
 
 func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job) {
 	var nodes, taken []string
-	verdicts, isNew := map[string]*verdict{}, d.Jobs.Spec(id) == nil
+	verdicts, isNew := map[string]*verdict{}, d.Jobs.Spec(tx, id) == nil
 	for _, node := range job.Nodes {
 		holder := d.locks[node]
 		if job.Changes && holder != nil && holder != r {
@@ -118,7 +118,7 @@ func (d *Driver) resolve(tx *store.Tx, r *run, id string, ask *orchestrate.Resol
 	answer := func(tx *store.Tx, resolved *proto.ResolvedTarget) {
 		d.answer(tx, r, id, &proto.RunEntry{Fact: &proto.RunEntry_Resolved{Resolved: resolved}})
 	}
-	cluster, census := r.summary.Cluster, fleet.Census{Nodes: d.Fleet.Nodes()}
+	cluster, census := r.summary.Cluster, fleet.Census{Nodes: d.Fleet.Nodes(tx)}
 	var known []string
 	for _, node := range census.Nodes {
 		known = append(append(known, node.ID()), node.Key.Roles...)
@@ -129,7 +129,7 @@ func (d *Driver) resolve(tx *store.Tx, r *run, id string, ask *orchestrate.Resol
 		answer(tx, nodes.Resolve(ask))
 		return
 	}
-	d.background(r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
+	d.background(tx, r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
 		resolved := &proto.ResolvedTarget{}
 		if err != nil {
 			resolved.Error = err.Error()
@@ -147,8 +147,8 @@ func excludesOnly(expr *target.Expr, known []string) bool {
 }
 
 // act calls a runner, which only reads.
-func (d *Driver) act(r *run, id string, action *orchestrate.Action) {
-	d.background(r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
+func (d *Driver) act(tx *store.Tx, r *run, id string, action *orchestrate.Action) {
+	d.background(tx, r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
 		// Every job already sees the tree and the pillar as they are, so saltutil has nothing to sync.
 		var returned any = true
 		if err == nil && !strings.HasPrefix(action.Name, "saltutil.") {

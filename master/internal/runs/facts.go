@@ -53,7 +53,7 @@ func (d *Driver) commit(tx *store.Tx, f fact) {
 	if !taken {
 		return
 	}
-	d.nameEnrolments(output.Ledger, r)
+	d.nameEnrolments(tx, output.Ledger, r)
 	record := f.record
 	if record == nil {
 		record = &proto.RunRecord{}

@@ -10,17 +10,17 @@ import (
 // An ordinary pause lets the nodes in flight finish. But a run from a backup may have
 // finished them already, and would reboot them again; so it is held where it stands.
 
-func (d *Driver) holdRunning() {
+func (d *Driver) holdRunning(tx *store.Tx) {
 	for _, r := range d.active {
 		if r.summary.Status == proto.RunStatus_RUN_STATUS_RUNNING {
-			d.hold(r, true)
+			d.hold(tx, r, true)
 		}
 	}
 }
 
-func (d *Driver) hold(r *run, held bool) {
+func (d *Driver) hold(tx *store.Tx, r *run, held bool) {
 	r.held = held
-	d.Jobs.Hold(r.id, held)
+	d.Jobs.Hold(tx, r.id, held)
 }
 
 // pauseHeld lets a held run take the order to resume.

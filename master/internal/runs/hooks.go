@@ -28,8 +28,8 @@ func enter(tx *store.Tx, entries ...*proto.LedgerEntry) {
 }
 
 // doubtNodes follows a restore: hooks may have run on any node since the backup was taken.
-func (d *Driver) doubtNodes() {
-	for _, node := range d.Fleet.Nodes() {
+func (d *Driver) doubtNodes(tx *store.Tx) {
+	for _, node := range d.Fleet.Nodes(tx) {
 		d.ledger.Record(migration.Doubt(inLedger(node)))
 	}
 }
@@ -41,7 +41,7 @@ func (d *Driver) endDoubts(tx *store.Tx, started *proto.RunStarted) {
 	}
 	var notes []*proto.LedgerEntry
 	for _, due := range started.Preview.Due {
-		if node := d.Fleet.Node(due.Node); node != nil && d.ledger.Doubts(inLedger(node)) {
+		if node := d.Fleet.Node(tx, due.Node); node != nil && d.ledger.Doubts(inLedger(node)) {
 			notes = append(notes, migration.Trust(inLedger(node)))
 		}
 	}
@@ -83,7 +83,7 @@ func tell(tx *store.Tx, node *fleet.Node, hooks *proto.HookRecord) {
 // tellOfPlans has nodes keep the hooks that have run for them on the master.
 func (d *Driver) tellOfPlans(tx *store.Tx, entries []*proto.LedgerEntry) {
 	for _, entry := range entries {
-		node := d.Fleet.Node(entry.Node)
+		node := d.Fleet.Node(tx, entry.Node)
 		ranHere := entry.Status == proto.HookStatus_HOOK_STATUS_DONE && strings.HasPrefix(entry.Hook, migration.PlanPrefix)
 		if ranHere && node != nil && node.Key.Enrolment == entry.Enrolment {
 			tell(tx, node, migration.RecordOf(entry))
@@ -110,7 +110,7 @@ type verdict struct {
 
 // consultLedger returns why a job is not to go to a node, or nil.
 func (d *Driver) consultLedger(tx *store.Tx, r *run, job *orchestrate.Job, id string) *verdict {
-	node := d.Fleet.Node(id)
+	node := d.Fleet.Node(tx, id)
 	if node == nil {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (d *Driver) consultLedger(tx *store.Tx, r *run, job *orchestrate.Job, id st
 		return &verdict{status: proto.NodeStatus_NODE_STATUS_OK}
 	case isHook && d.keepers[id]:
 		// The job waits its turn there, and then the minion looks in its own record.
-	case d.Jobs.MayStillRun(entry.GetJob(), node):
+	case d.Jobs.MayStillRun(tx, entry.GetJob(), node):
 		return &verdict{proto.NodeStatus_NODE_STATUS_UNREACHABLE,
 			fmt.Sprintf("its earlier job may still be running; wait for that, or end it with: orchctl jobs kill %s", entry.Job)}
 	}

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"orch/internal/salt/value"
+	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"
 )
 
 // nameEnrolments enters the hooks of a replacement under the machines that they ran on, which the run's start could not know.
-func (d *Driver) nameEnrolments(entries []*proto.LedgerEntry, r *run) {
+func (d *Driver) nameEnrolments(tx *store.Tx, entries []*proto.LedgerEntry, r *run) {
 	for _, entry := range entries {
-		node := d.Fleet.Node(entry.Node)
+		node := d.Fleet.Node(tx, entry.Node)
 		if node != nil && r.machine.Started().Preview.Replacement.SlotOf(entry.Node) != nil {
 			entry.Enrolment = node.Key.Enrolment
 		}

@@ -32,7 +32,7 @@ type minions struct {
 
 func (m minions) Nodes() []orchestrate.Node {
 	var host string
-	m.driver.Store.View(func() { host = m.driver.Fleet.Host() })
+	m.driver.Store.View(func(tx *store.Tx) { host = m.driver.Fleet.Host(tx) })
 	return fleetOf(m.driver.Fleet.Census(), m.cluster, host, nil).Nodes
 }
 
@@ -86,7 +86,7 @@ func (m minions) await(ctx context.Context, spec jobs.Spec) (*proto.Outcome, err
 		return nil, step.ErrSilent
 	}
 	err := d.Store.Update(func(tx *store.Tx) (err error) {
-		if node := d.Fleet.Node(spec.Nodes[0]); node == nil || node.Key.Cluster != m.cluster {
+		if node := d.Fleet.Node(tx, spec.Nodes[0]); node == nil || node.Key.Cluster != m.cluster {
 			return fmt.Errorf("it is not a node of the cluster %s", m.cluster)
 		}
 		if spec.ID, err = d.Jobs.Start(tx, spec); err == nil {

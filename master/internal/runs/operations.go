@@ -57,7 +57,7 @@ func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate
 	if d.operations[id] = cancel; operation.Cancelled {
 		cancel(errAborted)
 	}
-	envOf := d.envOf(r, id, operation.Node)
+	envOf := d.envOf(tx, r, id, operation.Node)
 	work := func() {
 		defer cancel(nil)
 		d.awaitMinions(ctx)
@@ -69,9 +69,9 @@ func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate
 	tx.After(func() { go work() })
 }
 
-// envOf returns what gives an operation's environment without the lock. The store's lock must be held.
-func (d *Driver) envOf(r *run, id, node string) func() (*step.Env, error) {
-	settingOf, machine := d.settingOf(r), r.machine
+// envOf returns what gives an operation's environment without the lock.
+func (d *Driver) envOf(tx *store.Tx, r *run, id, node string) func() (*step.Env, error) {
+	settingOf, machine := d.settingOf(tx, r), r.machine
 	nodes := minions{cluster: r.summary.Cluster, run: r.id, operator: r.summary.Operator}
 	started, skipped := machine.Started(), machine.View(proto.RunWaitRequest_SUMMARY).Skipped
 	return func() (*step.Env, error) {
@@ -82,7 +82,7 @@ func (d *Driver) envOf(r *run, id, node string) func() (*step.Env, error) {
 		env := d.stepEnv(s, nodes)
 		env.Run, env.Skipped, env.Node, env.Test = started, skipped, node, started.Request.Test
 		env.Window = func() (window orchestrate.Window) {
-			d.Store.View(func() { window = machine.Window(id) })
+			d.Store.View(func(*store.Tx) { window = machine.Window(id) })
 			return window
 		}
 		env.Progress = func(line string) {

@@ -37,7 +37,7 @@ func (d *Driver) give(order *proto.RunOrder, entry *proto.RunEntry, last func(*r
 	d.warm(order.Run)
 	response := &proto.RunOrderResponse{TreeChanges: entry.GetResumed().GetTreeChanges()}
 	return response, d.Store.Update(func(tx *store.Tx) error {
-		r, err := d.find(order.Run)
+		r, err := d.find(tx, order.Run)
 		if err != nil {
 			return err
 		}
@@ -69,8 +69,8 @@ func standing(view *proto.RunView) string {
 // Resume goes on with a paused or failed run, on the tree as it now is.
 func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOrder) (*proto.RunOrderResponse, error) {
 	var cluster string
-	d.Store.View(func() {
-		if r, err := d.find(order.Run); err == nil {
+	d.Store.View(func(tx *store.Tx) {
+		if r, err := d.find(tx, order.Run); err == nil {
 			cluster = r.summary.Cluster
 		}
 	})
@@ -84,8 +84,8 @@ func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOr
 		previous string
 		skipped  []string
 	)
-	err := d.Store.Update(func(*store.Tx) error {
-		r, err := d.find(order.Run)
+	err := d.Store.Update(func(tx *store.Tx) error {
+		r, err := d.find(tx, order.Run)
 		if err != nil || d.byKey[order.IdempotencyKey] != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"orch/master/internal/fleet"
+	"orch/master/internal/store"
 	"orch/proto"
 )
 
@@ -14,9 +15,9 @@ type Permit func(limitedTo, reached []*fleet.Node) error
 func (d *Driver) LimitedTo(id string) ([]*fleet.Node, error) {
 	var ids map[string]bool
 	var err error
-	d.Store.View(func() {
+	d.Store.View(func(tx *store.Tx) {
 		var r *run
-		if r, err = d.find(id); err == nil {
+		if r, err = d.find(tx, id); err == nil {
 			ids = limitedTo(r.machine.Started())
 		}
 	})

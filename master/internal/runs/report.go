@@ -33,8 +33,8 @@ func (d *Driver) Wait(ctx context.Context, request *proto.RunWaitRequest) (*prot
 	for {
 		var progress *proto.RunProgress
 		var news <-chan struct{}
-		err := d.Store.Update(func(*store.Tx) error {
-			r, err := d.find(request.Run)
+		err := d.Store.Update(func(tx *store.Tx) error {
+			r, err := d.find(tx, request.Run)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,7 @@
 // what package orchestrate asks for.
 //
 // A method that takes a *store.Tx is called inside it. Any other takes the
-// store's lock itself, unless it says otherwise.
+// store's lock itself.
 package runs
 
 import (
@@ -48,8 +48,8 @@ type Config struct {
 	Extensions []step.Extension
 	// CutOff ends the connection of a node whose key is gone.
 	CutOff func(node string)
-	// OtherHosts returns the nodes that the other masters of a cluster run on. It is called with the store's lock held.
-	OtherHosts func() []string
+	// OtherHosts returns the nodes that the other masters of a cluster run on.
+	OtherHosts func(*store.Tx) []string
 	// Patience is how long a node may take to answer a job.
 	Patience time.Duration
 	Log      zerolog.Logger
@@ -117,10 +117,10 @@ func New(lifetime context.Context, config Config) *Driver {
 }
 
 // Apply implements store.Part.
-func (d *Driver) Apply(record *proto.Record, _ store.Ref) {
+func (d *Driver) Apply(tx *store.Tx, record *proto.Record, _ store.Ref) {
 	if record.GetRestored() {
-		d.holdRunning()
-		d.doubtNodes()
+		d.holdRunning(tx)
+		d.doubtNodes(tx)
 	}
 	change := record.GetRun()
 	for _, entry := range change.GetLedger() {
@@ -147,7 +147,7 @@ func (d *Driver) Apply(record *proto.Record, _ store.Ref) {
 		r.summary = change.Summary
 	}
 	if change.Held != nil || !r.isActive() {
-		d.hold(r, change.GetHeld())
+		d.hold(tx, r, change.GetHeld())
 	}
 	d.settleLocks(r, change.Locks)
 }
@@ -181,7 +181,7 @@ func (d *Driver) remove(r *run) {
 }
 
 // Checkpoint implements store.Part.
-func (d *Driver) Checkpoint(emit func(*proto.Record)) uint64 {
+func (d *Driver) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, r := range d.history {
 		// A node that an active run once changed may be another's by now.
 		locks := slices.DeleteFunc(slices.Collect(maps.Keys(r.locks)), func(node string) bool { return r.isActive() && d.locks[node] != r })
@@ -201,7 +201,7 @@ func (d *Driver) Recover(tx *store.Tx) {
 		if !r.isActive() {
 			continue
 		}
-		if err := d.load(r); err != nil {
+		if err := d.load(tx, r); err != nil {
 			d.Log.Error().Err(err).Str("run", r.id).Msg("the run cannot be taken up again, and has failed")
 			summary := protobuf.CloneOf(r.summary)
 			summary.Status, summary.EndedMs = proto.RunStatus_RUN_STATUS_FAILED, time.Now().UnixMilli()
@@ -220,8 +220,8 @@ func (d *Driver) Recover(tx *store.Tx) {
 	}
 }
 
-// load replays a run's journal, unless that has been done. The store's lock must be held.
-func (d *Driver) load(r *run) (err error) {
+// load replays a run's journal, unless that has been done.
+func (d *Driver) load(_ *store.Tx, r *run) (err error) {
 	if r.machine == nil {
 		r.machine, err = d.replay(r.entries)
 	}
@@ -235,7 +235,7 @@ func (d *Driver) load(r *run) (err error) {
 func (d *Driver) warm(id string) {
 	var r *run
 	var entries [][]byte
-	d.Store.View(func() {
+	d.Store.View(func(*store.Tx) {
 		if r = d.runs[strings.ToUpper(id)]; r != nil && r.machine == nil {
 			entries = r.entries
 		}
@@ -244,7 +244,7 @@ func (d *Driver) warm(id string) {
 		return
 	}
 	machine, _ := d.replay(entries) // load tries again, and reports why not
-	d.Store.View(func() {
+	d.Store.View(func(*store.Tx) {
 		if r.machine == nil && len(r.entries) == len(entries) {
 			r.machine = machine
 		}
@@ -265,13 +265,13 @@ func (d *Driver) replay(entries [][]byte) (*orchestrate.Run, error) {
 	return orchestrate.Replay(d.vocabulary, journal)
 }
 
-// find returns a run with its machine loaded. The store's lock must be held.
-func (d *Driver) find(id string) (*run, error) {
+// find returns a run with its machine loaded.
+func (d *Driver) find(tx *store.Tx, id string) (*run, error) {
 	r := d.runs[strings.ToUpper(id)]
 	if r == nil {
 		return nil, store.NotFound(fmt.Sprintf("there is no run %q; `orchctl runs list` shows those that are kept", id))
 	}
-	return r, d.load(r)
+	return r, d.load(tx, r)
 }
 
 // forgetOld drops the finished runs that are past retention, and the machines of the others.
@@ -302,8 +302,8 @@ func expired(history []*run, now time.Time) []*run {
 	return old
 }
 
-// Snapshots returns those that runs hold which may yet go on. The store's lock must be held.
-func (d *Driver) Snapshots() []string {
+// Snapshots returns those that runs hold which may yet go on.
+func (d *Driver) Snapshots(*store.Tx) []string {
 	var held []string
 	for _, r := range d.history {
 		if r.isActive() || r.summary.Status == proto.RunStatus_RUN_STATUS_FAILED {

@@ -101,7 +101,7 @@ func (s *scene) restart([]string) error {
 		cancel()
 		running.Wait()
 	}
-	c := Config{Clock: &store.Clock{}, Extensions: []step.Extension{balancing()}, CutOff: func(string) {}, OtherHosts: func() []string { return nil }}
+	c := Config{Clock: &store.Clock{}, Extensions: []step.Extension{balancing()}, CutOff: func(string) {}, OtherHosts: func(*store.Tx) []string { return nil }}
 	var err error
 	if c.Store, err = store.Open(ctx, s.conn); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"
+	"orch/master/internal/store"
 	"orch/orchestrate"
 	"orch/proto"
 )
@@ -83,8 +84,8 @@ func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, clu
 		secrets: slices.Concat(rendered.Secrets, request.GetSecrets()), reported: slices.Concat(rendered.Reported, request.GetReported())}, nil
 }
 
-// settingOf returns what gives a run's setting, once and without the lock. The store's lock must be held.
-func (d *Driver) settingOf(r *run) func() (*setting, error) {
+// settingOf returns what gives a run's setting, once and without the lock.
+func (d *Driver) settingOf(_ *store.Tx, r *run) func() (*setting, error) {
 	if r.setting == nil {
 		started, id := r.machine.Started(), r.machine.Snapshot()
 		r.setting = sync.OnceValues(func() (*setting, error) {
@@ -142,7 +143,7 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 		return nil, err
 	}
 	s, host := &survey{World: orchestrate.World{Snapshot: snapshot.ID, Tree: snapshot.States}}, ""
-	d.Store.View(func() { s.locks, s.Ledger, host = maps.Clone(d.locks), d.ledger.Clone(), d.Fleet.Host() })
+	d.Store.View(func(tx *store.Tx) { s.locks, s.Ledger, host = maps.Clone(d.locks), d.ledger.Clone(), d.Fleet.Host(tx) })
 	if s.setting, err = d.newSetting(ctx, snapshot, cluster, request, started); err != nil {
 		return nil, err
 	}
@@ -150,8 +151,8 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 	s.Fleet, s.Pillar = fleetOf(census, cluster, host, pillarOf), s.setting.pillar
 	s.EachPillar = eachPillar(census, pillarOf)
 	// Rebooting two masters at once could take the cluster's majority away.
-	d.Store.View(func() {
-		hosts := d.OtherHosts()
+	d.Store.View(func(tx *store.Tx) {
+		hosts := d.OtherHosts(tx)
 		for i, node := range s.Nodes {
 			s.Fleet.Nodes[i].HostsMaster = node.HostsMaster || slices.Contains(hosts, node.ID)
 		}

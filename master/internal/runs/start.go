@@ -103,13 +103,13 @@ func conflict(locks map[string]*run, nodes []string, own *run) error {
 func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunRequest, permits ...Permit) (response *proto.RunStartResponse, err error) {
 	cluster, _ := d.onlyCluster(request.Cluster) // prepare reports it
 	defer d.holdAdmission(cluster)()
-	err = d.Store.Update(func(*store.Tx) error {
+	err = d.Store.Update(func(tx *store.Tx) error {
 		known := d.byKey[request.IdempotencyKey]
 		if known == nil {
 			return nil
 		} else if known.summary.Operator != operator {
 			return jobs.ErrOthersKey
-		} else if err := d.load(known); err != nil {
+		} else if err := d.load(tx, known); err != nil {
 			return err
 		}
 		response = &proto.RunStartResponse{Run: known.id, Preview: known.machine.Started().Preview}

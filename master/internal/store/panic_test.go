@@ -25,7 +25,7 @@ func TestAPanicUnderTheLockEndsTheProcessWhateverWouldRecover(t *testing.T) {
 	ways := map[string]func(opened){
 		"Submit": func(st opened) { st.Submit(halfDone) },
 		"Update": func(st opened) { _ = st.Update(func(tx *Tx) error { halfDone(tx); return nil }) },
-		"View":   func(st opened) { st.View(func() { panic("a bug") }) },
+		"View":   func(st opened) { st.View(func(*Tx) { panic("a bug") }) },
 	}
 	if way, isCopy := ways[os.Getenv(panicInVariable)]; isCopy {
 		st := open(t, jetStreamIn(t, os.Getenv(panicDirVariable)))

@@ -7,11 +7,11 @@ import (
 	"orch/proto"
 )
 
-// First returns the lowest Ref.Sequence that can still be read. The lock must be held.
-func (s *Store) First() uint64 { return s.first }
+// First returns the lowest Ref.Sequence that can still be read.
+func (s *Store) First(*Tx) uint64 { return s.first }
 
-// Growth returns a count of bytes that rises with the log. The lock must be held.
-func (s *Store) Growth() uint64 { return s.growth }
+// Growth returns a count of bytes that rises with the log.
+func (s *Store) Growth(*Tx) uint64 { return s.growth }
 
 // Scan visits the records of the commits that start from first to last, until visit returns false.
 // It passes over checkpoints, and needs no lock.

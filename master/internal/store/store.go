@@ -38,10 +38,10 @@ const (
 type Part interface {
 	// Apply takes in a record, new or replayed, and ignores those of other parts.
 	// It may keep the record, which nobody changes afterwards.
-	Apply(record *proto.Record, at Ref)
+	Apply(tx *Tx, record *proto.Record, at Ref)
 	// Checkpoint emits records that rebuild the part from nothing. It returns the
 	// lowest Ref.Sequence that it may still Read, or 0.
-	Checkpoint(emit func(*proto.Record)) (oldest uint64)
+	Checkpoint(tx *Tx, emit func(*proto.Record)) (oldest uint64)
 }
 
 // Store orders transactions and commits them in groups.
@@ -59,6 +59,7 @@ type Store struct {
 	parts   []Part
 	open    commit   // what the next write holds
 	hooks   []func() // to run after it
+	reader  Tx       // for those who may not record
 	backlog int      // the cost of replaying from the last checkpoint
 	due     int      // the backlog at which the next one is written
 	growth  uint64   // the bytes that have been replayed or written
@@ -130,7 +131,7 @@ func (s *Store) replay(ctx context.Context) error {
 
 func (s *Store) apply(record *proto.Record, at Ref) {
 	for _, part := range s.parts {
-		part.Apply(record, at)
+		part.Apply(&s.reader, record, at)
 	}
 }
 
@@ -148,6 +149,8 @@ func (s *Store) account(c commit) {
 
 // Tx is a transaction: the lock is held, and all its records share one commit.
 // There is no rollback, so check first and record last.
+//
+// A method that needs the lock takes one. The one that View and a Part are given only reads: it has no store, so to record on it panics.
 type Tx struct{ store *Store }
 
 // Record applies a record to every part, and adds it to the commit.
@@ -199,11 +202,11 @@ func (s *Store) Preserve() error {
 }
 
 // View runs read with the lock held. What it sees may not be on disk yet.
-func (s *Store) View(read func()) {
+func (s *Store) View(read func(*Tx)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer exitOnPanic()
-	read()
+	read(&s.reader)
 }
 
 // exitOnPanic ends the process while the lock is still held, so that a state which is half changed
@@ -276,7 +279,7 @@ func (s *Store) flush(ctx context.Context) error {
 func (s *Store) checkpoint(c *commit) {
 	c.checkpoint, c.keepFrom = true, c.sequence
 	for _, part := range s.parts {
-		if oldest := part.Checkpoint(func(record *proto.Record) { c.add(record) }); oldest > 0 {
+		if oldest := part.Checkpoint(&s.reader, func(record *proto.Record) { c.add(record) }); oldest > 0 {
 			c.keepFrom = min(c.keepFrom, oldest)
 		}
 	}

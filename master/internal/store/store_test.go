@@ -30,13 +30,13 @@ func note(name, text string) *proto.Record {
 	return &proto.Record{Kind: &proto.Record_Mine{Mine: &proto.MineEntry{Name: name, Data: []byte(text)}}}
 }
 
-func (n *notes) Apply(record *proto.Record, at Ref) {
+func (n *notes) Apply(_ *Tx, record *proto.Record, at Ref) {
 	if entry := record.GetMine(); entry != nil {
 		n.texts[entry.Name], n.refs[entry.Name] = string(entry.Data), at
 	}
 }
 
-func (n *notes) Checkpoint(emit func(*proto.Record)) uint64 {
+func (n *notes) Checkpoint(_ *Tx, emit func(*proto.Record)) uint64 {
 	for name, text := range n.texts {
 		emit(note(name, text))
 	}

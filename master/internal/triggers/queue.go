@@ -85,7 +85,7 @@ func (t *Triggers) eventSeen(tx *store.Tx, event events.Event) {
 			Rule: place.rule, Node: place.node, Key: key, Tag: event.Tag, TimeMs: event.Time.UnixMilli(), Data: data,
 		}}})
 		// It need not wait for the disk, since whatever it starts comes later in the log.
-		t.wake(t.queues[place])
+		t.wake(tx, t.queues[place])
 	}
 }
 
@@ -109,8 +109,8 @@ func nodeOf(event events.Event) string {
 	return ""
 }
 
-// wake sees that a queue has a worker. The store's lock must be held.
-func (t *Triggers) wake(q *queue) {
+// wake sees that a queue has a worker.
+func (t *Triggers) wake(_ *store.Tx, q *queue) {
 	if ctx := t.lifetime; ctx != nil && !q.working && len(q.reactions) > 0 {
 		q.working = true
 		t.working.Go(func() { t.work(ctx, q) })
@@ -120,7 +120,7 @@ func (t *Triggers) wake(q *queue) {
 func (t *Triggers) work(ctx context.Context, q *queue) {
 	for ctx.Err() == nil {
 		var next *proto.Reaction
-		t.Store.View(func() {
+		t.Store.View(func(*store.Tx) {
 			if q.working = len(q.reactions) > 0; q.working {
 				next = q.reactions[0]
 			}
@@ -145,7 +145,7 @@ func (t *Triggers) take(ctx context.Context, q *queue, reaction *proto.Reaction)
 		return false
 	} else if at < 0 {
 		// Deleting a rule is how an operator ends a storm.
-		t.Store.View(func() { t.dropped++ })
+		t.Store.View(func(*store.Tx) { t.dropped++ })
 		return true
 	}
 	rule := e.Rules[at]

@@ -194,7 +194,7 @@ func firstLine(err error) string {
 }
 
 // Apply implements store.Part.
-func (t *Triggers) Apply(record *proto.Record, _ store.Ref) {
+func (t *Triggers) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	switch kind := record.Kind.(type) {
 	case *proto.Record_Reaction:
 		t.applyReaction(kind.Reaction)
@@ -213,7 +213,7 @@ func (t *Triggers) Apply(record *proto.Record, _ store.Ref) {
 }
 
 // Checkpoint implements store.Part.
-func (t *Triggers) Checkpoint(emit func(*proto.Record)) uint64 {
+func (t *Triggers) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, q := range t.queues {
 		for _, reaction := range q.reactions {
 			emit(&proto.Record{Kind: &proto.Record_Reaction{Reaction: reaction}})
@@ -227,10 +227,10 @@ func (t *Triggers) Checkpoint(emit func(*proto.Record)) uint64 {
 
 // Run acts until ctx ends.
 func (t *Triggers) Run(ctx context.Context, act Act) {
-	t.Store.View(func() {
+	t.Store.View(func(tx *store.Tx) {
 		t.act, t.lifetime = act, ctx
 		for _, q := range t.queues {
-			t.wake(q)
+			t.wake(tx, q)
 		}
 	})
 	for reported := t.current.Load(); ctx.Err() == nil; idle.Pause(ctx, tickInterval) {
@@ -243,7 +243,7 @@ func (t *Triggers) Run(ctx context.Context, act Act) {
 			t.tendSchedules(ctx, tx, time.Now())
 		})
 	}
-	t.Store.View(func() { t.lifetime = nil })
+	t.Store.View(func(*store.Tx) { t.lifetime = nil })
 	t.working.Wait()
 }
 

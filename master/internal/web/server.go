@@ -18,6 +18,7 @@ import (
 
 	"orch/master/internal/access"
 	"orch/master/internal/api"
+	"orch/master/internal/store"
 )
 
 const (
@@ -104,7 +105,7 @@ func Start(config Config) (*Server, error) {
 
 // Activate has the server answer from a until ctx ends.
 func (s *Server) Activate(ctx context.Context, a *api.API) {
-	a.Store.View(func() { a.Jobs.Observe(s.metrics.countResult) })
+	a.Store.View(func(*store.Tx) { a.Jobs.Observe(s.metrics.countResult) })
 	current := &term{a, ctx}
 	s.term.Store(current)
 	context.AfterFunc(ctx, func() { s.term.CompareAndSwap(current, nil) })

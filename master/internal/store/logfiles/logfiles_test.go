@@ -30,7 +30,7 @@ func note(name, text string) *proto.Record {
 	return &proto.Record{Kind: &proto.Record_Mine{Mine: &proto.MineEntry{Name: name, Data: []byte(text)}}}
 }
 
-func (n *notes) Apply(record *proto.Record, at store.Ref) {
+func (n *notes) Apply(_ *store.Tx, record *proto.Record, at store.Ref) {
 	if entry := record.GetMine(); entry != nil {
 		n.texts[entry.Name] = string(entry.Data)
 		if entry.Name == "pinned" && n.first == (store.Ref{}) {
@@ -39,7 +39,7 @@ func (n *notes) Apply(record *proto.Record, at store.Ref) {
 	}
 }
 
-func (n *notes) Checkpoint(emit func(*proto.Record)) uint64 {
+func (n *notes) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for name, text := range n.texts {
 		emit(note(name, text))
 	}

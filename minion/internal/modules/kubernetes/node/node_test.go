@@ -146,7 +146,9 @@ func TestAnOlderMinionComesToTheSameNode(t *testing.T) {
 }
 
 func TestTheMapAsksThisMinion(t *testing.T) {
-	own := function.Reads("kubelet.node", "", func(context.Context, *function.Env, describeArgs) (any, error) { return value.NewDict("name", "own"), nil })
+	own := function.Reads("kubelet.node", "", func(context.Context, *function.Env, describeArgs) (any, error) {
+		return value.NewDict("name", "own"), nil
+	})
 	assert.Equal(t, "{'name': 'own'}", outcome(t, envOf(t, nil, []function.Func{own})))
 }
 
