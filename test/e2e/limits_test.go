@@ -29,12 +29,13 @@ func TestWhatANodeSendsPastALimitIsRefusedByName(t *testing.T) {
 
 func TestAFilePastALimitIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	f := harness.New(t, "-- states/image.iso --\n-- states/vast.sls --\n")
+	f := harness.New(t, "-- states/image.iso --\n-- states/vast.sls --\n-- states/image.sls --\n'@DIR@/image': {file.managed: [source: 'salt://image.iso']}\n")
 	f.Join("pool", "w1")
 	require.NoError(t, os.Truncate(f.Path("states/vast.sls"), 64<<20+1))
 	assert.Contains(t, f.Ctl("apply", "w1", "vast").Exits(1).Stdout, "vast.sls is larger than the limit of 64 MiB")
 	require.NoError(t, os.Truncate(f.Path("states/image.iso"), 16<<30+1))
-	assert.Contains(t, f.Ctl("apply", "w1").Exits(2).Stderr, "image.iso is larger than the limit of 16 GiB")
+	assert.Contains(t, f.Ctl("apply", "w1", "image").Exits(1).Stdout, "image.iso is larger than the limit of 16 GiB")
+	assert.NoFileExists(t, f.Path("image"))
 }
 
 func TestNoEscapeSequenceOfANodeReachesTheTerminal(t *testing.T) {

@@ -59,7 +59,8 @@ func filesHolding(t *testing.T, dir, text string) (found []string) {
 
 func TestApplyPredictsChangesAndThenHasNothingToDo(t *testing.T) {
 	t.Parallel()
-	f := harness.New(t, webTree)
+	// A file that holds a secret has no diff.
+	f := harness.New(t, strings.Replace(webTree, "!secret ", "", 1))
 	f.Join("pool", "w1")
 
 	f.Ctl("apply", "w1", "--test").Exits(0)
@@ -137,7 +138,7 @@ func TestARepeatedRunFetchesNothing(t *testing.T) {
 	f := harness.New(t, webTree)
 	f.Join("pool", "w1")
 	f.Ctl("apply", "w1").Exits(0)
-	// With the master's copy gone, a fetch would fail.
+	// A fetch would have the master repair its copy.
 	copies := filesHolding(t, f.Path("master/snapshots"), "port {{ pillar.port }}")
 	require.Len(t, copies, 1)
 	require.NoError(t, os.WriteFile(copies[0], nil, 0o600))
@@ -145,9 +146,11 @@ func TestARepeatedRunFetchesNothing(t *testing.T) {
 	f.Minions["w1"].Kill()
 	f.Minions["w1"].Start()
 	f.Ctl("apply", "w1").Exits(0)
+	assert.Empty(t, filesHolding(t, f.Path("master/snapshots"), "port {{ pillar.port }}"))
 
 	f.Join("pool", "w2")
-	f.Ctl("apply", "w2").Exits(1)
+	f.Ctl("apply", "w2").Exits(0)
+	assert.Equal(t, copies, filesHolding(t, f.Path("master/snapshots"), "port {{ pillar.port }}"))
 }
 
 func TestThePillarTopFileMayNotTrustANodesOwnGrains(t *testing.T) {
