@@ -151,11 +151,12 @@ func (m *member) takeTurns(ctx context.Context) error {
 		if m.active.Swap(false) {
 			tries = 0
 		}
-		if ctx.Err() != nil {
-			break
-		} else if errors.Is(err, store.ErrNewer) {
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, store.ErrNewer):
 			return err
-		} else if errors.Is(err, store.ErrDamaged) {
+		case errors.Is(err, store.ErrDamaged):
 			m.noteDamage(err)
 			err = fmt.Errorf("%w. If no other master becomes active: %s", err, m.config.wayBack())
 		}

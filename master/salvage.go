@@ -63,11 +63,12 @@ func Salvage(ctx context.Context, dataDir, path string) (losses []string, err er
 func (c Config) replaceDamagedKeys(source backup.Source) (err error) {
 	for _, key := range keyFiles() {
 		damage := c.checkKey(key)
-		if damage == nil {
+		switch {
+		case damage == nil:
 			continue
-		} else if !isKeyDamaged(damage) {
+		case !isKeyDamaged(damage):
 			return damage
-		} else if key.ifNew == "" {
+		case key.ifNew == "":
 			return fmt.Errorf("%w, and nothing can be saved without it", damage)
 		}
 		if source.Replaced[key.name], err = key.create(); err != nil {

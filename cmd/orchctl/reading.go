@@ -53,7 +53,7 @@ func (c *ctl) watchTree(ctx context.Context, reading *atomic.Bool) {
 			if second, err = client.Open(c.contextFile); err != nil {
 				return
 			}
-			defer second.Close() //nolint:revive // it is opened once
+			defer second.Close()
 		}
 		progress, err := calls.TreeProgress.Ask(ctx, second.Call, &proto.Empty{})
 		if reading.Store(err == nil && progress.Name != ""); wire.IsRefusal(err) {

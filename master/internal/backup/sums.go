@@ -47,11 +47,12 @@ func WriteSums(dir string) error {
 func recordedSum(dir, name string) (string, error) {
 	path := filepath.Join(dir, Sums)
 	lines, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return "", nil
-	} else if err != nil {
+	case err != nil:
 		return "", err
-	} else if !sumsFormat.Match(lines) {
+	case !sumsFormat.Match(lines):
 		return "", fmt.Errorf("%s: %w", path, ErrSums)
 	}
 	for line := range strings.Lines(string(lines)) {
