@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -48,7 +49,7 @@ func startServer(options *server.Options, log zerolog.Logger) (*server.Server, <
 }
 
 func launch(started *server.Server, log zerolog.Logger) (failed <-chan error, err error) {
-	logger := serverLog{log: log, fatal: make(chan error, 1)}
+	logger := serverLog{log: log, fatal: make(chan error, 1), unwritable: &atomic.Bool{}}
 	started.SetLogger(logger, false, false)
 	started.Start()
 	if err := awaitReady(started, logger.fatal); err != nil {

@@ -2,8 +2,10 @@ package bus
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 )
@@ -13,6 +15,8 @@ import (
 type serverLog struct {
 	log   zerolog.Logger
 	fatal chan error
+	// unwritable is set once JetStream has stopped writing.
+	unwritable *atomic.Bool
 }
 
 func (l serverLog) Noticef(format string, args ...any) { l.Debugf(format, args...) }
@@ -35,10 +39,16 @@ func (l serverLog) Warnf(format string, args ...any) {
 	if says("cid:") || says("rid:") || says("TLS Handshake First") || says("Plaintext passwords") {
 		level = zerolog.DebugLevel
 	} else if stoppedWriting(text) {
+		l.unwritable.Store(true)
 		l.Fatalf("the log cannot be written (%s); fix its disk or make room there, and start the master again. Nothing that was acknowledged is lost", text)
 		return
 	}
 	l.log.WithLevel(level).Msg("nats: " + text)
+	// The caller would take the entry after the one that failed for a mismatch, and delete Raft's votes and entries while
+	// the master is stopping. It has no setting for that, so it ends here, as it does at other errors.
+	if l.unwritable.Load() && strings.HasPrefix(text, "Error applying stream entries") {
+		runtime.Goexit()
+	}
 }
 
 func (l serverLog) Fatalf(format string, args ...any) {
