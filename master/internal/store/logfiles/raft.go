@@ -174,14 +174,14 @@ type ballot struct {
 func (f *Files) readBallot(dir folder, earlier ballot) (b ballot, err error) {
 	path := filepath.Join(dir.path, "tav.idx")
 	file, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && earlier.Term == 0 {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && earlier.Term == 0:
 		return b, nil
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		return b, damaged(path, "it is missing")
-	} else if err != nil {
+	case err != nil:
 		return b, err
-	}
-	if len(file) != 8 && (len(file) != 8+idSize || !f.isMember(file[8:])) {
+	case len(file) != 8 && (len(file) != 8+idSize || !f.isMember(file[8:])):
 		return b, damaged(path, "it holds no term and vote")
 	}
 	b = ballot{littleEndian.Uint64(file), string(file[8:])}
