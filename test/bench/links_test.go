@@ -45,6 +45,9 @@ func BenchmarkShareOfTheLink(b *testing.B) {
 		roundTrip   time.Duration
 	}{{1, 64, 0}, {1, 64, 2 * time.Second}, {1, 1000, 2 * time.Second}, {12, 1000, 0}, {1, 10_000, 600 * time.Millisecond}} {
 		for _, way := range []string{"File", "Result"} {
+			if way == "Result" {
+				link.kbit = min(link.kbit, 3000) // or the output would pass a command's limit of 16 MiB
+			}
 			b.Run(fmt.Sprintf("%s/%dx%dkbit-%s", way, link.nodes, link.kbit, link.roundTrip), func(b *testing.B) {
 				f, _ := behind(b, link.nodes, link.kbit*1000, link.roundTrip, tree)
 				all, args := fmt.Sprint(link.nodes, " ok"), []string{"apply", "*", "blob"}

@@ -73,6 +73,8 @@ func introduce(watched *socket, peer Peer, key nkeys.KeyPair, trust *tls.Config)
 		nats.Name(peer.String()), nats.Nkey(public, key.Sign),
 		nats.NoReconnect(), nats.SkipHostLookup(), nats.Timeout(LongestDial),
 		nats.PingInterval(0), nats.FlusherTimeout(LongestDial),
+		// Parts that shared a TLS record would arrive all at once, which the pacer takes for a queue.
+		nats.WriteBufferSize(smallestPart),
 		nats.ClosedHandler(func(*nats.Conn) { end(nats.ErrConnectionClosed) }),
 		// Its default prints to stderr. Whatever it would report also fails a call.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
