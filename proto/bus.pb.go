@@ -81,6 +81,7 @@ type Packet struct {
 	Offset uint64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
 	Size   uint64 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
 	// In a request: the most of a body that its answer may hold. Unset is as much as fits.
+	// In a receipt: how much the sender may have on its way.
 	Limit uint32 `protobuf:"varint,7,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The answer to a part of a request that is not yet whole. Its offset is how much the master holds.
 	Receipt bool `protobuf:"varint,8,opt,name=receipt,proto3" json:"receipt,omitempty"`

@@ -17,7 +17,7 @@ const (
 	// Less garbage is not worth a collection.
 	garbageBytes = 64 << 20
 	// A large pillar or return makes much garbage in a moment. It is collected sooner when memory nears this,
-	// with an allowance for each connection's goroutines that leaves a large fleet its speed.
+	// or else an allowance for each connection's goroutines that leaves a large fleet its speed.
 	burstBytes, bytesPerGoroutine = 304 << 20, 128 << 10
 )
 
@@ -33,7 +33,7 @@ func paceCollections(ctx context.Context) {
 			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+heap)), 100), 200))
 		}
 		if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(max(burstBytes+bytesPerGoroutine*int64(runtime.NumGoroutine()), heap*3/2))
+			debug.SetMemoryLimit(max(burstBytes, bytesPerGoroutine*int64(runtime.NumGoroutine()), heap*3/2))
 		}
 	}
 }

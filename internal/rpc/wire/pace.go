@@ -39,6 +39,7 @@ type flow struct {
 	room chan struct{} // signalled when a part has arrived
 
 	inFlight    int64
+	granted     int64 // the window that the master allows, or 0
 	lastArrival time.Time
 	gauge
 }
@@ -83,10 +84,18 @@ func (p *pacer) sizes(f *flow) (part, window int64) {
 		nearWindow+2*rate*p.roundTrip.Seconds(),
 		first+windowGrowth*float64(f.arrived),
 		cmp.Or(f.ceiling, largestWindow),
+		float64(cmp.Or(f.granted, largestWindow)),
 		largestWindow,
 	))
 	part = max(min(int64(rate*p.slack().Seconds()/2), window/2, largestPart), smallestPart)
 	return part, max(window, 2*smallestPart)
+}
+
+// grant takes in the window that a receipt allows.
+func (p *pacer) grant(window int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.up.granted = window
 }
 
 // window returns how much of a flow may be on its way.

@@ -109,6 +109,7 @@ func (c *Conn) upload(ctx context.Context, method Method, body []byte) (answer *
 	}
 	t.take = func(packet *proto.Packet, _ int64) error {
 		if packet.Receipt {
+			c.pacer.grant(int64(packet.Limit))
 			// The last byte always goes, since that is what asks for the answer.
 			t.next = max(t.next, int64(min(packet.Offset, uint64(size-1))))
 		} else {

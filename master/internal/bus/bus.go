@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -72,7 +73,8 @@ type Bus struct {
 	stop    context.CancelFunc
 
 	greetings greetings
-	uploads   sync.Map // a *transfers by peer
+	uploads   sync.Map     // a *transfers by peer
+	coming    atomic.Int64 // of those, the requests that are open
 
 	mu        sync.RWMutex
 	links     map[wire.Peer]*Link

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"orch/internal/rpc/wire"
@@ -20,6 +21,8 @@ const (
 	// An operator's calls are handled side by side, so its parts may pass each other.
 	mostPartsAhead = 256
 	longestName    = 64
+	// Parts wait in memory until they are spooled, so all the requests that are coming share one window.
+	sharedWindow, leastWindow = 16 << 20, 32 << 10
 )
 
 // transfers holds a peer's requests that have partly come, or answers that have partly gone.
@@ -27,6 +30,8 @@ const (
 type transfers struct {
 	spool     *spool.Spool
 	allowance allowance
+	// coming counts the requests of all peers that have partly come. It is nil for answers.
+	coming *atomic.Int64
 
 	mu   sync.Mutex
 	open []*transfer // by when they last moved
@@ -69,7 +74,8 @@ func (t *transfers) gather(part *proto.Packet) (receipt *proto.Packet, whole *tr
 		return nil, current, nil
 	}
 	t.put(current)
-	return &proto.Packet{Receipt: true, Offset: uint64(current.held)}, nil, nil
+	window := max(sharedWindow/t.coming.Load(), leastWindow)
+	return &proto.Packet{Receipt: true, Offset: uint64(current.held), Limit: uint32(window)}, nil, nil
 }
 
 func (t *transfer) add(part *proto.Packet) error {
@@ -155,6 +161,7 @@ func (t *transfers) take(id string) *transfer {
 	found := t.open[at]
 	t.open = slices.Delete(t.open, at, at+1)
 	found.expiry.Stop()
+	t.count(-1)
 	return found
 }
 
@@ -168,7 +175,14 @@ func (t *transfers) put(newest *transfer) {
 		t.take(t.open[0].id).body.Close()
 	}
 	t.open = append(t.open, newest)
+	t.count(1)
 	newest.expiry = time.AfterFunc(transferLifetime, func() { t.drop(newest.id) })
+}
+
+func (t *transfers) count(change int64) {
+	if t.coming != nil {
+		t.coming.Add(change)
+	}
 }
 
 func (t *transfers) drop(id string) {
@@ -189,7 +203,7 @@ func (t *transfers) dropAll() {
 
 // uploadsOf returns a peer's requests that have partly come, over this link or an earlier one.
 func (b *Bus) uploadsOf(peer wire.Peer) *transfers {
-	uploads, _ := b.uploads.LoadOrStore(peer, &transfers{spool: b.Spool, allowance: allowanceOf(peer.Kind)})
+	uploads, _ := b.uploads.LoadOrStore(peer, &transfers{spool: b.Spool, allowance: allowanceOf(peer.Kind), coming: &b.coming})
 	return uploads.(*transfers)
 }
 

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +13,7 @@ import (
 )
 
 func newTransfers(t *testing.T) *transfers {
-	open := &transfers{spool: spool.New(t.TempDir()), allowance: allowanceOf(wire.Node)}
+	open := &transfers{spool: spool.New(t.TempDir()), allowance: allowanceOf(wire.Node), coming: &atomic.Int64{}}
 	t.Cleanup(open.dropAll)
 	return open
 }
@@ -41,6 +42,20 @@ func TestThePartsOfARequestMayPassAndRepeatEachOther(t *testing.T) {
 	assert.EqualValues(t, len(body), receipt.Offset)
 	_, again := send(9, 10)
 	assert.Same(t, whole, again)
+}
+
+func TestRequestsThatAreComingShareOneWindow(t *testing.T) {
+	first, second := newTransfers(t), newTransfers(t)
+	second.coming = first.coming
+	window := func(uploads *transfers, offset uint64) uint32 {
+		receipt, _, err := uploads.gather(&proto.Packet{Transfer: "t", Body: []byte("x"), Offset: offset, Size: 10})
+		require.NoError(t, err)
+		return receipt.Limit
+	}
+	assert.EqualValues(t, sharedWindow, window(first, 0))
+	assert.EqualValues(t, sharedWindow/2, window(second, 0))
+	second.dropAll()
+	assert.EqualValues(t, sharedWindow, window(first, 1))
 }
 
 func TestAnAnswerIsKeptUntilItsPeerIsDoneWithIt(t *testing.T) {
