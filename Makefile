@@ -9,7 +9,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # The programs are static, and building them needs only Go.
 export CGO_ENABLED := 0
 
-.PHONY: build demo demo-up test test-race test-race-core test-cluster fuzz lint bench generate install clean help bin/demo
+.PHONY: build demo demo-up test test-race fuzz lint bench generate install clean help bin/demo
 
 build: ## Build the three programs into bin/
 	go build -o bin/ ./cmd/...
@@ -28,13 +28,6 @@ test: ## Run every test that needs no root
 
 test-race: ## The same with the race detector, in the programs too; needs a C compiler
 	CGO_ENABLED=1 go test -race -p 1 -timeout 60m ./...
-
-CORE := ./internal/rpc/... $(addprefix ./master/internal/,bus/... store/... fleet jobs runs content events) $(addprefix ./minion/internal/,uplink work cache journal engine)
-test-race-core: ## The race detector on the tests of the bus, the store, jobs and runs
-	CGO_ENABLED=1 go test -race $(CORE)
-
-test-cluster: ## Test a cluster of masters: elections, takeovers and repair
-	go test -tags chaos -count 1 -run '^TestCluster' ./test/e2e
 
 FUZZTIME ?= 20s
 # `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.
