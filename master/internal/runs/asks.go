@@ -58,10 +58,13 @@ func (d *Driver) background(tx *store.Tx, r *run, work func(context.Context, *se
 	go func() {
 		ctx, cancel := context.WithTimeout(d.lifetime, workTimeout)
 		defer cancel()
-		s, err := settingOf()
-		if then := work(ctx, s, err); d.lifetime.Err() == nil {
-			d.Store.Submit(then)
+		finish := func(s *setting, err error) {
+			if then := work(ctx, s, err); d.lifetime.Err() == nil {
+				d.Store.Submit(then)
+			}
 		}
+		defer d.survive(r.id, "the step", func(crash error) { finish(nil, crash) })
+		finish(settingOf())
 	}()
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strings"
 
 	"orch/internal/plan"
@@ -114,12 +113,7 @@ func (d *Driver) perform(ctx context.Context, envOf func() (*step.Env, error), o
 
 // do calls a step's function. A panic there fails that step alone.
 func (d *Driver) do(ctx context.Context, env *step.Env, operation *orchestrate.Operation) (_ step.Result, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			d.Log.Error().Str("run", env.Run.Run).Bytes("stack", debug.Stack()).Msgf("%s panicked", operation.Kind)
-			err = fmt.Errorf("%s crashed, which is a fault in orch: %v; the master's log says where", operation.Kind, cause)
-		}
-	}()
+	defer d.survive(env.Run.Run, operation.Kind, func(crash error) { err = crash })
 	if _, deletes := operation.Spec.(*plan.DeleteKey); deletes {
 		return deleteKey(env)
 	}

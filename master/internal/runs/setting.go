@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sourcegraph/conc"
+
 	"orch/internal/plan"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
@@ -180,7 +182,7 @@ func eachPillar(census fleet.Census, pillarOf fleet.PillarOf) func([]orchestrate
 			known[node.ID()] = node
 		}
 		faults := make([]error, len(nodes))
-		var working sync.WaitGroup
+		var working conc.WaitGroup
 		for first, workers := 0, runtime.GOMAXPROCS(0); first < workers; first++ {
 			working.Go(func() {
 				for i := first; i < len(nodes); i += workers {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/iter"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,16 +52,8 @@ func isExpendable(pod corev1.Pod) bool {
 // evict asks once for each pod that is not yet stopping to go, and names the first that may not.
 func (d *drainer) evict(ctx context.Context, pods []corev1.Pod) (obstacle, error) {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	answers := make([]error, len(pods))
-	var group errgroup.Group
-	group.SetLimit(evictionsAtOnce)
-	for i := range pods {
-		group.Go(func() error {
-			answers[i] = d.remove(ctx, &pods[i])
-			return nil
-		})
-	}
-	_ = group.Wait() // Each answer is looked at below.
+	evictions := iter.Mapper[corev1.Pod, error]{MaxGoroutines: evictionsAtOnce}
+	answers := evictions.Map(pods, func(pod *corev1.Pod) error { return d.remove(ctx, pod) })
 	var held []int
 	for i, answer := range answers {
 		if answer == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sourcegraph/conc/panics"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,10 +26,13 @@ type nodeWatch struct {
 	listed map[string]standing
 	// current ends once listed may be out of date.
 	current context.Context
+	// crash hands a panic of the watch to the step.
+	crash panics.Catcher
 }
 
 // obstacle returns what judge says of the Nodes, by name. Only a new list can end a wait, since a watch may lag.
 func (w *nodeWatch) obstacle(ctx context.Context, api typedcorev1.NodeInterface, judge func(map[string]standing) string) (string, error) {
+	w.crash.Repanic()
 	if w.current != nil && w.current.Err() == nil {
 		if found := judge(w.listed); found != "" {
 			return found, nil
@@ -48,7 +52,7 @@ func (w *nodeWatch) obstacle(ctx context.Context, api typedcorev1.NodeInterface,
 		w.listed, w.current = listed, current
 		go func() {
 			defer outdate()
-			awaitChange(current, api, list.ResourceVersion, listed)
+			w.crash.Try(func() { awaitChange(current, api, list.ResourceVersion, listed) })
 		}()
 	}
 	return found, nil

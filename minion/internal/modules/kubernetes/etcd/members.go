@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/sourcegraph/conc"
 
 	"orch/internal/kubernetes/quorum"
 	"orch/internal/salt/function"
@@ -79,7 +80,7 @@ func (g *gateway) health(ctx context.Context) (quorum.Report, error) {
 
 // askEach asks together the members that have no problem yet.
 func askEach(report quorum.Report, ask func(int, *quorum.Member) error) {
-	var asking sync.WaitGroup
+	var asking conc.WaitGroup
 	for i := range report {
 		asking.Go(func() {
 			if m := &report[i]; m.Problem == "" {
