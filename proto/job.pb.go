@@ -101,7 +101,12 @@ type Call struct {
 	// Texts among the arguments that a node has reported, and that must stay values.
 	Reported []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
 	// Set if it is a migration's hook, which the minion then runs only once.
-	Hook          *HookRun `protobuf:"bytes,30,opt,name=hook,proto3" json:"hook,omitempty"`
+	Hook *HookRun `protobuf:"bytes,30,opt,name=hook,proto3" json:"hook,omitempty"`
+	// A change is not made if the means to undo it cannot be kept.
+	Undoable bool `protobuf:"varint,40,opt,name=undoable,proto3" json:"undoable,omitempty"`
+	// How long the node has, after the job, to reach the master on a new connection, or else
+	// it undoes the job; 0 for no such timer. It implies undoable.
+	ConfirmMs     int64 `protobuf:"varint,41,opt,name=confirm_ms,json=confirmMs,proto3" json:"confirm_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +188,20 @@ func (x *Call) GetHook() *HookRun {
 		return x.Hook
 	}
 	return nil
+}
+
+func (x *Call) GetUndoable() bool {
+	if x != nil {
+		return x.Undoable
+	}
+	return false
+}
+
+func (x *Call) GetConfirmMs() int64 {
+	if x != nil {
+		return x.ConfirmMs
+	}
+	return 0
 }
 
 // Job is what the master stores before it sends anything.
@@ -468,7 +487,7 @@ var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/value.proto\"\xf2\x01\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
@@ -477,7 +496,10 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x06grains\x18\x05 \x01(\v2\x0e.orch.v1.ValueR\x06grains\x12\x1a\n" +
 	"\breported\x18\n" +
 	" \x03(\tR\breported\x12$\n" +
-	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\"\xef\x03\n" +
+	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\x12\x1a\n" +
+	"\bundoable\x18( \x01(\bR\bundoable\x12\x1d\n" +
+	"\n" +
+	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\xef\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +

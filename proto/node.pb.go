@@ -763,9 +763,11 @@ func (x *Heartbeat) GetRunning() []string {
 }
 
 type StartRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	Session       string                 `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Job     string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Session string                 `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	// The minion heeds a Call's undoable and confirm_ms.
+	KeepsUndo     bool `protobuf:"varint,40,opt,name=keeps_undo,json=keepsUndo,proto3" json:"keeps_undo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -812,6 +814,13 @@ func (x *StartRequest) GetSession() string {
 		return x.Session
 	}
 	return ""
+}
+
+func (x *StartRequest) GetKeepsUndo() bool {
+	if x != nil {
+		return x.KeepsUndo
+	}
+	return false
 }
 
 type StartResponse struct {
@@ -1930,10 +1939,12 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"=\n" +
 	"\tHeartbeat\x12\x16\n" +
 	"\x06queued\x18\x01 \x03(\tR\x06queued\x12\x18\n" +
-	"\arunning\x18\x02 \x03(\tR\arunning\":\n" +
+	"\arunning\x18\x02 \x03(\tR\arunning\"Y\n" +
 	"\fStartRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
-	"\asession\x18\x02 \x01(\tR\asession\"*\n" +
+	"\asession\x18\x02 \x01(\tR\asession\x12\x1d\n" +
+	"\n" +
+	"keeps_undo\x18( \x01(\bR\tkeepsUndo\"*\n" +
 	"\rStartResponse\x12\x19\n" +
 	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xba\x01\n" +
 	"\x06Result\x12\x10\n" +

@@ -76,6 +76,8 @@ func (b *Board) leeway(node *fleet.Node) time.Duration {
 func (b *Board) overdue(tx *store.Tx, t *task, now time.Duration) string {
 	j, node := t.job, b.fleet.Node(tx, t.node)
 	timeout, patience := time.Duration(j.spec.TimeoutMs)*time.Millisecond, time.Duration(j.spec.PatienceMs)*time.Millisecond
+	cutOff := b.confirmLeeway(t)
+	timeout += cutOff
 	switch {
 	case node == nil:
 		return "its key was deleted or rejected"
@@ -84,7 +86,7 @@ func (b *Board) overdue(tx *store.Tx, t *task, now time.Duration) string {
 	case now-t.since > timeout:
 		return fmt.Sprintf("no answer within %s", timeout)
 	case t.answered:
-		if limit := max(silence, 2*patience); now-t.heardAt > limit {
+		if limit := max(silence, 2*patience) + cutOff; now-t.heardAt > limit {
 			return fmt.Sprintf("it has been silent for %s", limit)
 		}
 	case node.Connected():

@@ -107,6 +107,10 @@ func (b *Board) GoAhead(tx *store.Tx, node *fleet.Node, request *proto.StartRequ
 		return false
 	}
 	b.hear(tx, t)
+	if why := b.unheeded(t, request); why != "" && !t.granted {
+		b.settle(tx, t, &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_FAILED, Comment: why})
+		return false
+	}
 	if !t.granted {
 		tx.Record(&proto.Record{Kind: &proto.Record_JobStarted{JobStarted: &proto.JobStarted{Job: request.Job, Node: t.node, Session: request.Session}}})
 	}
