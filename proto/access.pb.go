@@ -127,7 +127,9 @@ type Rule struct {
 	States    []string `protobuf:"bytes,3,rep,name=states,proto3" json:"states,omitempty"`
 	Plans     []string `protobuf:"bytes,4,rep,name=plans,proto3" json:"plans,omitempty"`
 	// The states and plans may be given pillar on the command line.
-	Overrides     bool `protobuf:"varint,5,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	Overrides bool `protobuf:"varint,5,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	// Globs of the environments that it holds in. With none, it holds in each node's usual one.
+	Envs          []string `protobuf:"bytes,95,rep,name=envs,proto3" json:"envs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Rule) GetOverrides() bool {
 		return x.Overrides
 	}
 	return false
+}
+
+func (x *Rule) GetEnvs() []string {
+	if x != nil {
+		return x.Envs
+	}
+	return nil
 }
 
 type OperatorList struct {
@@ -777,13 +786,14 @@ const file_proto_access_proto_rawDesc = "" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x1d\n" +
 	"\n" +
 	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\x12\x1c\n" +
-	"\tsuspended\x18\a \x01(\bR\tsuspended\"\x88\x01\n" +
+	"\tsuspended\x18\a \x01(\bR\tsuspended\"\x9c\x01\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
 	"\tfunctions\x18\x02 \x03(\tR\tfunctions\x12\x16\n" +
 	"\x06states\x18\x03 \x03(\tR\x06states\x12\x14\n" +
 	"\x05plans\x18\x04 \x03(\tR\x05plans\x12\x1c\n" +
-	"\toverrides\x18\x05 \x01(\bR\toverrides\"?\n" +
+	"\toverrides\x18\x05 \x01(\bR\toverrides\x12\x12\n" +
+	"\x04envs\x18_ \x03(\tR\x04envs\"?\n" +
 	"\fOperatorList\x12/\n" +
 	"\toperators\x18\x01 \x03(\v2\x11.orch.v1.OperatorR\toperators\"\xcb\x01\n" +
 	"\n" +

@@ -37,7 +37,8 @@ type Token struct {
 	// Who made it; empty if a plan did.
 	Operator string `protobuf:"bytes,9,opt,name=operator,proto3" json:"operator,omitempty"`
 	// It came from a backup, and admits nobody until an administrator confirms it.
-	Suspended     bool `protobuf:"varint,10,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended     bool   `protobuf:"varint,10,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Env           string `protobuf:"bytes,95,opt,name=env,proto3" json:"env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +143,13 @@ func (x *Token) GetSuspended() bool {
 	return false
 }
 
+func (x *Token) GetEnv() string {
+	if x != nil {
+		return x.Env
+	}
+	return ""
+}
+
 type TokenCreateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the caller, so that a repeated request makes no second token.
@@ -151,6 +159,7 @@ type TokenCreateRequest struct {
 	Node          string   `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	MaxUses       uint32   `protobuf:"varint,5,opt,name=max_uses,json=maxUses,proto3" json:"max_uses,omitempty"`
 	TtlMs         int64    `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	Env           string   `protobuf:"bytes,95,opt,name=env,proto3" json:"env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +234,13 @@ func (x *TokenCreateRequest) GetTtlMs() int64 {
 		return x.TtlMs
 	}
 	return 0
+}
+
+func (x *TokenCreateRequest) GetEnv() string {
+	if x != nil {
+		return x.Env
+	}
+	return ""
 }
 
 type TokenCreateResponse struct {
@@ -381,7 +397,9 @@ type Key struct {
 	// The other machines that have this key, and are kept out.
 	Clones []*Clone `protobuf:"bytes,11,rep,name=clones,proto3" json:"clones,omitempty"`
 	// Only in the answer to a deletion or rejection: the name of the token that was revoked with it.
-	RevokedToken  string `protobuf:"bytes,12,opt,name=revoked_token,json=revokedToken,proto3" json:"revoked_token,omitempty"`
+	RevokedToken string `protobuf:"bytes,12,opt,name=revoked_token,json=revokedToken,proto3" json:"revoked_token,omitempty"`
+	// The node's usual environment. Empty if it was given none, which is base.
+	Env           string `protobuf:"bytes,95,opt,name=env,proto3" json:"env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +518,13 @@ func (x *Key) GetRevokedToken() string {
 	return ""
 }
 
+func (x *Key) GetEnv() string {
+	if x != nil {
+		return x.Env
+	}
+	return ""
+}
+
 // Clone is a second machine with a node's key.
 type Clone struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -614,7 +639,8 @@ type Assignment struct {
 	Roles    []string               `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
 	Cluster  string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A reaction asks, so nobody has looked at the key.
-	Unattended    bool `protobuf:"varint,5,opt,name=unattended,proto3" json:"unattended,omitempty"`
+	Unattended    bool    `protobuf:"varint,5,opt,name=unattended,proto3" json:"unattended,omitempty"`
+	Env           *string `protobuf:"bytes,95,opt,name=env,proto3,oneof" json:"env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,6 +708,13 @@ func (x *Assignment) GetUnattended() bool {
 		return x.Unattended
 	}
 	return false
+}
+
+func (x *Assignment) GetEnv() string {
+	if x != nil && x.Env != nil {
+		return *x.Env
+	}
+	return ""
 }
 
 type NodesRequest struct {
@@ -870,7 +903,9 @@ type JobRequest struct {
 	// SLS names that the tree must have, or else nothing is started.
 	States []string `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
 	// How many nodes of a batch may fail before the rest are skipped: a count or a percentage. Empty for none.
-	MaxFailures   string `protobuf:"bytes,7,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
+	MaxFailures string `protobuf:"bytes,7,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
+	// If a git remote does not answer, take what was fetched last.
+	Stale         bool `protobuf:"varint,95,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -952,6 +987,13 @@ func (x *JobRequest) GetMaxFailures() string {
 		return x.MaxFailures
 	}
 	return ""
+}
+
+func (x *JobRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
 }
 
 // JobWaitRequest asks for outcomes in the order that they became final.
@@ -1479,7 +1521,7 @@ var File_proto_api_proto protoreflect.FileDescriptor
 
 const file_proto_api_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/api.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x11proto/value.proto\"\x86\x02\n" +
+	"\x0fproto/api.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x11proto/value.proto\"\x98\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x18\n" +
@@ -1493,20 +1535,22 @@ const file_proto_api_proto_rawDesc = "" +
 	"expires_ms\x18\b \x01(\x03R\texpiresMs\x12\x1a\n" +
 	"\boperator\x18\t \x01(\tR\boperator\x12\x1c\n" +
 	"\tsuspended\x18\n" +
-	" \x01(\bR\tsuspended\"\xa2\x01\n" +
+	" \x01(\bR\tsuspended\x12\x10\n" +
+	"\x03env\x18_ \x01(\tR\x03env\"\xb4\x01\n" +
 	"\x12TokenCreateRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x19\n" +
 	"\bmax_uses\x18\x05 \x01(\rR\amaxUses\x12\x15\n" +
-	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"+\n" +
+	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\x12\x10\n" +
+	"\x03env\x18_ \x01(\tR\x03env\"+\n" +
 	"\x13TokenCreateResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"3\n" +
 	"\tTokenList\x12&\n" +
 	"\x06tokens\x18\x01 \x03(\v2\x0e.orch.v1.TokenR\x06tokens\"\x1a\n" +
 	"\x04Name\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xe6\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xf8\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1523,13 +1567,14 @@ const file_proto_api_proto_rawDesc = "" +
 	"self_named\x18\n" +
 	" \x01(\bR\tselfNamed\x12&\n" +
 	"\x06clones\x18\v \x03(\v2\x0e.orch.v1.CloneR\x06clones\x12#\n" +
-	"\rrevoked_token\x18\f \x01(\tR\frevokedToken\"T\n" +
+	"\rrevoked_token\x18\f \x01(\tR\frevokedToken\x12\x10\n" +
+	"\x03env\x18_ \x01(\tR\x03env\"T\n" +
 	"\x05Clone\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x17\n" +
 	"\aseen_ms\x18\x03 \x01(\x03R\x06seenMs\"+\n" +
 	"\aKeyList\x12 \n" +
-	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"\x89\x01\n" +
+	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"\xa8\x01\n" +
 	"\n" +
 	"Assignment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
@@ -1538,7 +1583,9 @@ const file_proto_api_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12\x1e\n" +
 	"\n" +
 	"unattended\x18\x05 \x01(\bR\n" +
-	"unattended\"E\n" +
+	"unattended\x12\x15\n" +
+	"\x03env\x18_ \x01(\tH\x00R\x03env\x88\x01\x01B\x06\n" +
+	"\x04_env\"E\n" +
 	"\fNodesRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1d\n" +
 	"\n" +
@@ -1550,7 +1597,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\"M\n" +
 	"\bNodeList\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.orch.v1.NodeInfoR\x05nodes\x12\x18\n" +
-	"\aunknown\x18\x02 \x03(\tR\aunknown\"\xe0\x01\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\xf6\x01\n" +
 	"\n" +
 	"JobRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
@@ -1560,7 +1607,8 @@ const file_proto_api_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x16\n" +
 	"\x06states\x18\x06 \x03(\tR\x06states\x12!\n" +
-	"\fmax_failures\x18\a \x01(\tR\vmaxFailures\"b\n" +
+	"\fmax_failures\x18\a \x01(\tR\vmaxFailures\x12\x14\n" +
+	"\x05stale\x18_ \x01(\bR\x05stale\"b\n" +
 	"\x0eJobWaitRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12\x12\n" +
@@ -1671,6 +1719,7 @@ func file_proto_api_proto_init() {
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
 	file_proto_value_proto_init()
+	file_proto_api_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -234,7 +234,9 @@ type Job struct {
 	// It is such a highstate under test.
 	Test bool `protobuf:"varint,21,opt,name=test,proto3" json:"test,omitempty"`
 	// Once this many nodes have failed, those that have not had their turn are skipped; 0 for never.
-	StopAfter     uint32 `protobuf:"varint,30,opt,name=stop_after,json=stopAfter,proto3" json:"stop_after,omitempty"`
+	StopAfter uint32 `protobuf:"varint,30,opt,name=stop_after,json=stopAfter,proto3" json:"stop_after,omitempty"`
+	// One for each environment that its nodes are in. Empty where the master has only plain folders.
+	Trees         []*Pinned `protobuf:"bytes,95,rep,name=trees,proto3" json:"trees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +397,13 @@ func (x *Job) GetStopAfter() uint32 {
 	return 0
 }
 
+func (x *Job) GetTrees() []*Pinned {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
+}
+
 // Outcome is how a job stands on one node.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -487,7 +496,7 @@ var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
@@ -499,7 +508,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\x12\x1a\n" +
 	"\bundoable\x18( \x01(\bR\bundoable\x12\x1d\n" +
 	"\n" +
-	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\xef\x03\n" +
+	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\x96\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -524,7 +533,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"\thighstate\x18\x14 \x01(\bR\thighstate\x12\x12\n" +
 	"\x04test\x18\x15 \x01(\bR\x04test\x12\x1d\n" +
 	"\n" +
-	"stop_after\x18\x1e \x01(\rR\tstopAfter\"\xc3\x01\n" +
+	"stop_after\x18\x1e \x01(\rR\tstopAfter\x12%\n" +
+	"\x05trees\x18_ \x03(\v2\x0f.orch.v1.PinnedR\x05trees\"\xc3\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
@@ -566,19 +576,21 @@ var file_proto_job_proto_goTypes = []any{
 	(*Outcome)(nil), // 3: orch.v1.Outcome
 	(*Value)(nil),   // 4: orch.v1.Value
 	(*HookRun)(nil), // 5: orch.v1.HookRun
+	(*Pinned)(nil),  // 6: orch.v1.Pinned
 }
 var file_proto_job_proto_depIdxs = []int32{
 	4, // 0: orch.v1.Call.args:type_name -> orch.v1.Value
 	4, // 1: orch.v1.Call.kwargs:type_name -> orch.v1.Value
 	4, // 2: orch.v1.Call.grains:type_name -> orch.v1.Value
 	5, // 3: orch.v1.Call.hook:type_name -> orch.v1.HookRun
-	0, // 4: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
-	3, // 5: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 4: orch.v1.Job.trees:type_name -> orch.v1.Pinned
+	0, // 5: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
+	3, // 6: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_proto_job_proto_init() }
@@ -587,6 +599,7 @@ func file_proto_job_proto_init() {
 		return
 	}
 	file_proto_hooks_proto_init()
+	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -963,9 +963,11 @@ type ContextRequest struct {
 	ManifestHash string `protobuf:"bytes,2,opt,name=manifest_hash,json=manifestHash,proto3" json:"manifest_hash,omitempty"`
 	PillarHash   string `protobuf:"bytes,3,opt,name=pillar_hash,json=pillarHash,proto3" json:"pillar_hash,omitempty"`
 	// The minion knows what to do with a File that is pending.
-	TakesPending  bool `protobuf:"varint,10,opt,name=takes_pending,json=takesPending,proto3" json:"takes_pending,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TakesPending bool `protobuf:"varint,10,opt,name=takes_pending,json=takesPending,proto3" json:"takes_pending,omitempty"`
+	// The minion knows of other environments than base.
+	TakesEnvironment bool `protobuf:"varint,95,opt,name=takes_environment,json=takesEnvironment,proto3" json:"takes_environment,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ContextRequest) Reset() {
@@ -1026,6 +1028,13 @@ func (x *ContextRequest) GetTakesPending() bool {
 	return false
 }
 
+func (x *ContextRequest) GetTakesEnvironment() bool {
+	if x != nil {
+		return x.TakesEnvironment
+	}
+	return false
+}
+
 type ContextResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	ManifestHash string                 `protobuf:"bytes,1,opt,name=manifest_hash,json=manifestHash,proto3" json:"manifest_hash,omitempty"`
@@ -1034,6 +1043,7 @@ type ContextResponse struct {
 	PillarHash    string            `protobuf:"bytes,3,opt,name=pillar_hash,json=pillarHash,proto3" json:"pillar_hash,omitempty"`
 	Pillar        []byte            `protobuf:"bytes,4,opt,name=pillar,proto3" json:"pillar,omitempty"`
 	NodeGroups    map[string]string `protobuf:"bytes,5,rep,name=node_groups,json=nodeGroups,proto3" json:"node_groups,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Environment   *Environment      `protobuf:"bytes,95,opt,name=environment,proto3" json:"environment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1099,6 +1109,13 @@ func (x *ContextResponse) GetPillar() []byte {
 func (x *ContextResponse) GetNodeGroups() map[string]string {
 	if x != nil {
 		return x.NodeGroups
+	}
+	return nil
+}
+
+func (x *ContextResponse) GetEnvironment() *Environment {
+	if x != nil {
+		return x.Environment
 	}
 	return nil
 }
@@ -1892,7 +1909,7 @@ var File_proto_node_proto protoreflect.FileDescriptor
 
 const file_proto_node_proto_rawDesc = "" +
 	"\n" +
-	"\x10proto/node.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x0fproto/job.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
+	"\x10proto/node.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x0fproto/job.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
 	"\fEnrolRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x14\n" +
@@ -1954,14 +1971,15 @@ const file_proto_node_proto_rawDesc = "" +
 	"\vduration_ms\x18\x04 \x01(\x03R\n" +
 	"durationMs\x12 \n" +
 	"\vprovisional\x18\x05 \x01(\bR\vprovisional\x12\x16\n" +
-	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\x8d\x01\n" +
+	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\xba\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +
 	"\vpillar_hash\x18\x03 \x01(\tR\n" +
 	"pillarHash\x12#\n" +
 	"\rtakes_pending\x18\n" +
-	" \x01(\bR\ftakesPending\"\x95\x02\n" +
+	" \x01(\bR\ftakesPending\x12+\n" +
+	"\x11takes_environment\x18_ \x01(\bR\x10takesEnvironment\"\xcd\x02\n" +
 	"\x0fContextResponse\x12#\n" +
 	"\rmanifest_hash\x18\x01 \x01(\tR\fmanifestHash\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\fR\bmanifest\x12\x1f\n" +
@@ -1969,7 +1987,8 @@ const file_proto_node_proto_rawDesc = "" +
 	"pillarHash\x12\x16\n" +
 	"\x06pillar\x18\x04 \x01(\fR\x06pillar\x12I\n" +
 	"\vnode_groups\x18\x05 \x03(\v2(.orch.v1.ContextResponse.NodeGroupsEntryR\n" +
-	"nodeGroups\x1a=\n" +
+	"nodeGroups\x126\n" +
+	"\venvironment\x18_ \x01(\v2\x14.orch.v1.EnvironmentR\venvironment\x1a=\n" +
 	"\x0fNodeGroupsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
@@ -2083,7 +2102,8 @@ var file_proto_node_proto_goTypes = []any{
 	(*HookRecord)(nil),      // 28: orch.v1.HookRecord
 	(*Call)(nil),            // 29: orch.v1.Call
 	(NodeStatus)(0),         // 30: orch.v1.NodeStatus
-	(*Value)(nil),           // 31: orch.v1.Value
+	(*Environment)(nil),     // 31: orch.v1.Environment
+	(*Value)(nil),           // 32: orch.v1.Value
 }
 var file_proto_node_proto_depIdxs = []int32{
 	0,  // 0: orch.v1.EnrolResponse.state:type_name -> orch.v1.KeyState
@@ -2093,15 +2113,16 @@ var file_proto_node_proto_depIdxs = []int32{
 	29, // 4: orch.v1.Offer.call:type_name -> orch.v1.Call
 	30, // 5: orch.v1.Result.status:type_name -> orch.v1.NodeStatus
 	27, // 6: orch.v1.ContextResponse.node_groups:type_name -> orch.v1.ContextResponse.NodeGroupsEntry
-	31, // 7: orch.v1.Pillar.data:type_name -> orch.v1.Value
-	18, // 8: orch.v1.Manifest.files:type_name -> orch.v1.File
-	31, // 9: orch.v1.MineResponse.data:type_name -> orch.v1.Value
-	13, // 10: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	31, // 7: orch.v1.ContextResponse.environment:type_name -> orch.v1.Environment
+	32, // 8: orch.v1.Pillar.data:type_name -> orch.v1.Value
+	18, // 9: orch.v1.Manifest.files:type_name -> orch.v1.File
+	32, // 10: orch.v1.MineResponse.data:type_name -> orch.v1.Value
+	13, // 11: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_proto_node_proto_init() }
@@ -2111,6 +2132,7 @@ func file_proto_node_proto_init() {
 	}
 	file_proto_hooks_proto_init()
 	file_proto_job_proto_init()
+	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	file_proto_node_proto_msgTypes[6].OneofWrappers = []any{
 		(*Order_Offer)(nil),

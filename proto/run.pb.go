@@ -199,7 +199,13 @@ type RunRequest struct {
 	// The run may delete nodes, machines or data. A preview_digest says the same of what its preview showed.
 	Confirmed bool `protobuf:"varint,20,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// The ledger is taken to be right, also for nodes that cannot bear it out after a restore.
-	TrustLedger   bool `protobuf:"varint,21,opt,name=trust_ledger,json=trustLedger,proto3" json:"trust_ledger,omitempty"`
+	TrustLedger bool `protobuf:"varint,21,opt,name=trust_ledger,json=trustLedger,proto3" json:"trust_ledger,omitempty"`
+	// Empty for the usual environment of the cluster's nodes.
+	Env string `protobuf:"bytes,95,opt,name=env,proto3" json:"env,omitempty"`
+	// Empty for the same as env.
+	PillarEnv string `protobuf:"bytes,96,opt,name=pillar_env,json=pillarEnv,proto3" json:"pillar_env,omitempty"`
+	// If a git remote does not answer, take what was fetched last.
+	Stale         bool `protobuf:"varint,97,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -314,6 +320,27 @@ func (x *RunRequest) GetConfirmed() bool {
 func (x *RunRequest) GetTrustLedger() bool {
 	if x != nil {
 		return x.TrustLedger
+	}
+	return false
+}
+
+func (x *RunRequest) GetEnv() string {
+	if x != nil {
+		return x.Env
+	}
+	return ""
+}
+
+func (x *RunRequest) GetPillarEnv() string {
+	if x != nil {
+		return x.PillarEnv
+	}
+	return ""
+}
+
+func (x *RunRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
 	}
 	return false
 }
@@ -928,7 +955,9 @@ type RunSummary struct {
 	Operator  string                 `protobuf:"bytes,8,opt,name=operator,proto3" json:"operator,omitempty"`
 	StartedMs int64                  `protobuf:"varint,9,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	// 0 until it ends.
-	EndedMs       int64 `protobuf:"varint,10,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	EndedMs int64 `protobuf:"varint,10,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	// Unset where the master has only plain folders.
+	Trees         *Pinned `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1031,6 +1060,13 @@ func (x *RunSummary) GetEndedMs() int64 {
 		return x.EndedMs
 	}
 	return 0
+}
+
+func (x *RunSummary) GetTrees() *Pinned {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
 }
 
 type RunListRequest struct {
@@ -1674,7 +1710,9 @@ type RunOrder struct {
 	// For approve. Without it only the run's first gate is passed.
 	Gate string `protobuf:"bytes,20,opt,name=gate,proto3" json:"gate,omitempty"`
 	// For resume: the plan may delete more than it did when the run started.
-	Confirmed     bool `protobuf:"varint,21,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Confirmed bool `protobuf:"varint,21,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// For resume, as in RunRequest.
+	Stale         bool `protobuf:"varint,95,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1747,6 +1785,13 @@ func (x *RunOrder) GetGate() string {
 func (x *RunOrder) GetConfirmed() bool {
 	if x != nil {
 		return x.Confirmed
+	}
+	return false
+}
+
+func (x *RunOrder) GetStale() bool {
+	if x != nil {
+		return x.Stale
 	}
 	return false
 }
@@ -2351,7 +2396,7 @@ var File_proto_run_proto protoreflect.FileDescriptor
 
 const file_proto_run_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/value.proto\"\xfe\x02\n" +
+	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xc5\x03\n" +
 	"\n" +
 	"RunRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
@@ -2366,7 +2411,11 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x10skip_unreachable\x18\b \x01(\bR\x0fskipUnreachable\x12%\n" +
 	"\x0epreview_digest\x18\t \x01(\tR\rpreviewDigest\x12\x1c\n" +
 	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12!\n" +
-	"\ftrust_ledger\x18\x15 \x01(\bR\vtrustLedger\"\xc5\x03\n" +
+	"\ftrust_ledger\x18\x15 \x01(\bR\vtrustLedger\x12\x10\n" +
+	"\x03env\x18_ \x01(\tR\x03env\x12\x1d\n" +
+	"\n" +
+	"pillar_env\x18` \x01(\tR\tpillarEnv\x12\x14\n" +
+	"\x05stale\x18a \x01(\bR\x05stale\"\xc5\x03\n" +
 	"\n" +
 	"RunPreview\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\tR\x04plan\x12\x18\n" +
@@ -2421,7 +2470,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\adeletes\x18\x04 \x01(\bR\adeletes\"S\n" +
 	"\x10RunStartResponse\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12-\n" +
-	"\apreview\x18\x02 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\x92\x02\n" +
+	"\apreview\x18\x02 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\"\xb9\x02\n" +
 	"\n" +
 	"RunSummary\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
@@ -2435,7 +2484,8 @@ const file_proto_run_proto_rawDesc = "" +
 	"\n" +
 	"started_ms\x18\t \x01(\x03R\tstartedMs\x12\x19\n" +
 	"\bended_ms\x18\n" +
-	" \x01(\x03R\aendedMs\"&\n" +
+	" \x01(\x03R\aendedMs\x12%\n" +
+	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"&\n" +
 	"\x0eRunListRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"2\n" +
 	"\aRunList\x12'\n" +
@@ -2489,14 +2539,15 @@ const file_proto_run_proto_rawDesc = "" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12\x18\n" +
 	"\achanges\x18\x05 \x03(\tR\achanges\x12\x10\n" +
 	"\x03job\x18\x06 \x01(\tR\x03job\x12&\n" +
-	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\"\xb6\x01\n" +
+	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\"\xcc\x01\n" +
 	"\bRunOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04skip\x18\x03 \x03(\tR\x04skip\x12)\n" +
 	"\x10skip_unreachable\x18\x04 \x01(\bR\x0fskipUnreachable\x12\x12\n" +
 	"\x04gate\x18\x14 \x01(\tR\x04gate\x12\x1c\n" +
-	"\tconfirmed\x18\x15 \x01(\bR\tconfirmed\"g\n" +
+	"\tconfirmed\x18\x15 \x01(\bR\tconfirmed\x12\x14\n" +
+	"\x05stale\x18_ \x01(\bR\x05stale\"g\n" +
 	"\x10RunOrderResponse\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12!\n" +
@@ -2609,7 +2660,8 @@ var file_proto_run_proto_goTypes = []any{
 	(*LedgerEntry)(nil),        // 28: orch.v1.LedgerEntry
 	(*Value)(nil),              // 29: orch.v1.Value
 	(*Replacement)(nil),        // 30: orch.v1.Replacement
-	(NodeStatus)(0),            // 31: orch.v1.NodeStatus
+	(*Pinned)(nil),             // 31: orch.v1.Pinned
+	(NodeStatus)(0),            // 32: orch.v1.NodeStatus
 }
 var file_proto_run_proto_depIdxs = []int32{
 	29, // 0: orch.v1.RunRequest.pillar:type_name -> orch.v1.Value
@@ -2622,29 +2674,30 @@ var file_proto_run_proto_depIdxs = []int32{
 	7,  // 7: orch.v1.KubernetesPreview.unmanaged_pods:type_name -> orch.v1.UnmanagedPod
 	4,  // 8: orch.v1.RunStartResponse.preview:type_name -> orch.v1.RunPreview
 	0,  // 9: orch.v1.RunSummary.status:type_name -> orch.v1.RunStatus
-	12, // 10: orch.v1.RunList.runs:type_name -> orch.v1.RunSummary
-	2,  // 11: orch.v1.RunWaitRequest.detail:type_name -> orch.v1.RunWaitRequest.Detail
-	17, // 12: orch.v1.RunProgress.events:type_name -> orch.v1.RunEvent
-	18, // 13: orch.v1.RunProgress.view:type_name -> orch.v1.RunView
-	12, // 14: orch.v1.RunView.summary:type_name -> orch.v1.RunSummary
-	19, // 15: orch.v1.RunView.steps:type_name -> orch.v1.StepView
-	4,  // 16: orch.v1.RunView.preview:type_name -> orch.v1.RunPreview
-	31, // 17: orch.v1.StepView.status:type_name -> orch.v1.NodeStatus
-	20, // 18: orch.v1.StepView.nodes:type_name -> orch.v1.StepNode
-	29, // 19: orch.v1.StepView.return:type_name -> orch.v1.Value
-	31, // 20: orch.v1.StepNode.status:type_name -> orch.v1.NodeStatus
-	29, // 21: orch.v1.StepNode.return:type_name -> orch.v1.Value
-	25, // 22: orch.v1.MigrationList.migrations:type_name -> orch.v1.MigrationInfo
-	26, // 23: orch.v1.MigrationInfo.nodes:type_name -> orch.v1.MigrationNode
-	1,  // 24: orch.v1.MigrationNode.status:type_name -> orch.v1.HookStatus
-	12, // 25: orch.v1.RunRecord.summary:type_name -> orch.v1.RunSummary
-	28, // 26: orch.v1.RunRecord.ledger:type_name -> orch.v1.LedgerEntry
-	1,  // 27: orch.v1.LedgerEntry.status:type_name -> orch.v1.HookStatus
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	31, // 10: orch.v1.RunSummary.trees:type_name -> orch.v1.Pinned
+	12, // 11: orch.v1.RunList.runs:type_name -> orch.v1.RunSummary
+	2,  // 12: orch.v1.RunWaitRequest.detail:type_name -> orch.v1.RunWaitRequest.Detail
+	17, // 13: orch.v1.RunProgress.events:type_name -> orch.v1.RunEvent
+	18, // 14: orch.v1.RunProgress.view:type_name -> orch.v1.RunView
+	12, // 15: orch.v1.RunView.summary:type_name -> orch.v1.RunSummary
+	19, // 16: orch.v1.RunView.steps:type_name -> orch.v1.StepView
+	4,  // 17: orch.v1.RunView.preview:type_name -> orch.v1.RunPreview
+	32, // 18: orch.v1.StepView.status:type_name -> orch.v1.NodeStatus
+	20, // 19: orch.v1.StepView.nodes:type_name -> orch.v1.StepNode
+	29, // 20: orch.v1.StepView.return:type_name -> orch.v1.Value
+	32, // 21: orch.v1.StepNode.status:type_name -> orch.v1.NodeStatus
+	29, // 22: orch.v1.StepNode.return:type_name -> orch.v1.Value
+	25, // 23: orch.v1.MigrationList.migrations:type_name -> orch.v1.MigrationInfo
+	26, // 24: orch.v1.MigrationInfo.nodes:type_name -> orch.v1.MigrationNode
+	1,  // 25: orch.v1.MigrationNode.status:type_name -> orch.v1.HookStatus
+	12, // 26: orch.v1.RunRecord.summary:type_name -> orch.v1.RunSummary
+	28, // 27: orch.v1.RunRecord.ledger:type_name -> orch.v1.LedgerEntry
+	1,  // 28: orch.v1.LedgerEntry.status:type_name -> orch.v1.HookStatus
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_proto_run_proto_init() }
@@ -2654,6 +2707,7 @@ func file_proto_run_proto_init() {
 	}
 	file_proto_job_proto_init()
 	file_proto_replace_proto_init()
+	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	file_proto_run_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}

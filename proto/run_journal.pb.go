@@ -316,7 +316,8 @@ type RunStarted struct {
 	// The grains that the run's pillar is rendered with.
 	StandIn *Value `protobuf:"bytes,20,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// Nobody has agreed to a deletion, so a step that comes to one fails.
-	MayNotDelete  bool `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
+	MayNotDelete  bool    `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
+	Trees         *Pinned `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -440,6 +441,13 @@ func (x *RunStarted) GetMayNotDelete() bool {
 		return x.MayNotDelete
 	}
 	return false
+}
+
+func (x *RunStarted) GetTrees() *Pinned {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
 }
 
 type FixedTarget struct {
@@ -653,6 +661,7 @@ type RunResumed struct {
 	Confirmed bool `protobuf:"varint,20,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// Hooks that the ledger has learnt to be done since the run last knew.
 	Settled       []*LedgerEntry `protobuf:"bytes,21,rep,name=settled,proto3" json:"settled,omitempty"`
+	Trees         *Pinned        `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +755,13 @@ func (x *RunResumed) GetConfirmed() bool {
 func (x *RunResumed) GetSettled() []*LedgerEntry {
 	if x != nil {
 		return x.Settled
+	}
+	return nil
+}
+
+func (x *RunResumed) GetTrees() *Pinned {
+	if x != nil {
+		return x.Trees
 	}
 	return nil
 }
@@ -1153,7 +1169,7 @@ var File_proto_run_journal_proto protoreflect.FileDescriptor
 
 const file_proto_run_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x17proto/run_journal.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x0fproto/run.proto\x1a\x11proto/value.proto\"\xae\x04\n" +
+	"\x17proto/run_journal.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xae\x04\n" +
 	"\bRunEntry\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\tR\x03ask\x12\x1a\n" +
@@ -1171,7 +1187,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\breturned\x18\r \x01(\bH\x00R\breturned\x12*\n" +
 	"\x05event\x18\x0e \x01(\v2\x12.orch.v1.SeenEventH\x00R\x05event\x12\x1c\n" +
 	"\bprogress\x18\x0f \x01(\tH\x00R\bprogressB\x06\n" +
-	"\x04fact\"\xfa\x03\n" +
+	"\x04fact\"\xa1\x04\n" +
 	"\n" +
 	"RunStarted\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x10\n" +
@@ -1188,7 +1204,8 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	" \x03(\tR\vunreachable\x129\n" +
 	"\rfixed_targets\x18\v \x03(\v2\x14.orch.v1.FixedTargetR\ffixedTargets\x12)\n" +
 	"\bstand_in\x18\x14 \x01(\v2\x0e.orch.v1.ValueR\astandIn\x12$\n" +
-	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\"r\n" +
+	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\x12%\n" +
+	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"r\n" +
 	"\vFixedTarget\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06domain\x18\x02 \x01(\tR\x06domain\x123\n" +
@@ -1202,7 +1219,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\routside_limit\x18\x06 \x01(\bR\foutsideLimit\"<\n" +
 	"\bOwedHook\x12\x1c\n" +
 	"\tmigration\x18\x01 \x01(\tR\tmigration\x12\x12\n" +
-	"\x04hook\x18\x02 \x01(\tR\x04hook\"\xc4\x02\n" +
+	"\x04hook\x18\x02 \x01(\tR\x04hook\"\xeb\x02\n" +
 	"\n" +
 	"RunResumed\x12)\n" +
 	"\x04plan\x18\x01 \x01(\v2\x15.orch.v1.RenderedPlanR\x04plan\x12\x1a\n" +
@@ -1214,7 +1231,8 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"event_tags\x18\x06 \x03(\tR\teventTags\x12)\n" +
 	"\x10skip_unreachable\x18\a \x01(\bR\x0fskipUnreachable\x12\x1c\n" +
 	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12.\n" +
-	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\"\x99\x01\n" +
+	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\x12%\n" +
+	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"\x99\x01\n" +
 	"\fRenderedPlan\x12\x10\n" +
 	"\x03sls\x18\x01 \x01(\tR\x03sls\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.orch.v1.RenderedStepR\x05steps\x12\x18\n" +
@@ -1278,8 +1296,9 @@ var file_proto_run_journal_proto_goTypes = []any{
 	(*RunRequest)(nil),     // 12: orch.v1.RunRequest
 	(*RunPreview)(nil),     // 13: orch.v1.RunPreview
 	(*Value)(nil),          // 14: orch.v1.Value
-	(*LedgerEntry)(nil),    // 15: orch.v1.LedgerEntry
-	(NodeStatus)(0),        // 16: orch.v1.NodeStatus
+	(*Pinned)(nil),         // 15: orch.v1.Pinned
+	(*LedgerEntry)(nil),    // 16: orch.v1.LedgerEntry
+	(NodeStatus)(0),        // 17: orch.v1.NodeStatus
 }
 var file_proto_run_journal_proto_depIdxs = []int32{
 	1,  // 0: orch.v1.RunEntry.started:type_name -> orch.v1.RunStarted
@@ -1295,21 +1314,23 @@ var file_proto_run_journal_proto_depIdxs = []int32{
 	14, // 10: orch.v1.RunStarted.release:type_name -> orch.v1.Value
 	2,  // 11: orch.v1.RunStarted.fixed_targets:type_name -> orch.v1.FixedTarget
 	14, // 12: orch.v1.RunStarted.stand_in:type_name -> orch.v1.Value
-	9,  // 13: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
-	4,  // 14: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
-	6,  // 15: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
-	15, // 16: orch.v1.RunResumed.settled:type_name -> orch.v1.LedgerEntry
-	7,  // 17: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
-	14, // 18: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
-	8,  // 19: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
-	16, // 20: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
-	14, // 21: orch.v1.StepResult.return:type_name -> orch.v1.Value
-	14, // 22: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	15, // 13: orch.v1.RunStarted.trees:type_name -> orch.v1.Pinned
+	9,  // 14: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
+	4,  // 15: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
+	6,  // 16: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
+	16, // 17: orch.v1.RunResumed.settled:type_name -> orch.v1.LedgerEntry
+	15, // 18: orch.v1.RunResumed.trees:type_name -> orch.v1.Pinned
+	7,  // 19: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
+	14, // 20: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
+	8,  // 21: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
+	17, // 22: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
+	14, // 23: orch.v1.StepResult.return:type_name -> orch.v1.Value
+	14, // 24: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_proto_run_journal_proto_init() }
@@ -1319,6 +1340,7 @@ func file_proto_run_journal_proto_init() {
 	}
 	file_proto_job_proto_init()
 	file_proto_run_proto_init()
+	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	file_proto_run_journal_proto_msgTypes[0].OneofWrappers = []any{
 		(*RunEntry_Started)(nil),

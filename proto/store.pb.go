@@ -1097,6 +1097,8 @@ type Snapshot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	States        string                 `protobuf:"bytes,1,opt,name=states,proto3" json:"states,omitempty"`
 	Pillar        string                 `protobuf:"bytes,2,opt,name=pillar,proto3" json:"pillar,omitempty"`
+	Environment   *Environment           `protobuf:"bytes,95,opt,name=environment,proto3" json:"environment,omitempty"`
+	Commits       []*Commit              `protobuf:"bytes,96,rep,name=commits,proto3" json:"commits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1143,6 +1145,20 @@ func (x *Snapshot) GetPillar() string {
 		return x.Pillar
 	}
 	return ""
+}
+
+func (x *Snapshot) GetEnvironment() *Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *Snapshot) GetCommits() []*Commit {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
 }
 
 type JobCheckpoint_Task struct {
@@ -1225,7 +1241,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\"\xde\x01\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1321,10 +1337,12 @@ const file_proto_store_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x18\n" +
 	"\asession\x18\x03 \x01(\tR\asession\x12+\n" +
 	"\aoutcome\x18\x04 \x01(\v2\x11.orch.v1.LocationR\aoutcome\x12%\n" +
-	"\x04late\x18\x05 \x01(\v2\x11.orch.v1.LocationR\x04late\":\n" +
+	"\x04late\x18\x05 \x01(\v2\x11.orch.v1.LocationR\x04late\"\x9d\x01\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06states\x18\x01 \x01(\tR\x06states\x12\x16\n" +
-	"\x06pillar\x18\x02 \x01(\tR\x06pillarB\fZ\n" +
+	"\x06pillar\x18\x02 \x01(\tR\x06pillar\x126\n" +
+	"\venvironment\x18_ \x01(\v2\x14.orch.v1.EnvironmentR\venvironment\x12)\n" +
+	"\acommits\x18` \x03(\v2\x0f.orch.v1.CommitR\acommitsB\fZ\n" +
 	"orch/protob\x06proto3"
 
 var (
@@ -1367,7 +1385,9 @@ var file_proto_store_proto_goTypes = []any{
 	(*Drift)(nil),              // 23: orch.v1.Drift
 	(*EventMark)(nil),          // 24: orch.v1.EventMark
 	(*Outcome)(nil),            // 25: orch.v1.Outcome
-	(NodeStatus)(0),            // 26: orch.v1.NodeStatus
+	(*Environment)(nil),        // 26: orch.v1.Environment
+	(*Commit)(nil),             // 27: orch.v1.Commit
+	(NodeStatus)(0),            // 28: orch.v1.NodeStatus
 }
 var file_proto_store_proto_depIdxs = []int32{
 	12, // 0: orch.v1.Record.key:type_name -> orch.v1.Key
@@ -1393,14 +1413,16 @@ var file_proto_store_proto_depIdxs = []int32{
 	25, // 20: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
 	14, // 21: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
 	11, // 22: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
-	26, // 23: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
-	1,  // 24: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
-	1,  // 25: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	26, // 23: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
+	27, // 24: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
+	28, // 25: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
+	1,  // 26: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
+	1,  // 27: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_proto_store_proto_init() }
@@ -1414,6 +1436,7 @@ func file_proto_store_proto_init() {
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
 	file_proto_run_proto_init()
+	file_proto_trees_proto_init()
 	file_proto_store_proto_msgTypes[0].OneofWrappers = []any{}
 	file_proto_store_proto_msgTypes[2].OneofWrappers = []any{
 		(*Record_Key)(nil),
