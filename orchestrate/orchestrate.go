@@ -91,6 +91,9 @@ func (r *Run) Check(order *proto.RunEntry) error { return r.machine.Check(order)
 // Approval returns the order that passes a gate, or with no name the run's first.
 func (r *Run) Approval(gate string) (*proto.RunEntry, error) { return r.machine.Approval(gate) }
 
+// Gate returns the name of the gate that has waited longest for approval, or "".
+func (r *Run) Gate() string { return r.machine.Gate() }
+
 // Digest returns what the journal keeps of a node's result of a job, or of an action's.
 func (r *Run) Digest(ask, node string, status proto.NodeStatus, returned any, comment string) *proto.StepResult {
 	return r.machine.Digest(ask, node, status, returned, comment)

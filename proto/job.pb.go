@@ -34,6 +34,8 @@ const (
 	NodeStatus_NODE_STATUS_TIMEOUT     NodeStatus = 5
 	NodeStatus_NODE_STATUS_INTERRUPTED NodeStatus = 6
 	NodeStatus_NODE_STATUS_SKIPPED     NodeStatus = 7
+	// It did not run, because an operator holds the node.
+	NodeStatus_NODE_STATUS_HELD NodeStatus = 8
 )
 
 // Enum value maps for NodeStatus.
@@ -47,6 +49,7 @@ var (
 		5: "NODE_STATUS_TIMEOUT",
 		6: "NODE_STATUS_INTERRUPTED",
 		7: "NODE_STATUS_SKIPPED",
+		8: "NODE_STATUS_HELD",
 	}
 	NodeStatus_value = map[string]int32{
 		"NODE_STATUS_PENDING":     0,
@@ -57,6 +60,7 @@ var (
 		"NODE_STATUS_TIMEOUT":     5,
 		"NODE_STATUS_INTERRUPTED": 6,
 		"NODE_STATUS_SKIPPED":     7,
+		"NODE_STATUS_HELD":        8,
 	}
 )
 
@@ -542,7 +546,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12\x1f\n" +
 	"\vduration_ms\x18\x05 \x01(\x03R\n" +
 	"durationMs\x12$\n" +
-	"\x04late\x18\x06 \x01(\v2\x10.orch.v1.OutcomeR\x04late*\xd6\x01\n" +
+	"\x04late\x18\x06 \x01(\v2\x10.orch.v1.OutcomeR\x04late*\xec\x01\n" +
 	"\n" +
 	"NodeStatus\x12\x17\n" +
 	"\x13NODE_STATUS_PENDING\x10\x00\x12\x17\n" +
@@ -552,7 +556,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x17NODE_STATUS_UNREACHABLE\x10\x04\x12\x17\n" +
 	"\x13NODE_STATUS_TIMEOUT\x10\x05\x12\x1b\n" +
 	"\x17NODE_STATUS_INTERRUPTED\x10\x06\x12\x17\n" +
-	"\x13NODE_STATUS_SKIPPED\x10\aB\fZ\n" +
+	"\x13NODE_STATUS_SKIPPED\x10\a\x12\x14\n" +
+	"\x10NODE_STATUS_HELD\x10\bB\fZ\n" +
 	"orch/protob\x06proto3"
 
 var (

@@ -365,7 +365,9 @@ type RunPreview struct {
 	// Set for a plan that begins with kube.check. The digest does not cover it.
 	Kubernetes *KubernetesPreview `protobuf:"bytes,11,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// Set for a run that replaces machines.
-	Replacement   *Replacement `protobuf:"bytes,12,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	Replacement *Replacement `protobuf:"bytes,12,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	// The held nodes that it would otherwise act on. The digest does not cover them.
+	Held          []string `protobuf:"bytes,70,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +482,13 @@ func (x *RunPreview) GetKubernetes() *KubernetesPreview {
 func (x *RunPreview) GetReplacement() *Replacement {
 	if x != nil {
 		return x.Replacement
+	}
+	return nil
+}
+
+func (x *RunPreview) GetHeld() []string {
+	if x != nil {
+		return x.Held
 	}
 	return nil
 }
@@ -2415,7 +2424,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x03env\x18_ \x01(\tR\x03env\x12\x1d\n" +
 	"\n" +
 	"pillar_env\x18` \x01(\tR\tpillarEnv\x12\x14\n" +
-	"\x05stale\x18a \x01(\bR\x05stale\"\xc5\x03\n" +
+	"\x05stale\x18a \x01(\bR\x05stale\"\xd9\x03\n" +
 	"\n" +
 	"RunPreview\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\tR\x04plan\x12\x18\n" +
@@ -2434,7 +2443,8 @@ const file_proto_run_proto_rawDesc = "" +
 	"\n" +
 	"kubernetes\x18\v \x01(\v2\x1a.orch.v1.KubernetesPreviewR\n" +
 	"kubernetes\x126\n" +
-	"\vreplacement\x18\f \x01(\v2\x14.orch.v1.ReplacementR\vreplacement\"\x9b\x01\n" +
+	"\vreplacement\x18\f \x01(\v2\x14.orch.v1.ReplacementR\vreplacement\x12\x12\n" +
+	"\x04held\x18F \x03(\tR\x04held\"\x9b\x01\n" +
 	"\x11KubernetesPreview\x120\n" +
 	"\bversions\x18\x01 \x03(\v2\x14.orch.v1.NodeVersionR\bversions\x12\x16\n" +
 	"\x06addons\x18\x02 \x03(\tR\x06addons\x12<\n" +

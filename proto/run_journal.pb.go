@@ -775,7 +775,9 @@ type RenderedPlan struct {
 	Secrets []string `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	Error   string   `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// Texts in the steps that a node has reported.
-	Reported      []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
+	Reported []string `protobuf:"bytes,10,rep,name=reported,proto3" json:"reported,omitempty"`
+	// Set, and nothing else, if the node that it is about is held: by whom and why.
+	Held          string `protobuf:"bytes,70,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +845,13 @@ func (x *RenderedPlan) GetReported() []string {
 		return x.Reported
 	}
 	return nil
+}
+
+func (x *RenderedPlan) GetHeld() string {
+	if x != nil {
+		return x.Held
+	}
+	return ""
 }
 
 type RenderedStep struct {
@@ -1232,14 +1241,15 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\x10skip_unreachable\x18\a \x01(\bR\x0fskipUnreachable\x12\x1c\n" +
 	"\tconfirmed\x18\x14 \x01(\bR\tconfirmed\x12.\n" +
 	"\asettled\x18\x15 \x03(\v2\x14.orch.v1.LedgerEntryR\asettled\x12%\n" +
-	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"\x99\x01\n" +
+	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"\xad\x01\n" +
 	"\fRenderedPlan\x12\x10\n" +
 	"\x03sls\x18\x01 \x01(\tR\x03sls\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.orch.v1.RenderedStepR\x05steps\x12\x18\n" +
 	"\asecrets\x18\x03 \x03(\tR\asecrets\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1a\n" +
 	"\breported\x18\n" +
-	" \x03(\tR\breported\"\xaa\x01\n" +
+	" \x03(\tR\breported\x12\x12\n" +
+	"\x04held\x18F \x01(\tR\x04held\"\xaa\x01\n" +
 	"\fRenderedStep\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\"\n" +

@@ -218,6 +218,8 @@ type Record struct {
 	//	*Record_Reaction
 	//	*Record_Schedule
 	//	*Record_Drift
+	//	*Record_Notice
+	//	*Record_NodeAlert
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	Mark          *EventMark    `protobuf:"bytes,40,opt,name=mark,proto3" json:"mark,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -486,6 +488,24 @@ func (x *Record) GetDrift() *Drift {
 	return nil
 }
 
+func (x *Record) GetNotice() *Notice {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Notice); ok {
+			return x.Notice
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetNodeAlert() *NodeAlert {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_NodeAlert); ok {
+			return x.NodeAlert
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetMark() *EventMark {
 	if x != nil {
 		return x.Mark
@@ -601,6 +621,14 @@ type Record_Drift struct {
 	Drift *Drift `protobuf:"bytes,45,opt,name=drift,proto3,oneof"`
 }
 
+type Record_Notice struct {
+	Notice *Notice `protobuf:"bytes,70,opt,name=notice,proto3,oneof"`
+}
+
+type Record_NodeAlert struct {
+	NodeAlert *NodeAlert `protobuf:"bytes,71,opt,name=node_alert,json=nodeAlert,proto3,oneof"`
+}
+
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_KeyDeleted) isRecord_Kind() {}
@@ -650,6 +678,10 @@ func (*Record_Reaction) isRecord_Kind() {}
 func (*Record_Schedule) isRecord_Kind() {}
 
 func (*Record_Drift) isRecord_Kind() {}
+
+func (*Record_Notice) isRecord_Kind() {}
+
+func (*Record_NodeAlert) isRecord_Kind() {}
 
 type KeyDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1241,7 +1273,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x13proto/notices.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1257,7 +1289,8 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\xa5\t\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\x85\n" +
+	"\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
 	"\vkey_deleted\x18\x02 \x01(\v2\x13.orch.v1.KeyDeletedH\x00R\n" +
@@ -1293,7 +1326,10 @@ const file_proto_store_proto_rawDesc = "" +
 	"eventIndex\x12/\n" +
 	"\breaction\x18+ \x01(\v2\x11.orch.v1.ReactionH\x00R\breaction\x12/\n" +
 	"\bschedule\x18, \x01(\v2\x11.orch.v1.ScheduleH\x00R\bschedule\x12&\n" +
-	"\x05drift\x18- \x01(\v2\x0e.orch.v1.DriftH\x00R\x05drift\x12&\n" +
+	"\x05drift\x18- \x01(\v2\x0e.orch.v1.DriftH\x00R\x05drift\x12)\n" +
+	"\x06notice\x18F \x01(\v2\x0f.orch.v1.NoticeH\x00R\x06notice\x123\n" +
+	"\n" +
+	"node_alert\x18G \x01(\v2\x12.orch.v1.NodeAlertH\x00R\tnodeAlert\x12&\n" +
 	"\x04mark\x18( \x01(\v2\x12.orch.v1.EventMarkR\x04markB\x06\n" +
 	"\x04kind\"r\n" +
 	"\n" +
@@ -1383,11 +1419,13 @@ var file_proto_store_proto_goTypes = []any{
 	(*Reaction)(nil),           // 21: orch.v1.Reaction
 	(*Schedule)(nil),           // 22: orch.v1.Schedule
 	(*Drift)(nil),              // 23: orch.v1.Drift
-	(*EventMark)(nil),          // 24: orch.v1.EventMark
-	(*Outcome)(nil),            // 25: orch.v1.Outcome
-	(*Environment)(nil),        // 26: orch.v1.Environment
-	(*Commit)(nil),             // 27: orch.v1.Commit
-	(NodeStatus)(0),            // 28: orch.v1.NodeStatus
+	(*Notice)(nil),             // 24: orch.v1.Notice
+	(*NodeAlert)(nil),          // 25: orch.v1.NodeAlert
+	(*EventMark)(nil),          // 26: orch.v1.EventMark
+	(*Outcome)(nil),            // 27: orch.v1.Outcome
+	(*Environment)(nil),        // 28: orch.v1.Environment
+	(*Commit)(nil),             // 29: orch.v1.Commit
+	(NodeStatus)(0),            // 30: orch.v1.NodeStatus
 }
 var file_proto_store_proto_depIdxs = []int32{
 	12, // 0: orch.v1.Record.key:type_name -> orch.v1.Key
@@ -1409,20 +1447,22 @@ var file_proto_store_proto_depIdxs = []int32{
 	21, // 16: orch.v1.Record.reaction:type_name -> orch.v1.Reaction
 	22, // 17: orch.v1.Record.schedule:type_name -> orch.v1.Schedule
 	23, // 18: orch.v1.Record.drift:type_name -> orch.v1.Drift
-	24, // 19: orch.v1.Record.mark:type_name -> orch.v1.EventMark
-	25, // 20: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
-	14, // 21: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
-	11, // 22: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
-	26, // 23: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
-	27, // 24: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
-	28, // 25: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
-	1,  // 26: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
-	1,  // 27: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	24, // 19: orch.v1.Record.notice:type_name -> orch.v1.Notice
+	25, // 20: orch.v1.Record.node_alert:type_name -> orch.v1.NodeAlert
+	26, // 21: orch.v1.Record.mark:type_name -> orch.v1.EventMark
+	27, // 22: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
+	14, // 23: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
+	11, // 24: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
+	28, // 25: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
+	29, // 26: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
+	30, // 27: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
+	1,  // 28: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
+	1,  // 29: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_proto_store_proto_init() }
@@ -1435,6 +1475,7 @@ func file_proto_store_proto_init() {
 	file_proto_events_proto_init()
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
+	file_proto_notices_proto_init()
 	file_proto_run_proto_init()
 	file_proto_trees_proto_init()
 	file_proto_store_proto_msgTypes[0].OneofWrappers = []any{}
@@ -1464,6 +1505,8 @@ func file_proto_store_proto_init() {
 		(*Record_Reaction)(nil),
 		(*Record_Schedule)(nil),
 		(*Record_Drift)(nil),
+		(*Record_Notice)(nil),
+		(*Record_NodeAlert)(nil),
 	}
 	file_proto_store_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

@@ -28,10 +28,11 @@ func newNodesCommand(c *ctl) *cobra.Command {
 			c.note("No node has the ID %s.", strings.Join(nodes.Unknown, ", "))
 		}
 		defer c.noteClones(nodes.Nodes)
+		defer c.noteHolds(nodes.Nodes)
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
-	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", calls.NodesSet))
+	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", calls.NodesSet), newHoldCommand(c), newReleaseCommand(c))
 	return command
 }
 
@@ -53,6 +54,9 @@ func nodeRow(node *proto.NodeInfo) []any {
 	}
 	if value.Truthy(grains.At("reboot_required")) {
 		status += ", needs reboot"
+	}
+	if node.Key.Hold != nil {
+		status += ", held"
 	}
 	if len(node.Key.Clones) > 0 {
 		status += ", cloned"

@@ -36,7 +36,7 @@ func Node(node *proto.NodeInfo) *value.Dict {
 	}
 	return WithAny(value.NewDict(
 		"id", node.Key.Id, "roles", value.ListOf(node.Key.Roles), "connected", node.Connected, "cluster", node.Key.Cluster,
-		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains), "clones", clones)
+		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains), "clones", clones, "hold", hold(node.Key.Hold))
 }
 
 // Operator is an entry of `operators list`.

@@ -56,6 +56,9 @@ func WritePreview(w io.Writer, preview *proto.RunPreview) {
 			fmt.Fprintf(w, "%s: those %d nodes\n", line(what), count)
 		}
 	}
+	if len(preview.Held) > 0 {
+		writeNames(w, "Held, and left alone for as long as they are:", preview.Held)
+	}
 	if len(preview.Unreachable) > 0 {
 		writeNames(w, "Not connected:", preview.Unreachable)
 	}

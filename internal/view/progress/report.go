@@ -136,7 +136,9 @@ func writeFailures(w io.Writer, view *proto.RunView, color bool) {
 			if node.Comment != "" {
 				fmt.Fprintln(w, indented("  ", node.Comment))
 			}
-			if node.Job != "" && node.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE {
+			if node.Status == proto.NodeStatus_NODE_STATUS_HELD {
+				fmt.Fprintln(w, "  To end the hold: orchctl nodes release", line(node.Node))
+			} else if node.Job != "" && node.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE {
 				fmt.Fprintln(w, "  Details: orchctl jobs show", line(node.Job))
 			}
 		}

@@ -49,12 +49,16 @@ func (s *Survey) Apply(tx *store.Tx, record *proto.Record, _ store.Ref) {
 	case *proto.Record_JobOutcome:
 		job, outcome := s.jobs.Spec(tx, kind.JobOutcome.Job), kind.JobOutcome.Outcome
 		// A highstate that never ran changes nothing, but a check that never ran leaves the node unknown.
-		ran := outcome.Status != proto.NodeStatus_NODE_STATUS_SKIPPED && (job.GetTest() || outcome.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE)
+		spared := outcome.Status == proto.NodeStatus_NODE_STATUS_SKIPPED || outcome.Status == proto.NodeStatus_NODE_STATUS_HELD
+		ran := !spared && (job.GetTest() || outcome.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE)
 		if job.GetHighstate() && ran && job.CreatedMs >= s.nodes[outcome.Node].GetTimeMs() {
 			s.nodes[outcome.Node] = s.judge(job, outcome)
 		}
 	}
 }
+
+// Of returns what is known of a node, or nil. Nobody changes it.
+func (s *Survey) Of(_ *store.Tx, id string) *proto.Drift { return s.nodes[id] }
 
 // Checkpoint implements store.Part.
 func (s *Survey) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {

@@ -45,6 +45,8 @@ type Observer struct {
 	Changed func(*store.Tx, *Node)
 	// Removed follows the deletion or rejection of an accepted key.
 	Removed func(_ *store.Tx, id string)
+	// Held follows a hold on a node.
+	Held func(_ *store.Tx, id string, hold *proto.Hold)
 }
 
 // Fleet is a store.Part.

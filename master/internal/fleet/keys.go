@@ -125,6 +125,9 @@ func (f *Fleet) Reject(id string) (*proto.Key, error) {
 // Delete forgets a key and its node. The caller cuts the node off.
 func (f *Fleet) Delete(id string) (*proto.Key, error) {
 	return f.withKey(id, func(tx *store.Tx, key *proto.Key) error {
+		if err := checkDeletion(key); err != nil {
+			return err
+		}
 		key.RevokedToken = f.forget(tx, key)
 		return nil
 	})
@@ -133,9 +136,14 @@ func (f *Fleet) Delete(id string) (*proto.Key, error) {
 // DeleteEnrolled is Delete for one enrolment of a node. It reports whether the ID still had that one.
 func (f *Fleet) DeleteEnrolled(id, enrolment string) (deleted bool, err error) {
 	err = f.store.Update(func(tx *store.Tx) error {
-		if deleted = f.keys[id] != nil && f.keys[id].Enrolment == enrolment; deleted {
-			f.forget(tx, f.keys[id])
+		key := f.keys[id]
+		if key == nil || key.Enrolment != enrolment {
+			return nil
+		} else if err := checkDeletion(key); err != nil {
+			return err
 		}
+		f.forget(tx, key)
+		deleted = true
 		return nil
 	})
 	return deleted, err

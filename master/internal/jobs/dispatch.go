@@ -25,6 +25,10 @@ func (b *Board) advance(tx *store.Tx, j *job) {
 			b.conclude(tx, t, &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_SKIPPED, Comment: "the batch stopped at a failure"})()
 			continue
 		}
+		if hold := b.holdAgainstOffer(tx, t); hold != nil {
+			b.conclude(tx, t, heldOutcome(hold))()
+			continue
+		}
 		t.since, t.heardAt = now, now
 		j.active[t] = true
 		if b.offered[t.node] == nil {

@@ -6,8 +6,10 @@ package jobs
 
 import (
 	"slices"
+	"sync"
 	"time"
 
+	"orch/internal/salt/function/catalog"
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
@@ -28,6 +30,7 @@ type Board struct {
 	clock     *store.Clock
 	fleet     *fleet.Fleet
 	feed      *events.Feed
+	catalog   func() (catalog.Catalog, error)
 	observers []func(*store.Tx, *proto.Job, *proto.Outcome)
 
 	jobs     map[string]*job
@@ -44,7 +47,7 @@ type job struct {
 	killed   bool
 	tasks    map[string]*task
 	ended    []*task // in the order that they did
-	failures int     // how many of those neither succeeded nor were skipped
+	failures int     // how many of those went wrong; a node that was skipped or held tells nothing of the job
 
 	// The rest is not stored, and starts afresh with the master.
 	call       *proto.Call // nil until needed, and once the job is over
@@ -84,11 +87,11 @@ func (t *task) abandoned() bool {
 // New returns a board with no jobs, for the store to load.
 func New(st *store.Store, sealer *store.Sealer, clock *store.Clock, nodes *fleet.Fleet, feed *events.Feed) *Board {
 	b := &Board{
-		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed,
+		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed, catalog: sync.OnceValues(catalog.Load),
 		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string]map[*task]bool{},
 		held: map[string]bool{},
 	}
-	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved})
+	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved, Held: b.nodeHeld})
 	return b
 }
 
@@ -156,7 +159,7 @@ func (b *Board) end(t *task, status proto.NodeStatus, at store.Ref) {
 	j := t.job
 	t.status, t.outcome, t.session, t.provisional = status, at, "", nil
 	j.ended = append(j.ended, t)
-	if status != proto.NodeStatus_NODE_STATUS_OK && status != proto.NodeStatus_NODE_STATUS_SKIPPED {
+	if status != proto.NodeStatus_NODE_STATUS_OK && status != proto.NodeStatus_NODE_STATUS_SKIPPED && status != proto.NodeStatus_NODE_STATUS_HELD {
 		j.failures++
 	}
 	delete(j.active, t)

@@ -107,6 +107,10 @@ func (b *Board) GoAhead(tx *store.Tx, node *fleet.Node, request *proto.StartRequ
 		return false
 	}
 	b.hear(tx, t)
+	if hold := b.holdAgainst(tx, t); hold != nil {
+		b.settle(tx, t, heldOutcome(hold))
+		return false
+	}
 	if why := b.unheeded(t, request); why != "" && !t.granted {
 		b.settle(tx, t, &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_FAILED, Comment: why})
 		return false

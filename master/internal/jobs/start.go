@@ -55,7 +55,7 @@ func NeedsSnapshot(function string) bool {
 func NewID(length int) string { return rand.Text()[:length] }
 
 // Start records a job, which goes out once tx is on disk. A job whose ID or
-// idempotency key is known is not started again. Observers hear of it only in later transactions.
+// idempotency key is known is not started again. Observers hear at once of the nodes that are absent or held.
 func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 	if known := cmp.Or(b.jobs[spec.ID], b.byKey[spec.IdempotencyKey]); known != nil {
 		return known.spec.Id, nil

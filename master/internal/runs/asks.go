@@ -33,6 +33,9 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 	case *orchestrate.Resolve:
 		d.resolve(tx, r, ask.ID, what)
 	case *orchestrate.Render:
+		if d.refuseTurn(tx, r, ask.ID, what) {
+			return
+		}
 		d.background(tx, r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
 			rendered := &proto.RenderedPlan{}
 			if err != nil {

@@ -49,6 +49,7 @@ func (d *Driver) commit(tx *store.Tx, f fact) {
 		d.Log.Error().Err(err).Str("run", r.id).Msg("a fact cannot be recorded")
 		return
 	}
+	gate := r.machine.Gate()
 	output, taken := r.machine.Apply(f.entry)
 	if !taken {
 		return
@@ -76,6 +77,9 @@ func (d *Driver) commit(tx *store.Tx, f fact) {
 	}
 	if record.Summary != nil {
 		d.announce(tx, r)
+	}
+	if reached := r.machine.Gate(); reached != "" && reached != gate {
+		d.Feed.Publish(tx, "orch/approval/"+r.id, value.NewDict("run", r.id, "plan", r.summary.Plan, "gate", reached))
 	}
 }
 

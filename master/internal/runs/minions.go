@@ -71,6 +71,8 @@ func (m minions) call(ctx context.Context, minion, function string, keywords *va
 	switch {
 	case outcome.Status == proto.NodeStatus_NODE_STATUS_OK:
 		return returned, err
+	case outcome.Status == proto.NodeStatus_NODE_STATUS_HELD:
+		return nil, fmt.Errorf("%s: %s is held %s", function, minion, outcome.Comment)
 	case outcome.Status != proto.NodeStatus_NODE_STATUS_FAILED:
 		return nil, fmt.Errorf("%s: %s: %w: %s", minion, function, step.ErrSilent, outcome.Comment)
 	case sealed:
@@ -85,12 +87,15 @@ func (m minions) await(ctx context.Context, spec jobs.Spec) (*proto.Outcome, err
 	if ctx.Err() != nil {
 		return nil, step.ErrSilent
 	}
+	spec.ID = jobs.NewID(10)
 	err := d.Store.Update(func(tx *store.Tx) (err error) {
 		if node := d.Fleet.Node(tx, spec.Nodes[0]); node == nil || node.Key.Cluster != m.cluster {
 			return fmt.Errorf("it is not a node of the cluster %s", m.cluster)
 		}
-		if spec.ID, err = d.Jobs.Start(tx, spec); err == nil {
-			d.calls[spec.ID] = ended
+		// On a held node the job ends as it starts.
+		d.calls[spec.ID] = ended
+		if _, err = d.Jobs.Start(tx, spec); err != nil {
+			delete(d.calls, spec.ID)
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orch/internal/plan"
+	"orch/master/internal/fleet"
 	"orch/master/internal/step"
 	"orch/master/internal/store"
 	"orch/orchestrate"
@@ -44,6 +45,9 @@ func (d *Driver) stepEnv(s *setting, nodes minions) *step.Env {
 // operate does a step from the master, once the ask is on disk. One that the master's
 // own end cuts short is left to its next start.
 func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate.Operation) {
+	if d.refuseOperation(tx, r, id, operation) {
+		return
+	}
 	if node := operation.Node; operation.Changes && node != "" {
 		if holder := d.locks[node]; holder == nil {
 			tx.Record(wrap(&proto.RunRecord{Run: r.id, Locks: []string{node}}))
@@ -62,7 +66,7 @@ func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate
 		d.awaitMinions(ctx)
 		result, err := d.perform(ctx, envOf, operation)
 		if d.lifetime.Err() == nil {
-			d.Store.Submit(func(tx *store.Tx) { d.operated(tx, r, id, result, err, ctx.Err() != nil) })
+			d.Store.Submit(func(tx *store.Tx) { d.operated(tx, r, id, result, err, context.Cause(ctx)) })
 		}
 	}
 	tx.After(func() { go work() })
@@ -120,12 +124,14 @@ func (d *Driver) do(ctx context.Context, env *step.Env, operation *orchestrate.O
 	return operation.Spec.(step.Operation).Do(ctx, env)
 }
 
-func (d *Driver) operated(tx *store.Tx, r *run, id string, result step.Result, err error, aborted bool) {
+func (d *Driver) operated(tx *store.Tx, r *run, id string, result step.Result, err, calledOff error) {
 	if delete(d.operations, id); !r.isActive() {
 		return
 	}
 	status, comment := proto.NodeStatus_NODE_STATUS_OK, result.Comment
-	if err != nil && aborted {
+	if held, isHeld := errors.AsType[*fleet.HeldError](calledOff); err != nil && isHeld {
+		status, comment = proto.NodeStatus_NODE_STATUS_HELD, fmt.Sprintf("%s\nThe step was called off: %v", held.Hold.Words(), err)
+	} else if err != nil && calledOff != nil {
 		status, comment = proto.NodeStatus_NODE_STATUS_INTERRUPTED, fmt.Sprintf("%v: %v", errAborted, err)
 	} else if err != nil {
 		status, comment = proto.NodeStatus_NODE_STATUS_FAILED, err.Error()

@@ -111,7 +111,7 @@ func New(lifetime context.Context, config Config) *Driver {
 	d.Jobs.Observe(d.callEnded)
 	d.Jobs.Observe(d.jobEnded)
 	d.Feed.Observe(d.eventSeen)
-	d.Fleet.Observe(fleet.Observer{Changed: d.nodeChanged})
+	d.Fleet.Observe(fleet.Observer{Changed: d.nodeChanged, Held: d.nodeHeld})
 	d.Fleet.Observe(fleet.Observer{Changed: d.noteRelease, Removed: func(_ *store.Tx, id string) { delete(d.keepers, id) }})
 	return d
 }
@@ -206,6 +206,7 @@ func (d *Driver) Recover(tx *store.Tx) {
 			summary := protobuf.CloneOf(r.summary)
 			summary.Status, summary.EndedMs = proto.RunStatus_RUN_STATUS_FAILED, time.Now().UnixMilli()
 			tx.Record(wrap(&proto.RunRecord{Run: r.id, Summary: summary}))
+			d.announce(tx, r)
 		}
 	}
 	for _, r := range slices.Collect(maps.Values(d.active)) {

@@ -55,6 +55,9 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 			return nil, nil, nil, err
 		}
 	}
+	if err := d.noteHolds(started, reached); err != nil {
+		return nil, nil, nil, err
+	}
 	if err := conflict(s.locks, locks, nil); err != nil {
 		return nil, nil, nil, err
 	}

@@ -100,7 +100,9 @@ func (r *request) measureFleet(into *prometheus.Registry) error {
 	}
 	all, connected := gauge("orch_nodes", "Accepted nodes.", "cluster"), gauge("orch_nodes_connected", "Nodes whose minion is connected.", "cluster")
 	rebooting := gauge("orch_nodes_reboot_required", "Nodes that say they need a reboot.", "cluster")
+	held := gauge("orch_nodes_held", "Nodes that an operator holds.", "cluster")
 	for _, node := range nodes.Nodes {
+		held.WithLabelValues(node.Key.Cluster).Add(oneIf(node.Key.Hold != nil))
 		all.WithLabelValues(node.Key.Cluster).Inc()
 		connected.WithLabelValues(node.Key.Cluster).Add(oneIf(node.Connected))
 		rebooting.WithLabelValues(node.Key.Cluster).Add(oneIf(value.Truthy(wire.DecodeDict(node.Grains).At("reboot_required"))))

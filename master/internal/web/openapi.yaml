@@ -23,6 +23,31 @@ paths:
       responses:
         "200": {description: Sorted by ID, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Node"}}}}}
         default: {$ref: "#/components/responses/Refused"}
+  /api/v1/nodes/{id}/hold:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: Keep every change off a node
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason]
+              properties:
+                reason: {type: string, maxLength: 200}
+      responses:
+        "200": {description: It is held, content: {application/json: {schema: {$ref: "#/components/schemas/Holding"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/nodes/{id}/release:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: End the hold on a node
+      responses:
+        "200": {description: Also if it was not held, content: {application/json: {schema: {$ref: "#/components/schemas/Holding"}}}}
+        default: {$ref: "#/components/responses/Refused"}
   /api/v1/jobs:
     get:
       summary: List jobs
@@ -288,7 +313,7 @@ components:
     Time: {type: string, format: date-time}
     Texts: {type: array, items: {type: string}}
     Secrets: {type: array, items: {type: string}, description: Texts in this request that are to be masked wherever they are shown.}
-    Status: {type: string, enum: [pending, running, ok, failed, unreachable, timeout, interrupted, skipped]}
+    Status: {type: string, enum: [pending, running, ok, failed, unreachable, timeout, interrupted, skipped, held]}
     Error: {type: object, required: [error], properties: {error: {type: string}}}
     Health:
       type: object
@@ -315,6 +340,22 @@ components:
               states: {$ref: "#/components/schemas/Texts"}
               plans: {$ref: "#/components/schemas/Texts"}
               overrides: {type: boolean}
+    Hold:
+      type: object
+      required: [operator, since, reason]
+      properties:
+        operator: {type: string}
+        since: {$ref: "#/components/schemas/Time"}
+        reason: {type: string}
+    Holding:
+      type: object
+      required: [id, held]
+      properties:
+        id: {type: string}
+        held: {type: boolean}
+        hold: {$ref: "#/components/schemas/Hold"}
+        running: {type: array, items: {type: string}, description: "The jobs that had started on the node, and go on."}
+        ended: {$ref: "#/components/schemas/Hold"}
     Node:
       type: object
       required: [id, roles, connected, cluster, grains]
@@ -322,6 +363,7 @@ components:
         id: {type: string}
         roles: {$ref: "#/components/schemas/Texts"}
         connected: {type: boolean}
+        hold: {$ref: "#/components/schemas/Hold"}
         clones:
           type: array
           description: The other machines that have its key, and are kept out. Absent if there are none.

@@ -109,7 +109,8 @@ func TestOpenAPIDescribesTheDocuments(t *testing.T) {
 			Nodes: []*proto.StepNode{{Step: "x", Comment: "x", Changes: some, Job: "J", Return: returned}}}},
 	}
 	for schema, documents := range map[string][]*value.Dict{
-		"Node":     {document.Node(&proto.NodeInfo{Key: &proto.Key{}})},
+		"Node":     {document.Node(&proto.NodeInfo{Key: &proto.Key{Hold: &proto.Hold{}}})},
+		"Holding":  {document.Hold("w1", &proto.HoldResponse{Hold: &proto.Hold{}, Running: some, Ended: &proto.Hold{}})},
 		"Operator": {document.Operator(&proto.Operator{Rules: []*proto.Rule{{}}})},
 		"Job":      {document.Job(job, object{"w1": outcome}, 0), document.JobSummary(&proto.JobSummary{Job: job})},
 		"Run":      {document.Run(run), document.RunStarted("R")},

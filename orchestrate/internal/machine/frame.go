@@ -207,6 +207,10 @@ func (s *step) runPlan(key, sls, node string, nodes []string, done func(ending))
 		done(result)
 	}
 	s.ask(&Render{SLS: sls, Node: node, Variables: s.machine.scope.Variables(node, nodes)}, false, func(entry *proto.RunEntry) {
+		if why := entry.GetRendered().GetHeld(); why != "" {
+			done(ending{status: held, comment: why})
+			return
+		}
 		if err := f.load(entry.GetRendered()); err != nil {
 			done(ending{status: failed, comment: s.machine.mask(err.Error())})
 			return

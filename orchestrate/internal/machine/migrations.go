@@ -134,7 +134,7 @@ func blame(hook scope.Hook, status proto.NodeStatus, comment string) string {
 
 func (s *step) hookRan(hook scope.Hook, place *seat, status proto.NodeStatus) {
 	m, debt := s.machine, scope.Debt{Node: place.node, Migration: hook.Migration, Hook: hook.Name}
-	if status == unreachable {
+	if status == unreachable || status == held {
 		return
 	}
 	if !m.firstRan[hook.Migration] {

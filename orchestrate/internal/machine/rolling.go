@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 
 	"orch/internal/plan"
 	"orch/internal/rpc/wire"
@@ -26,8 +27,9 @@ func (s *step) roll(spec *plan.Rolling, nodes []string) {
 			})
 		}
 	}
+	w.excused = w.passedOver
 	w.then = func() {
-		if w.failures == 0 {
+		if w.failures == 0 && !slices.ContainsFunc(s.order, isHeld) {
 			s.finish(ok, "")
 			return
 		}
@@ -73,7 +75,7 @@ func (s *step) rebootNode(w *window, place *seat, spec *plan.Reboot) {
 	s.machine.say(s, place.node, false, "rebooting")
 	s.send(call{function: "system.reboot", timeout: spec.Timeout}, []string{place.node}, func(_ *seat, result *proto.StepResult) {
 		// A result that was lost may have been lost to the reboot itself, so only the boot ID can tell.
-		if result.Status == failed || result.Status == unreachable {
+		if result.Status == failed || result.Status == unreachable || result.Status == held {
 			place.bootID = ""
 			w.release(place.node, result.Status, result.Comment)
 			return

@@ -217,7 +217,7 @@ func (s *step) onlyInterrupted() bool {
 	has := func(statuses ...proto.NodeStatus) bool {
 		return slices.ContainsFunc(s.order, func(place *seat) bool { return slices.Contains(statuses, place.status) })
 	}
-	return has(interrupted) && !has(failed, unreachable, timeout)
+	return has(interrupted) && !has(failed, unreachable, timeout, held)
 }
 
 // halt ends a step that has nodes left and may not start them. After a pause it begins anew.

@@ -79,6 +79,9 @@ func (s *seat) describe(test bool) string {
 // Events returns every line of progress so far. The caller must not change them.
 func (m *Machine) Events() []*proto.RunEvent { return slices.Clip(m.events) }
 
+// Gate returns the name of the gate that has waited longest for approval, or "".
+func (m *Machine) Gate() string { return m.gate() }
+
 // Summary returns the run in one line's worth.
 func (m *Machine) Summary() *proto.RunSummary {
 	started := m.scope.Started

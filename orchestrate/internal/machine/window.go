@@ -108,7 +108,7 @@ func (s *step) failures() string {
 	var parts []string
 	var only *seat
 	count := 0
-	for _, status := range []proto.NodeStatus{failed, unreachable, timeout, interrupted} {
+	for _, status := range []proto.NodeStatus{failed, unreachable, timeout, interrupted, held} {
 		var nodes []string
 		for _, place := range s.order {
 			if place.status == status {

@@ -38,7 +38,7 @@ export const asText = value => typeof value === 'string' ? value : JSON.stringif
 
 /** @param {string} status of a node, a step or a run */
 export function tone(status) {
-  const tones = { ok: 'good', succeeded: 'good', up: 'good', running: 'busy', paused: 'held', pending: 'idle', skipped: 'idle' };
+  const tones = { ok: 'good', succeeded: 'good', up: 'good', running: 'busy', paused: 'held', held: 'held', pending: 'idle', skipped: 'idle' };
   return tones[status] ?? 'bad';
 }
 

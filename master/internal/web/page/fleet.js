@@ -53,11 +53,12 @@ function summarise(nodes, target) {
 }
 
 /** @param {any} node */
-function nodeCells({ id, connected, roles, cluster, grains, clones }) {
+function nodeCells({ id, connected, roles, cluster, grains, clones, hold }) {
   const grain = name => grains[name] === null ? '' : asText(grains[name]).slice(0, 80);
   return [
     el('div.name', {}, id), cell(badge(connected ? 'up' : 'down'), Boolean(grains.reboot_required) && el('span.badge.held', {}, 'needs reboot'),
-      Boolean(clones) && el('span.badge.held', {}, 'cloned')),
+      Boolean(clones) && el('span.badge.held', {}, 'cloned'),
+      Boolean(hold) && el('span.badge.held', { title: `${hold.operator}: ${hold.reason}` }, 'held')),
     cell(roles.map(role => el('span.tag', {}, role))), cell(cluster), cell(grain('release')), cell(`${grain('os')} ${grain('osrelease')}`),
   ];
 }
@@ -67,7 +68,8 @@ function showNode({ id }, { content, signal }) {
   const problem = problemLine();
   fill(content, problem.element);
   keepFresh(signal, 3000, problem.show, async () => {
-    const [{ version, enrolled, grains }] = await get('nodes', { target: `L@${id}` }, signal);
-    return fill(content, facts({ minion: version, enrolled: when(enrolled) }), el('h3', {}, 'Grains'), facts(grains));
+    const [{ version, enrolled, grains, hold }] = await get('nodes', { target: `L@${id}` }, signal);
+    const held = hold && { 'held by': hold.operator, 'held since': when(hold.since), reason: hold.reason };
+    return fill(content, facts({ minion: version, enrolled: when(enrolled), ...held }), el('h3', {}, 'Grains'), facts(grains));
   });
 }

@@ -62,7 +62,7 @@ function stepChip(step) {
 /** @param {any} step */
 function heading(step) {
   const parts = Object.values(step.nodes), counts = countStatuses(parts);
-  const meter = ['ok', 'failed', 'unreachable', 'timeout', 'interrupted', 'running'].filter(status => counts[status]).map(status => {
+  const meter = ['ok', 'failed', 'unreachable', 'timeout', 'interrupted', 'held', 'running'].filter(status => counts[status]).map(status => {
     const share = el(`span.${tone(status)}`, {});
     share.style.width = `${100 * counts[status] / parts.length}%`;
     return share;
