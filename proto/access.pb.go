@@ -34,7 +34,9 @@ type Operator struct {
 	// 0 while its key works.
 	RevokedMs int64 `protobuf:"varint,6,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
 	// It came from a backup, and its key does not work until an administrator confirms it.
-	Suspended     bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// It may change things only through a review that another has approved. Unset in a request, it stays as it is.
+	NeedsReview   *bool `protobuf:"varint,50,opt,name=needs_review,json=needsReview,proto3,oneof" json:"needs_review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -114,6 +116,13 @@ func (x *Operator) GetRevokedMs() int64 {
 func (x *Operator) GetSuspended() bool {
 	if x != nil {
 		return x.Suspended
+	}
+	return false
+}
+
+func (x *Operator) GetNeedsReview() bool {
+	if x != nil && x.NeedsReview != nil {
+		return *x.NeedsReview
 	}
 	return false
 }
@@ -264,7 +273,9 @@ type AuditEntry struct {
 	// The job or run that it started.
 	Started string `protobuf:"bytes,7,opt,name=started,proto3" json:"started,omitempty"`
 	// Why it was refused, if it was.
-	Refusal       string `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal string `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Those who had approved the review that it names.
+	ApprovedBy    []string `protobuf:"bytes,50,rep,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +364,13 @@ func (x *AuditEntry) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *AuditEntry) GetApprovedBy() []string {
+	if x != nil {
+		return x.ApprovedBy
+	}
+	return nil
 }
 
 type AuditRequest struct {
@@ -776,7 +794,7 @@ var File_proto_access_proto protoreflect.FileDescriptor
 
 const file_proto_access_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/access.proto\x12\aorch.v1\"\xd0\x01\n" +
+	"\x12proto/access.proto\x12\aorch.v1\"\x89\x02\n" +
 	"\bOperator\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -786,7 +804,9 @@ const file_proto_access_proto_rawDesc = "" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x1d\n" +
 	"\n" +
 	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\x12\x1c\n" +
-	"\tsuspended\x18\a \x01(\bR\tsuspended\"\x9c\x01\n" +
+	"\tsuspended\x18\a \x01(\bR\tsuspended\x12&\n" +
+	"\fneeds_review\x182 \x01(\bH\x00R\vneedsReview\x88\x01\x01B\x0f\n" +
+	"\r_needs_review\"\x9c\x01\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
 	"\tfunctions\x18\x02 \x03(\tR\tfunctions\x12\x16\n" +
@@ -795,7 +815,7 @@ const file_proto_access_proto_rawDesc = "" +
 	"\toverrides\x18\x05 \x01(\bR\toverrides\x12\x12\n" +
 	"\x04envs\x18_ \x03(\tR\x04envs\"?\n" +
 	"\fOperatorList\x12/\n" +
-	"\toperators\x18\x01 \x03(\v2\x11.orch.v1.OperatorR\toperators\"\xcb\x01\n" +
+	"\toperators\x18\x01 \x03(\v2\x11.orch.v1.OperatorR\toperators\"\xec\x01\n" +
 	"\n" +
 	"AuditEntry\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
@@ -805,7 +825,9 @@ const file_proto_access_proto_rawDesc = "" +
 	"\arequest\x18\x05 \x01(\tR\arequest\x12\x14\n" +
 	"\x05nodes\x18\x06 \x03(\tR\x05nodes\x12\x18\n" +
 	"\astarted\x18\a \x01(\tR\astarted\x12\x18\n" +
-	"\arefusal\x18\b \x01(\tR\arefusal\"|\n" +
+	"\arefusal\x18\b \x01(\tR\arefusal\x12\x1f\n" +
+	"\vapproved_by\x182 \x03(\tR\n" +
+	"approvedBy\"|\n" +
 	"\fAuditRequest\x12\x16\n" +
 	"\x06before\x18\x01 \x01(\x04R\x06before\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x10\n" +
@@ -878,6 +900,7 @@ func file_proto_access_proto_init() {
 	if File_proto_access_proto != nil {
 		return
 	}
+	file_proto_access_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1090,7 +1090,9 @@ type JobRequest struct {
 	// How many nodes of a batch may fail before the rest are skipped: a count or a percentage. Empty for none.
 	MaxFailures string `protobuf:"bytes,7,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	// If a git remote does not answer, take what was fetched last.
-	Stale         bool `protobuf:"varint,95,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,95,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The review to apply, in place of a target and a function.
+	Reviewed      string `protobuf:"bytes,50,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1179,6 +1181,13 @@ func (x *JobRequest) GetStale() bool {
 		return x.Stale
 	}
 	return false
+}
+
+func (x *JobRequest) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
+	}
+	return ""
 }
 
 // JobWaitRequest asks for outcomes in the order that they became final.
@@ -1794,7 +1803,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\"M\n" +
 	"\bNodeList\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.orch.v1.NodeInfoR\x05nodes\x12\x18\n" +
-	"\aunknown\x18\x02 \x03(\tR\aunknown\"\xf6\x01\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\x92\x02\n" +
 	"\n" +
 	"JobRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
@@ -1805,7 +1814,8 @@ const file_proto_api_proto_rawDesc = "" +
 	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x16\n" +
 	"\x06states\x18\x06 \x03(\tR\x06states\x12!\n" +
 	"\fmax_failures\x18\a \x01(\tR\vmaxFailures\x12\x14\n" +
-	"\x05stale\x18_ \x01(\bR\x05stale\"b\n" +
+	"\x05stale\x18_ \x01(\bR\x05stale\x12\x1a\n" +
+	"\breviewed\x182 \x01(\tR\breviewed\"b\n" +
 	"\x0eJobWaitRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12\x12\n" +

@@ -240,7 +240,11 @@ type Job struct {
 	// Once this many nodes have failed, those that have not had their turn are skipped; 0 for never.
 	StopAfter uint32 `protobuf:"varint,30,opt,name=stop_after,json=stopAfter,proto3" json:"stop_after,omitempty"`
 	// One for each environment that its nodes are in. Empty where the master has only plain folders.
-	Trees         []*Pinned `protobuf:"bytes,95,rep,name=trees,proto3" json:"trees,omitempty"`
+	Trees []*Pinned `protobuf:"bytes,95,rep,name=trees,proto3" json:"trees,omitempty"`
+	// The review whose test it is, or is part of.
+	Review string `protobuf:"bytes,50,opt,name=review,proto3" json:"review,omitempty"`
+	// The review that it applies.
+	Reviewed      string `protobuf:"bytes,51,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +412,20 @@ func (x *Job) GetTrees() []*Pinned {
 	return nil
 }
 
+func (x *Job) GetReview() string {
+	if x != nil {
+		return x.Review
+	}
+	return ""
+}
+
+func (x *Job) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
+	}
+	return ""
+}
+
 // Outcome is how a job stands on one node.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +437,9 @@ type Outcome struct {
 	Comment    string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
 	DurationMs int64  `protobuf:"varint,5,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
 	// What the node reported after the master had given up on it.
-	Late          *Outcome `protobuf:"bytes,6,opt,name=late,proto3" json:"late,omitempty"`
+	Late *Outcome `protobuf:"bytes,6,opt,name=late,proto3" json:"late,omitempty"`
+	// Set in the test of a review, unless the minion is too old.
+	Prediction    *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,11 +516,18 @@ func (x *Outcome) GetLate() *Outcome {
 	return nil
 }
 
+func (x *Outcome) GetPrediction() *Prediction {
+	if x != nil {
+		return x.Prediction
+	}
+	return nil
+}
+
 var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x16proto/prediction.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
@@ -512,7 +539,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\x12\x1a\n" +
 	"\bundoable\x18( \x01(\bR\bundoable\x12\x1d\n" +
 	"\n" +
-	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\x96\x04\n" +
+	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\xca\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -538,7 +565,9 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04test\x18\x15 \x01(\bR\x04test\x12\x1d\n" +
 	"\n" +
 	"stop_after\x18\x1e \x01(\rR\tstopAfter\x12%\n" +
-	"\x05trees\x18_ \x03(\v2\x0f.orch.v1.PinnedR\x05trees\"\xc3\x01\n" +
+	"\x05trees\x18_ \x03(\v2\x0f.orch.v1.PinnedR\x05trees\x12\x16\n" +
+	"\x06review\x182 \x01(\tR\x06review\x12\x1a\n" +
+	"\breviewed\x183 \x01(\tR\breviewed\"\xf8\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
@@ -546,7 +575,10 @@ const file_proto_job_proto_rawDesc = "" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12\x1f\n" +
 	"\vduration_ms\x18\x05 \x01(\x03R\n" +
 	"durationMs\x12$\n" +
-	"\x04late\x18\x06 \x01(\v2\x10.orch.v1.OutcomeR\x04late*\xec\x01\n" +
+	"\x04late\x18\x06 \x01(\v2\x10.orch.v1.OutcomeR\x04late\x123\n" +
+	"\n" +
+	"prediction\x182 \x01(\v2\x13.orch.v1.PredictionR\n" +
+	"prediction*\xec\x01\n" +
 	"\n" +
 	"NodeStatus\x12\x17\n" +
 	"\x13NODE_STATUS_PENDING\x10\x00\x12\x17\n" +
@@ -575,13 +607,14 @@ func file_proto_job_proto_rawDescGZIP() []byte {
 var file_proto_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_proto_job_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_proto_job_proto_goTypes = []any{
-	(NodeStatus)(0), // 0: orch.v1.NodeStatus
-	(*Call)(nil),    // 1: orch.v1.Call
-	(*Job)(nil),     // 2: orch.v1.Job
-	(*Outcome)(nil), // 3: orch.v1.Outcome
-	(*Value)(nil),   // 4: orch.v1.Value
-	(*HookRun)(nil), // 5: orch.v1.HookRun
-	(*Pinned)(nil),  // 6: orch.v1.Pinned
+	(NodeStatus)(0),    // 0: orch.v1.NodeStatus
+	(*Call)(nil),       // 1: orch.v1.Call
+	(*Job)(nil),        // 2: orch.v1.Job
+	(*Outcome)(nil),    // 3: orch.v1.Outcome
+	(*Value)(nil),      // 4: orch.v1.Value
+	(*HookRun)(nil),    // 5: orch.v1.HookRun
+	(*Pinned)(nil),     // 6: orch.v1.Pinned
+	(*Prediction)(nil), // 7: orch.v1.Prediction
 }
 var file_proto_job_proto_depIdxs = []int32{
 	4, // 0: orch.v1.Call.args:type_name -> orch.v1.Value
@@ -591,11 +624,12 @@ var file_proto_job_proto_depIdxs = []int32{
 	6, // 4: orch.v1.Job.trees:type_name -> orch.v1.Pinned
 	0, // 5: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
 	3, // 6: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 7: orch.v1.Outcome.prediction:type_name -> orch.v1.Prediction
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_proto_job_proto_init() }
@@ -604,6 +638,7 @@ func file_proto_job_proto_init() {
 		return
 	}
 	file_proto_hooks_proto_init()
+	file_proto_prediction_proto_init()
 	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	type x struct{}

@@ -589,7 +589,9 @@ type Offer struct {
 	Cluster  string   `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Set if the return is shown to nobody and used as data. The minion does not mask it, but
 	// encrypts it with this key, which it never stores.
-	Seal          []byte `protobuf:"bytes,6,opt,name=seal,proto3" json:"seal,omitempty"`
+	Seal []byte `protobuf:"bytes,6,opt,name=seal,proto3" json:"seal,omitempty"`
+	// For the digests of a review. Set in its test, and in a job that applies it.
+	ReviewKey     []byte `protobuf:"bytes,50,opt,name=review_key,json=reviewKey,proto3" json:"review_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +664,13 @@ func (x *Offer) GetCluster() string {
 func (x *Offer) GetSeal() []byte {
 	if x != nil {
 		return x.Seal
+	}
+	return nil
+}
+
+func (x *Offer) GetReviewKey() []byte {
+	if x != nil {
+		return x.ReviewKey
 	}
 	return nil
 }
@@ -878,7 +887,9 @@ type Result struct {
 	// Set while the job's last action, such as a reboot, may yet fail. It stands if the minion goes away first.
 	Provisional bool `protobuf:"varint,5,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	// The return is encrypted with the offer's seal.
-	Sealed        bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealed bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// Set in the test of a review.
+	Prediction    *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -953,6 +964,13 @@ func (x *Result) GetSealed() bool {
 		return x.Sealed
 	}
 	return false
+}
+
+func (x *Result) GetPrediction() *Prediction {
+	if x != nil {
+		return x.Prediction
+	}
+	return nil
 }
 
 // ContextRequest asks for what a job needs from its snapshot.
@@ -1909,7 +1927,7 @@ var File_proto_node_proto protoreflect.FileDescriptor
 
 const file_proto_node_proto_rawDesc = "" +
 	"\n" +
-	"\x10proto/node.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x0fproto/job.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
+	"\x10proto/node.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x0fproto/job.proto\x1a\x16proto/prediction.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\x92\x01\n" +
 	"\fEnrolRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x14\n" +
@@ -1944,14 +1962,16 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.orch.v1.OfferH\x00R\x05offer\x12\x14\n" +
 	"\x04kill\x18\x02 \x01(\tH\x00R\x04kill\x12+\n" +
 	"\x05hooks\x18\x1e \x01(\v2\x13.orch.v1.HookRecordH\x00R\x05hooksB\x06\n" +
-	"\x04kind\"\x9c\x01\n" +
+	"\x04kind\"\xbb\x01\n" +
 	"\x05Offer\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12!\n" +
 	"\x04call\x18\x02 \x01(\v2\r.orch.v1.CallR\x04call\x12\x1a\n" +
 	"\bsnapshot\x18\x03 \x01(\tR\bsnapshot\x12\x14\n" +
 	"\x05roles\x18\x04 \x03(\tR\x05roles\x12\x18\n" +
 	"\acluster\x18\x05 \x01(\tR\acluster\x12\x12\n" +
-	"\x04seal\x18\x06 \x01(\fR\x04seal\"\x1a\n" +
+	"\x04seal\x18\x06 \x01(\fR\x04seal\x12\x1d\n" +
+	"\n" +
+	"review_key\x182 \x01(\fR\treviewKey\"\x1a\n" +
 	"\x06JobRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"=\n" +
 	"\tHeartbeat\x12\x16\n" +
@@ -1963,7 +1983,7 @@ const file_proto_node_proto_rawDesc = "" +
 	"\n" +
 	"keeps_undo\x18( \x01(\bR\tkeepsUndo\"*\n" +
 	"\rStartResponse\x12\x19\n" +
-	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xba\x01\n" +
+	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xef\x01\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
@@ -1971,7 +1991,10 @@ const file_proto_node_proto_rawDesc = "" +
 	"\vduration_ms\x18\x04 \x01(\x03R\n" +
 	"durationMs\x12 \n" +
 	"\vprovisional\x18\x05 \x01(\bR\vprovisional\x12\x16\n" +
-	"\x06sealed\x18\x06 \x01(\bR\x06sealed\"\xba\x01\n" +
+	"\x06sealed\x18\x06 \x01(\bR\x06sealed\x123\n" +
+	"\n" +
+	"prediction\x182 \x01(\v2\x13.orch.v1.PredictionR\n" +
+	"prediction\"\xba\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +
@@ -2102,8 +2125,9 @@ var file_proto_node_proto_goTypes = []any{
 	(*HookRecord)(nil),      // 28: orch.v1.HookRecord
 	(*Call)(nil),            // 29: orch.v1.Call
 	(NodeStatus)(0),         // 30: orch.v1.NodeStatus
-	(*Environment)(nil),     // 31: orch.v1.Environment
-	(*Value)(nil),           // 32: orch.v1.Value
+	(*Prediction)(nil),      // 31: orch.v1.Prediction
+	(*Environment)(nil),     // 32: orch.v1.Environment
+	(*Value)(nil),           // 33: orch.v1.Value
 }
 var file_proto_node_proto_depIdxs = []int32{
 	0,  // 0: orch.v1.EnrolResponse.state:type_name -> orch.v1.KeyState
@@ -2112,17 +2136,18 @@ var file_proto_node_proto_depIdxs = []int32{
 	28, // 3: orch.v1.Order.hooks:type_name -> orch.v1.HookRecord
 	29, // 4: orch.v1.Offer.call:type_name -> orch.v1.Call
 	30, // 5: orch.v1.Result.status:type_name -> orch.v1.NodeStatus
-	27, // 6: orch.v1.ContextResponse.node_groups:type_name -> orch.v1.ContextResponse.NodeGroupsEntry
-	31, // 7: orch.v1.ContextResponse.environment:type_name -> orch.v1.Environment
-	32, // 8: orch.v1.Pillar.data:type_name -> orch.v1.Value
-	18, // 9: orch.v1.Manifest.files:type_name -> orch.v1.File
-	32, // 10: orch.v1.MineResponse.data:type_name -> orch.v1.Value
-	13, // 11: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	31, // 6: orch.v1.Result.prediction:type_name -> orch.v1.Prediction
+	27, // 7: orch.v1.ContextResponse.node_groups:type_name -> orch.v1.ContextResponse.NodeGroupsEntry
+	32, // 8: orch.v1.ContextResponse.environment:type_name -> orch.v1.Environment
+	33, // 9: orch.v1.Pillar.data:type_name -> orch.v1.Value
+	18, // 10: orch.v1.Manifest.files:type_name -> orch.v1.File
+	33, // 11: orch.v1.MineResponse.data:type_name -> orch.v1.Value
+	13, // 12: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_proto_node_proto_init() }
@@ -2132,6 +2157,7 @@ func file_proto_node_proto_init() {
 	}
 	file_proto_hooks_proto_init()
 	file_proto_job_proto_init()
+	file_proto_prediction_proto_init()
 	file_proto_trees_proto_init()
 	file_proto_value_proto_init()
 	file_proto_node_proto_msgTypes[6].OneofWrappers = []any{

@@ -205,7 +205,11 @@ type RunRequest struct {
 	// Empty for the same as env.
 	PillarEnv string `protobuf:"bytes,96,opt,name=pillar_env,json=pillarEnv,proto3" json:"pillar_env,omitempty"`
 	// If a git remote does not answer, take what was fetched last.
-	Stale         bool `protobuf:"varint,97,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,97,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The review to apply, in place of a plan and its arguments.
+	Reviewed string `protobuf:"bytes,50,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	// The master sets it on a test that is a review.
+	Review        bool `protobuf:"varint,51,opt,name=review,proto3" json:"review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +345,20 @@ func (x *RunRequest) GetPillarEnv() string {
 func (x *RunRequest) GetStale() bool {
 	if x != nil {
 		return x.Stale
+	}
+	return false
+}
+
+func (x *RunRequest) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
+	}
+	return ""
+}
+
+func (x *RunRequest) GetReview() bool {
+	if x != nil {
+		return x.Review
 	}
 	return false
 }
@@ -1405,7 +1423,11 @@ type RunView struct {
 	// Set with FULL.
 	Preview *RunPreview `protobuf:"bytes,6,opt,name=preview,proto3" json:"preview,omitempty"`
 	// The gate that has waited longest for approval, if any. It has a new name each time that it is reached.
-	Gate          string `protobuf:"bytes,20,opt,name=gate,proto3" json:"gate,omitempty"`
+	Gate string `protobuf:"bytes,20,opt,name=gate,proto3" json:"gate,omitempty"`
+	// It is the test of a review.
+	Review bool `protobuf:"varint,50,opt,name=review,proto3" json:"review,omitempty"`
+	// The review that it applies.
+	Reviewed      string `protobuf:"bytes,51,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1485,6 +1507,20 @@ func (x *RunView) GetPreview() *RunPreview {
 func (x *RunView) GetGate() string {
 	if x != nil {
 		return x.Gate
+	}
+	return ""
+}
+
+func (x *RunView) GetReview() bool {
+	if x != nil {
+		return x.Review
+	}
+	return false
+}
+
+func (x *RunView) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
 	}
 	return ""
 }
@@ -2405,7 +2441,7 @@ var File_proto_run_proto protoreflect.FileDescriptor
 
 const file_proto_run_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xc5\x03\n" +
+	"\x0fproto/run.proto\x12\aorch.v1\x1a\x0fproto/job.proto\x1a\x13proto/replace.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xf9\x03\n" +
 	"\n" +
 	"RunRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
@@ -2424,7 +2460,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x03env\x18_ \x01(\tR\x03env\x12\x1d\n" +
 	"\n" +
 	"pillar_env\x18` \x01(\tR\tpillarEnv\x12\x14\n" +
-	"\x05stale\x18a \x01(\bR\x05stale\"\xd9\x03\n" +
+	"\x05stale\x18a \x01(\bR\x05stale\x12\x1a\n" +
+	"\breviewed\x182 \x01(\tR\breviewed\x12\x16\n" +
+	"\x06review\x183 \x01(\bR\x06review\"\xd9\x03\n" +
 	"\n" +
 	"RunPreview\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\tR\x04plan\x12\x18\n" +
@@ -2520,7 +2558,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
 	"\afailure\x18\x03 \x01(\bR\afailure\x12\x12\n" +
 	"\x04step\x18\x04 \x01(\tR\x04step\x12\x12\n" +
-	"\x04node\x18\x05 \x01(\tR\x04node\"\xea\x01\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\"\x9e\x02\n" +
 	"\aRunView\x12-\n" +
 	"\asummary\x18\x01 \x01(\v2\x13.orch.v1.RunSummaryR\asummary\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12'\n" +
@@ -2528,7 +2566,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\askipped\x18\x04 \x03(\tR\askipped\x12\x12\n" +
 	"\x04next\x18\x05 \x01(\tR\x04next\x12-\n" +
 	"\apreview\x18\x06 \x01(\v2\x13.orch.v1.RunPreviewR\apreview\x12\x12\n" +
-	"\x04gate\x18\x14 \x01(\tR\x04gate\"\xac\x02\n" +
+	"\x04gate\x18\x14 \x01(\tR\x04gate\x12\x16\n" +
+	"\x06review\x182 \x01(\bR\x06review\x12\x1a\n" +
+	"\breviewed\x183 \x01(\tR\breviewed\"\xac\x02\n" +
 	"\bStepView\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12+\n" +

@@ -316,8 +316,12 @@ type RunStarted struct {
 	// The grains that the run's pillar is rendered with.
 	StandIn *Value `protobuf:"bytes,20,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// Nobody has agreed to a deletion, so a step that comes to one fails.
-	MayNotDelete  bool    `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
-	Trees         *Pinned `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
+	MayNotDelete bool    `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
+	Trees        *Pinned `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
+	// In the test of a review and in the run that applies it: the nodes that the steps may change, sorted.
+	Reached []string `protobuf:"bytes,50,rep,name=reached,proto3" json:"reached,omitempty"`
+	// In the test of a review: a line for each plan and sub-plan, with a digest of its steps.
+	Renders       []string `protobuf:"bytes,51,rep,name=renders,proto3" json:"renders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +450,20 @@ func (x *RunStarted) GetMayNotDelete() bool {
 func (x *RunStarted) GetTrees() *Pinned {
 	if x != nil {
 		return x.Trees
+	}
+	return nil
+}
+
+func (x *RunStarted) GetReached() []string {
+	if x != nil {
+		return x.Reached
+	}
+	return nil
+}
+
+func (x *RunStarted) GetRenders() []string {
+	if x != nil {
+		return x.Renders
 	}
 	return nil
 }
@@ -1196,7 +1214,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\breturned\x18\r \x01(\bH\x00R\breturned\x12*\n" +
 	"\x05event\x18\x0e \x01(\v2\x12.orch.v1.SeenEventH\x00R\x05event\x12\x1c\n" +
 	"\bprogress\x18\x0f \x01(\tH\x00R\bprogressB\x06\n" +
-	"\x04fact\"\xa1\x04\n" +
+	"\x04fact\"\xd5\x04\n" +
 	"\n" +
 	"RunStarted\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x10\n" +
@@ -1214,7 +1232,9 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\rfixed_targets\x18\v \x03(\v2\x14.orch.v1.FixedTargetR\ffixedTargets\x12)\n" +
 	"\bstand_in\x18\x14 \x01(\v2\x0e.orch.v1.ValueR\astandIn\x12$\n" +
 	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\x12%\n" +
-	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\"r\n" +
+	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\x12\x18\n" +
+	"\areached\x182 \x03(\tR\areached\x12\x18\n" +
+	"\arenders\x183 \x03(\tR\arenders\"r\n" +
 	"\vFixedTarget\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06domain\x18\x02 \x01(\tR\x06domain\x123\n" +

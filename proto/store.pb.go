@@ -218,6 +218,8 @@ type Record struct {
 	//	*Record_Reaction
 	//	*Record_Schedule
 	//	*Record_Drift
+	//	*Record_Review
+	//	*Record_ReviewChange
 	//	*Record_Notice
 	//	*Record_NodeAlert
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
@@ -488,6 +490,24 @@ func (x *Record) GetDrift() *Drift {
 	return nil
 }
 
+func (x *Record) GetReview() *Review {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Review); ok {
+			return x.Review
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetReviewChange() *ReviewChange {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_ReviewChange); ok {
+			return x.ReviewChange
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetNotice() *Notice {
 	if x != nil {
 		if x, ok := x.Kind.(*Record_Notice); ok {
@@ -621,6 +641,14 @@ type Record_Drift struct {
 	Drift *Drift `protobuf:"bytes,45,opt,name=drift,proto3,oneof"`
 }
 
+type Record_Review struct {
+	Review *Review `protobuf:"bytes,50,opt,name=review,proto3,oneof"`
+}
+
+type Record_ReviewChange struct {
+	ReviewChange *ReviewChange `protobuf:"bytes,51,opt,name=review_change,json=reviewChange,proto3,oneof"`
+}
+
 type Record_Notice struct {
 	Notice *Notice `protobuf:"bytes,70,opt,name=notice,proto3,oneof"`
 }
@@ -678,6 +706,10 @@ func (*Record_Reaction) isRecord_Kind() {}
 func (*Record_Schedule) isRecord_Kind() {}
 
 func (*Record_Drift) isRecord_Kind() {}
+
+func (*Record_Review) isRecord_Kind() {}
+
+func (*Record_ReviewChange) isRecord_Kind() {}
 
 func (*Record_Notice) isRecord_Kind() {}
 
@@ -1273,7 +1305,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x13proto/notices.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x13proto/notices.proto\x1a\x12proto/review.proto\x1a\x0fproto/run.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1289,7 +1321,7 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\x85\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\xee\n" +
 	"\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
@@ -1327,6 +1359,8 @@ const file_proto_store_proto_rawDesc = "" +
 	"\breaction\x18+ \x01(\v2\x11.orch.v1.ReactionH\x00R\breaction\x12/\n" +
 	"\bschedule\x18, \x01(\v2\x11.orch.v1.ScheduleH\x00R\bschedule\x12&\n" +
 	"\x05drift\x18- \x01(\v2\x0e.orch.v1.DriftH\x00R\x05drift\x12)\n" +
+	"\x06review\x182 \x01(\v2\x0f.orch.v1.ReviewH\x00R\x06review\x12<\n" +
+	"\rreview_change\x183 \x01(\v2\x15.orch.v1.ReviewChangeH\x00R\freviewChange\x12)\n" +
 	"\x06notice\x18F \x01(\v2\x0f.orch.v1.NoticeH\x00R\x06notice\x123\n" +
 	"\n" +
 	"node_alert\x18G \x01(\v2\x12.orch.v1.NodeAlertH\x00R\tnodeAlert\x12&\n" +
@@ -1419,13 +1453,15 @@ var file_proto_store_proto_goTypes = []any{
 	(*Reaction)(nil),           // 21: orch.v1.Reaction
 	(*Schedule)(nil),           // 22: orch.v1.Schedule
 	(*Drift)(nil),              // 23: orch.v1.Drift
-	(*Notice)(nil),             // 24: orch.v1.Notice
-	(*NodeAlert)(nil),          // 25: orch.v1.NodeAlert
-	(*EventMark)(nil),          // 26: orch.v1.EventMark
-	(*Outcome)(nil),            // 27: orch.v1.Outcome
-	(*Environment)(nil),        // 28: orch.v1.Environment
-	(*Commit)(nil),             // 29: orch.v1.Commit
-	(NodeStatus)(0),            // 30: orch.v1.NodeStatus
+	(*Review)(nil),             // 24: orch.v1.Review
+	(*ReviewChange)(nil),       // 25: orch.v1.ReviewChange
+	(*Notice)(nil),             // 26: orch.v1.Notice
+	(*NodeAlert)(nil),          // 27: orch.v1.NodeAlert
+	(*EventMark)(nil),          // 28: orch.v1.EventMark
+	(*Outcome)(nil),            // 29: orch.v1.Outcome
+	(*Environment)(nil),        // 30: orch.v1.Environment
+	(*Commit)(nil),             // 31: orch.v1.Commit
+	(NodeStatus)(0),            // 32: orch.v1.NodeStatus
 }
 var file_proto_store_proto_depIdxs = []int32{
 	12, // 0: orch.v1.Record.key:type_name -> orch.v1.Key
@@ -1447,22 +1483,24 @@ var file_proto_store_proto_depIdxs = []int32{
 	21, // 16: orch.v1.Record.reaction:type_name -> orch.v1.Reaction
 	22, // 17: orch.v1.Record.schedule:type_name -> orch.v1.Schedule
 	23, // 18: orch.v1.Record.drift:type_name -> orch.v1.Drift
-	24, // 19: orch.v1.Record.notice:type_name -> orch.v1.Notice
-	25, // 20: orch.v1.Record.node_alert:type_name -> orch.v1.NodeAlert
-	26, // 21: orch.v1.Record.mark:type_name -> orch.v1.EventMark
-	27, // 22: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
-	14, // 23: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
-	11, // 24: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
-	28, // 25: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
-	29, // 26: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
-	30, // 27: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
-	1,  // 28: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
-	1,  // 29: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	24, // 19: orch.v1.Record.review:type_name -> orch.v1.Review
+	25, // 20: orch.v1.Record.review_change:type_name -> orch.v1.ReviewChange
+	26, // 21: orch.v1.Record.notice:type_name -> orch.v1.Notice
+	27, // 22: orch.v1.Record.node_alert:type_name -> orch.v1.NodeAlert
+	28, // 23: orch.v1.Record.mark:type_name -> orch.v1.EventMark
+	29, // 24: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
+	14, // 25: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
+	11, // 26: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
+	30, // 27: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
+	31, // 28: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
+	32, // 29: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
+	1,  // 30: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
+	1,  // 31: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_proto_store_proto_init() }
@@ -1476,6 +1514,7 @@ func file_proto_store_proto_init() {
 	file_proto_job_proto_init()
 	file_proto_node_proto_init()
 	file_proto_notices_proto_init()
+	file_proto_review_proto_init()
 	file_proto_run_proto_init()
 	file_proto_trees_proto_init()
 	file_proto_store_proto_msgTypes[0].OneofWrappers = []any{}
@@ -1505,6 +1544,8 @@ func file_proto_store_proto_init() {
 		(*Record_Reaction)(nil),
 		(*Record_Schedule)(nil),
 		(*Record_Drift)(nil),
+		(*Record_Review)(nil),
+		(*Record_ReviewChange)(nil),
 		(*Record_Notice)(nil),
 		(*Record_NodeAlert)(nil),
 	}
