@@ -32,6 +32,10 @@ type (
 	Sleep = machine.Sleep
 	// Await asks to be told when a node is back from a reboot.
 	Await = machine.Await
+	// Opening asks to be told when a maintenance window is open.
+	Opening = machine.Opening
+	// Query asks whether a Prometheus has a sample.
+	Query = machine.Query
 	// Action asks for a function to be run on the master.
 	Action = machine.Action
 	// Operation asks for a step to be done from the master.

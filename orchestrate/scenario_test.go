@@ -21,13 +21,15 @@ import (
 // TestScenarios plays testdata/*.txtar, once as written and once with a master that
 // dies after every record. Both must tell the same story. UPDATE=1 rewrites what they expect.
 //
-//	node ID [ROLE]... [GRAIN=VALUE]...     enrol or change a node; "hosts-master" marks the master's host
+//	node ID [ROLE]... [GRAIN=VALUE]...     enrol or change a node; "hosts-master" marks the master's host,
+//	                                       and "cannot-undo" a minion of the first release
 //	down ID, up ID, forget ID              its minion leaves or returns, or its key is deleted
 //	on NODE CALL OUTCOME [TEXT]            what nodes do with calls; both may be globs. OUTCOME is a status,
 //	                                       or unchanged, false, hold, or for a reboot vanish or ignore
 //	finish NODE                            let the node's held job succeed
 //	elapse [deadline]                      the shortest wait is over, or the longest
 //	event TAG ID
+//	window open, window closed             the maintenance window
 //	run, resume, pause, approve, abort     as orchctl has them
 //	effects, show, preview, migrations     print what was done to nodes since last asked, and the views
 //
@@ -63,7 +65,7 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 	for name, command := range map[string]func(*scenario, []string) error{
 		"node": (*scenario).enrol, "down": connect(false), "up": connect(true), "forget": (*scenario).forget,
 		"on": (*scenario).on, "finish": (*scenario).finish, "elapse": (*scenario).wait, "event": (*scenario).event,
-		"run": (*scenario).begin, "resume": (*scenario).resume,
+		"window": (*scenario).window, "run": (*scenario).begin, "resume": (*scenario).resume,
 		"pause":   order(&proto.RunEntry{Fact: &proto.RunEntry_Paused{Paused: true}}),
 		"approve": order(&proto.RunEntry{Fact: &proto.RunEntry_Approved{Approved: true}}),
 		"abort":   order(&proto.RunEntry{Fact: &proto.RunEntry_Aborted{Aborted: true}}),
@@ -100,6 +102,8 @@ func (s *scenario) enrol(args []string) error {
 	for _, word := range args[1:] {
 		if key, text, isGrain := strings.Cut(word, "="); isGrain {
 			node.Grains.Set(key, saltyaml.ParseArg(text))
+		} else if word == "cannot-undo" {
+			node.CannotUndo = true
 		} else if word == "hosts-master" {
 			node.HostsMaster = true
 		} else {
@@ -210,7 +214,11 @@ func (s *scenario) show([]string) error {
 	for _, step := range view.Steps {
 		fmt.Fprintf(s.out, "%s: %s\n", step.Id, step.Status.Word())
 		for _, node := range step.Nodes {
-			fmt.Fprintln(s.out, " ", strings.Join(strings.Fields(node.Node+" "+node.Status.Word()+" "+node.Step+" "+node.Comment), " "))
+			status := node.Status.Word()
+			if node.RolledBack {
+				status += " rolled_back"
+			}
+			fmt.Fprintln(s.out, " ", strings.Join(strings.Fields(node.Node+" "+status+" "+node.Step+" "+node.Comment), " "))
 			for _, change := range node.Changes {
 				fmt.Fprintln(s.out, "   ", change)
 			}

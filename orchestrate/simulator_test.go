@@ -54,6 +54,10 @@ type simulator struct {
 	operations map[string]bool
 	// effects is everything that was done to a node.
 	effects []string
+	// sent is the call of each job that was to be undoable.
+	sent map[string]string
+	// closed is set outside the maintenance window.
+	closed bool
 
 	vocabulary *plan.Vocabulary
 	functions  function.Table
@@ -75,7 +79,7 @@ type alarm struct {
 }
 
 func newSimulator() *simulator {
-	return &simulator{jobs: map[string]bool{}, operations: map[string]bool{}, pillar: value.NewDict(), crashes: func(int) bool { return false },
+	return &simulator{jobs: map[string]bool{}, sent: map[string]string{}, operations: map[string]bool{}, pillar: value.NewDict(), crashes: func(int) bool { return false },
 		vocabulary: plan.NewVocabulary(planning.Extension()), functions: function.NewTable(builtin.Functions()), templates: jinja.NewCache()}
 }
 
@@ -289,6 +293,10 @@ func (s *simulator) serve(ask orchestrate.Ask) {
 		s.alarms = append(s.alarms, alarm{ask: ask.ID, at: what.For})
 	case *orchestrate.Await:
 		s.alarms = append(s.alarms, alarm{ask.ID, what.Timeout, what})
+	case *orchestrate.Opening:
+		s.lookAtTheClock(ask.ID)
+	case *orchestrate.Query:
+		s.operate(ask.ID, &orchestrate.Operation{Kind: "prometheus " + what.Text})
 	case *orchestrate.Action:
 		s.answer(ask.ID, "", proto.NodeStatus_NODE_STATUS_OK, what.Name)
 	case *orchestrate.Operation:
@@ -358,7 +366,7 @@ func (s *simulator) perform(t task) {
 		status = proto.NodeStatus_NODE_STATUS_OK
 	}
 	if t.job.Call.Function != "grains.item" {
-		s.effects = append(s.effects, t.node+": "+call)
+		s.effects = append(s.effects, t.node+": "+s.spellOut(t, call))
 	}
 	s.answer(t.id, t.node, status, s.effect(node, t.job, applies))
 }
@@ -373,7 +381,7 @@ func (s *simulator) effect(node *orchestrate.Node, job *orchestrate.Job, applies
 		}
 	case applies.outcome == "interrupted" || applies.outcome == "timeout":
 		return nil
-	case name == "state.apply":
+	case name == "state.apply" || name == "state.undo":
 		changes := value.NewDict("file", "new")
 		if applies.outcome != "ok" {
 			changes = value.NewDict()

@@ -110,7 +110,9 @@ type Call struct {
 	Undoable bool `protobuf:"varint,40,opt,name=undoable,proto3" json:"undoable,omitempty"`
 	// How long the node has, after the job, to reach the master on a new connection, or else
 	// it undoes the job; 0 for no such timer. It implies undoable.
-	ConfirmMs     int64 `protobuf:"varint,41,opt,name=confirm_ms,json=confirmMs,proto3" json:"confirm_ms,omitempty"`
+	ConfirmMs int64 `protobuf:"varint,41,opt,name=confirm_ms,json=confirmMs,proto3" json:"confirm_ms,omitempty"`
+	// Hooks that the job takes back. The minion drops them from its record before it begins.
+	Forgets       []*HookRun `protobuf:"bytes,60,rep,name=forgets,proto3" json:"forgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +208,13 @@ func (x *Call) GetConfirmMs() int64 {
 		return x.ConfirmMs
 	}
 	return 0
+}
+
+func (x *Call) GetForgets() []*HookRun {
+	if x != nil {
+		return x.Forgets
+	}
+	return nil
 }
 
 // Job is what the master stores before it sends anything.
@@ -527,7 +536,7 @@ var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x16proto/prediction.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xad\x02\n" +
+	"\x0fproto/job.proto\x12\aorch.v1\x1a\x11proto/hooks.proto\x1a\x16proto/prediction.proto\x1a\x11proto/trees.proto\x1a\x11proto/value.proto\"\xd9\x02\n" +
 	"\x04Call\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\"\n" +
 	"\x04args\x18\x02 \x03(\v2\x0e.orch.v1.ValueR\x04args\x12&\n" +
@@ -539,7 +548,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04hook\x18\x1e \x01(\v2\x10.orch.v1.HookRunR\x04hook\x12\x1a\n" +
 	"\bundoable\x18( \x01(\bR\bundoable\x12\x1d\n" +
 	"\n" +
-	"confirm_ms\x18) \x01(\x03R\tconfirmMs\"\xca\x04\n" +
+	"confirm_ms\x18) \x01(\x03R\tconfirmMs\x12*\n" +
+	"\aforgets\x18< \x03(\v2\x10.orch.v1.HookRunR\aforgets\"\xca\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -621,15 +631,16 @@ var file_proto_job_proto_depIdxs = []int32{
 	4, // 1: orch.v1.Call.kwargs:type_name -> orch.v1.Value
 	4, // 2: orch.v1.Call.grains:type_name -> orch.v1.Value
 	5, // 3: orch.v1.Call.hook:type_name -> orch.v1.HookRun
-	6, // 4: orch.v1.Job.trees:type_name -> orch.v1.Pinned
-	0, // 5: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
-	3, // 6: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
-	7, // 7: orch.v1.Outcome.prediction:type_name -> orch.v1.Prediction
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5, // 4: orch.v1.Call.forgets:type_name -> orch.v1.HookRun
+	6, // 5: orch.v1.Job.trees:type_name -> orch.v1.Pinned
+	0, // 6: orch.v1.Outcome.status:type_name -> orch.v1.NodeStatus
+	3, // 7: orch.v1.Outcome.late:type_name -> orch.v1.Outcome
+	7, // 8: orch.v1.Outcome.prediction:type_name -> orch.v1.Prediction
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_proto_job_proto_init() }

@@ -1660,7 +1660,9 @@ type StepNode struct {
 	// Its latest job, for `jobs show`.
 	Job string `protobuf:"bytes,6,opt,name=job,proto3" json:"job,omitempty"`
 	// What a salt.function step returned, unless that is large or secret.
-	Return        *Value `protobuf:"bytes,7,opt,name=return,proto3" json:"return,omitempty"`
+	Return *Value `protobuf:"bytes,7,opt,name=return,proto3" json:"return,omitempty"`
+	// Its turn failed, and has been undone.
+	RolledBack    bool `protobuf:"varint,60,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1742,6 +1744,13 @@ func (x *StepNode) GetReturn() *Value {
 		return x.Return
 	}
 	return nil
+}
+
+func (x *StepNode) GetRolledBack() bool {
+	if x != nil {
+		return x.RolledBack
+	}
+	return false
 }
 
 // RunOrder pauses, resumes, approves or aborts a run.
@@ -2581,7 +2590,7 @@ const file_proto_run_proto_rawDesc = "" +
 	"\bended_ms\x18\b \x01(\x03R\aendedMs\x12&\n" +
 	"\x06return\x18\t \x01(\v2\x0e.orch.v1.ValueR\x06return\x12\x12\n" +
 	"\x04test\x18\n" +
-	" \x01(\bR\x04test\"\xcd\x01\n" +
+	" \x01(\bR\x04test\"\xee\x01\n" +
 	"\bStepNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x12\n" +
@@ -2589,7 +2598,9 @@ const file_proto_run_proto_rawDesc = "" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12\x18\n" +
 	"\achanges\x18\x05 \x03(\tR\achanges\x12\x10\n" +
 	"\x03job\x18\x06 \x01(\tR\x03job\x12&\n" +
-	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\"\xcc\x01\n" +
+	"\x06return\x18\a \x01(\v2\x0e.orch.v1.ValueR\x06return\x12\x1f\n" +
+	"\vrolled_back\x18< \x01(\bR\n" +
+	"rolledBack\"\xcc\x01\n" +
 	"\bRunOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +

@@ -316,8 +316,10 @@ type RunStarted struct {
 	// The grains that the run's pillar is rendered with.
 	StandIn *Value `protobuf:"bytes,20,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// Nobody has agreed to a deletion, so a step that comes to one fails.
-	MayNotDelete bool    `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
-	Trees        *Pinned `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
+	MayNotDelete bool `protobuf:"varint,21,opt,name=may_not_delete,json=mayNotDelete,proto3" json:"may_not_delete,omitempty"`
+	// Those of the run's migrations, in the order that they would run.
+	RollbackHooks []*OwedHook `protobuf:"bytes,60,rep,name=rollback_hooks,json=rollbackHooks,proto3" json:"rollback_hooks,omitempty"`
+	Trees         *Pinned     `protobuf:"bytes,95,opt,name=trees,proto3" json:"trees,omitempty"`
 	// In the test of a review and in the run that applies it: the nodes that the steps may change, sorted.
 	Reached []string `protobuf:"bytes,50,rep,name=reached,proto3" json:"reached,omitempty"`
 	// In the test of a review: a line for each plan and sub-plan, with a digest of its steps.
@@ -445,6 +447,13 @@ func (x *RunStarted) GetMayNotDelete() bool {
 		return x.MayNotDelete
 	}
 	return false
+}
+
+func (x *RunStarted) GetRollbackHooks() []*OwedHook {
+	if x != nil {
+		return x.RollbackHooks
+	}
+	return nil
 }
 
 func (x *RunStarted) GetTrees() *Pinned {
@@ -1214,7 +1223,7 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	"\breturned\x18\r \x01(\bH\x00R\breturned\x12*\n" +
 	"\x05event\x18\x0e \x01(\v2\x12.orch.v1.SeenEventH\x00R\x05event\x12\x1c\n" +
 	"\bprogress\x18\x0f \x01(\tH\x00R\bprogressB\x06\n" +
-	"\x04fact\"\xd5\x04\n" +
+	"\x04fact\"\x8f\x05\n" +
 	"\n" +
 	"RunStarted\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x10\n" +
@@ -1231,7 +1240,8 @@ const file_proto_run_journal_proto_rawDesc = "" +
 	" \x03(\tR\vunreachable\x129\n" +
 	"\rfixed_targets\x18\v \x03(\v2\x14.orch.v1.FixedTargetR\ffixedTargets\x12)\n" +
 	"\bstand_in\x18\x14 \x01(\v2\x0e.orch.v1.ValueR\astandIn\x12$\n" +
-	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\x12%\n" +
+	"\x0emay_not_delete\x18\x15 \x01(\bR\fmayNotDelete\x128\n" +
+	"\x0erollback_hooks\x18< \x03(\v2\x11.orch.v1.OwedHookR\rrollbackHooks\x12%\n" +
 	"\x05trees\x18_ \x01(\v2\x0f.orch.v1.PinnedR\x05trees\x12\x18\n" +
 	"\areached\x182 \x03(\tR\areached\x12\x18\n" +
 	"\arenders\x183 \x03(\tR\arenders\"r\n" +
@@ -1344,23 +1354,24 @@ var file_proto_run_journal_proto_depIdxs = []int32{
 	14, // 10: orch.v1.RunStarted.release:type_name -> orch.v1.Value
 	2,  // 11: orch.v1.RunStarted.fixed_targets:type_name -> orch.v1.FixedTarget
 	14, // 12: orch.v1.RunStarted.stand_in:type_name -> orch.v1.Value
-	15, // 13: orch.v1.RunStarted.trees:type_name -> orch.v1.Pinned
-	9,  // 14: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
-	4,  // 15: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
-	6,  // 16: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
-	16, // 17: orch.v1.RunResumed.settled:type_name -> orch.v1.LedgerEntry
-	15, // 18: orch.v1.RunResumed.trees:type_name -> orch.v1.Pinned
-	7,  // 19: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
-	14, // 20: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
-	8,  // 21: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
-	17, // 22: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
-	14, // 23: orch.v1.StepResult.return:type_name -> orch.v1.Value
-	14, // 24: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	4,  // 13: orch.v1.RunStarted.rollback_hooks:type_name -> orch.v1.OwedHook
+	15, // 14: orch.v1.RunStarted.trees:type_name -> orch.v1.Pinned
+	9,  // 15: orch.v1.FixedTarget.resolved:type_name -> orch.v1.ResolvedTarget
+	4,  // 16: orch.v1.RunNode.owed:type_name -> orch.v1.OwedHook
+	6,  // 17: orch.v1.RunResumed.plan:type_name -> orch.v1.RenderedPlan
+	16, // 18: orch.v1.RunResumed.settled:type_name -> orch.v1.LedgerEntry
+	15, // 19: orch.v1.RunResumed.trees:type_name -> orch.v1.Pinned
+	7,  // 20: orch.v1.RenderedPlan.steps:type_name -> orch.v1.RenderedStep
+	14, // 21: orch.v1.RenderedStep.args:type_name -> orch.v1.Value
+	8,  // 22: orch.v1.RenderedStep.requisites:type_name -> orch.v1.StepRequisite
+	17, // 23: orch.v1.StepResult.status:type_name -> orch.v1.NodeStatus
+	14, // 24: orch.v1.StepResult.return:type_name -> orch.v1.Value
+	14, // 25: orch.v1.SeenEvent.data:type_name -> orch.v1.Value
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_proto_run_journal_proto_init() }

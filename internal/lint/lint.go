@@ -94,6 +94,7 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 		l.add(Error, errors.Join(pillar.faults...))
 		l.add(Warning, errors.Join(trigger.InPillar(pillar.fs, states.fs, "schedule", "reactor", "beacons", "mine_functions")...))
 		base.node.Pillar = l.checkPillar()
+		l.checkUpdate(base.node.Pillar, states.fs)
 	}
 	l := base.in(states, "")
 	l.add(Error, errors.Join(states.faults...))

@@ -27,6 +27,9 @@ func coreKinds() map[string]Kind {
 		"orch.select":         KindOf[Select](),
 		"orch.rolling":        KindOf[Rolling](),
 		"orch.gate":           KindOf[Gate](),
+		"orch.soak":           KindOf[Soak](),
+		"orch.undo":           KindOf[Undo](),
+		"orch.window":         KindOf[Window](),
 		"orch.reboot":         KindOf[Reboot](),
 		"orch.approve":        KindOf[Approve](),
 		"orch.migrations":     KindOf[Migrations](),
@@ -45,6 +48,7 @@ func coreKinds() map[string]Kind {
 type Job struct {
 	Batch         Batch         `arg:"batch"`
 	Timeout       time.Duration `arg:"timeout"`
+	Confirm       time.Duration `arg:"confirm"`
 	ExpectMinions bool          `arg:"expect_minions" default:"true"`
 	FailMinions   []string      `arg:"fail_minions"`
 	AllowFail     int           `arg:"allow_fail"`
@@ -158,9 +162,22 @@ type Rolling struct {
 	Canaries    Amount `arg:"canaries"`
 	// Domain is a grain. Nodes that differ in it are never in the window together.
 	Domain string `arg:"domain"`
+	// Soak is how long the canaries wait at the step orch.soak of their plan.
+	Soak time.Duration `arg:"soak"`
+	// Window, if set, is when a node may start.
+	Window *Hours `arg:"window"`
+	// Rollback is the plan for a node whose own has failed.
+	Rollback string `arg:"rollback"`
 }
 
-// Gate fails unless an earlier step finished on every node, or a function comes to hold on each.
+func (r *Rolling) check() error {
+	if r.Soak > 0 && r.Canaries == (Amount{}) {
+		r.Canaries = Amount{number: 1}
+	}
+	return nil
+}
+
+// Gate fails unless an earlier step finished on every node, or its checks come to pass on each.
 type Gate struct {
 	Common
 	Target
@@ -168,6 +185,7 @@ type Gate struct {
 	Step     string        `arg:"step"`
 	Function string        `arg:"function"`
 	Expect   *any          `arg:"expect"`
+	Checks   []Check       `arg:"checks"`
 	Timeout  time.Duration `arg:"timeout" default:"60"`
 	Interval time.Duration `arg:"interval" default:"2"`
 }
@@ -175,14 +193,17 @@ type Gate struct {
 func (g *Gate) check() error {
 	g.Limit = false
 	switch {
-	case (g.Step == "") == (g.Function == ""):
+	case g.Checks != nil && (g.Step != "" || g.Function != ""):
+		return errors.New("give checks alone, without step or function")
+	case g.Checks == nil && (g.Step == "") == (g.Function == ""):
 		return errors.New("give either step, or the function that checks health")
 	case g.Step != "" && g.Tgt != nil:
 		return errors.New("a gate on a step looks at that step's nodes, and takes no tgt")
-	case g.Step != "":
+	case g.Function == "":
 		return nil
 	}
-	return g.Arguments.check(g.Function)
+	g.Checks = []Check{{Function: g.Function, Arguments: g.Arguments, Expect: g.Expect}}
+	return g.Checks[0].check(g.Function)
 }
 
 // Reboot reboots nodes and waits for each to report a new boot ID.
@@ -219,7 +240,7 @@ func (m *Migrations) check() error {
 	if m.Hook == "" {
 		m.Hook = m.Name
 	}
-	return oneOf("hook", m.Hook, migration.Points()...)
+	return oneOf("hook", m.Hook, migration.Names()...)
 }
 
 // Release sets the grain "release" to that of the run.

@@ -47,6 +47,14 @@ func checkUpdate(pillar, given *value.Dict, plan string) (unread []string, err e
 			return nil, fmt.Errorf("an update that replaces machines has no use for the pillar update:%s; take it out, or run with --pillar update:%[1]s=None", key)
 		}
 	}
+	var undoing struct {
+		Soak      time.Duration `arg:"soak"`
+		OnFailure string        `arg:"on_failure"`
+	}
+	_ = args.Fill(&undoing, args.ParamsOf(&undoing), nil, section) // the core refuses a bad value
+	if undoing.Soak > 0 || undoing.OnFailure == "rollback" {
+		return nil, errors.New("an update that replaces machines can neither soak nor roll back; run it with --pillar update:soak=0 --pillar update:on_failure=stop")
+	}
 	return nil, nil
 }
 

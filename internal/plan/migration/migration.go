@@ -26,12 +26,17 @@ const (
 	settingsFile = "migration.yaml"
 	// AfterMasters is the hook that other nodes run once those with the role "master" are done.
 	AfterMasters = "post-control-plane"
+	// Rollback is the hook that follows the undo of a turn. It is never pending, and is not in the ledger.
+	Rollback = "rollback"
 )
 
 // Points returns the moments of a run at which hooks run.
 func Points() []string {
 	return []string{"pre-orchestration", "pre-reboot", "post-reboot", "init", "post-start-services", AfterMasters, "post-orchestration"}
 }
+
+// Names returns those that a hook can have.
+func Names() []string { return append(Points(), Rollback) }
 
 // SLS returns the name of a hook's file.
 func SLS(migration, hook string) string { return path.Join(Dir, migration, hook) }
@@ -56,6 +61,8 @@ type Migration struct {
 	From, To int
 	// Hooks are such as "init" and "orch/init".
 	Hooks []string
+	// RollbackHooks are "rollback" and "orch/rollback", if it has them.
+	RollbackHooks []string
 	// Skipped is set if the pillar turns it off.
 	Skipped bool
 	// Unasked is set if the pillar lacks its IfPillar.
@@ -156,14 +163,20 @@ func read(tree fs.FS, name string, releases Releases) (*Migration, error) {
 			"rename it, add that file, or list it in the pillar migrations:skip", cmp.Or(releases.String(), "the pillar has none"), settingsFile)
 	}
 	m.OneOff = !isRange
-	for _, point := range Points() {
+	m.Hooks, m.RollbackHooks = hooksAt(tree, name, Points()...), hooksAt(tree, name, Rollback)
+	return m, nil
+}
+
+// hooksAt returns those that a migration has at some points.
+func hooksAt(tree fs.FS, name string, points ...string) (hooks []string) {
+	for _, point := range points {
 		for _, hook := range []string{point, PlanPrefix + point} {
 			if _, err := fs.Stat(tree, SLS(name, hook)+".sls"); err == nil {
-				m.Hooks = append(m.Hooks, hook)
+				hooks = append(hooks, hook)
 			}
 		}
 	}
-	return m, nil
+	return hooks
 }
 
 // misnamedSettings returns the path of a file in dir that was meant to be migration.yaml, or "".

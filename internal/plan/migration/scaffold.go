@@ -20,7 +20,7 @@ func Scaffold(name, tgt string) (map[string]string, error) {
 	}
 	files := map[string]string{
 		SLS(name, "init.sls"): "# This file runs once on each node, just before its highstate. Its name says when:\n#   " +
-			strings.Join(Points(), "\n#   ") + "\n\n" + value.Repr("migration-"+name) + ":\n  test.nop: []\n",
+			strings.Join(Names(), "\n#   ") + "\n\n" + value.Repr("migration-"+name) + ":\n  test.nop: []\n",
 	}
 	if tgt != "" {
 		quoted, err := value.JSON(tgt)

@@ -35,6 +35,10 @@ func intended(name string) string {
 			return point + ".sls"
 		}
 	}
+	// A file such as rollback.sql may be for people.
+	if stem == Rollback && strings.Contains(strings.ToLower(name), ".sls") {
+		return Rollback + ".sls"
+	}
 	return ""
 }
 
@@ -157,12 +161,12 @@ func hint(name string) string {
 		return fmt.Sprintf("; did you mean %q?", meant)
 	}
 	stem, _, _ := strings.Cut(name, ".")
-	near := suggest.Nearest(stem, append(Points(), "migration"))
+	near := suggest.Nearest(stem, append(Names(), "migration"))
 	// Too many short words are near to init.
 	if near == "" || near == "init" && !strings.HasPrefix(stem, "in") {
 		return ""
 	}
-	return fmt.Sprintf("; did you mean %q?", intended(near))
+	return fmt.Sprintf("; did you mean %q?", intended(near+".sls"))
 }
 
 // strays returns a fault for each file of m that a run would pass over.
@@ -178,7 +182,7 @@ func (r *reader) strays(m *Migration) []error {
 		inner := strings.TrimPrefix(file, dir+"/")
 		hook, isSLS := strings.CutSuffix(inner, ".sls")
 		switch {
-		case isSLS && slices.Contains(m.Hooks, hook):
+		case isSLS && slices.Contains(slices.Concat(m.Hooks, m.RollbackHooks), hook):
 			used = append(used, file)
 		case inner != settingsFile && (looksRunnable(inner) || isTemplate(inner)):
 			unused[file] = reference(m.Name, inner)

@@ -60,7 +60,7 @@ func Step(step *proto.StepView) *value.Dict {
 	nodes := value.NewDict()
 	for _, node := range step.Nodes {
 		document := WithAny(value.NewDict("status", node.Status.Word()),
-			"step", node.Step, "comment", node.Comment, "changes", value.ListOf(node.Changes), "job", node.Job)
+			"step", node.Step, "comment", node.Comment, "changes", value.ListOf(node.Changes), "job", node.Job, "rolled_back", node.RolledBack)
 		if node.Return != nil {
 			document.Set("return", wire.Decode(node.Return))
 		}

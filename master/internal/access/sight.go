@@ -74,7 +74,7 @@ func BareRun(progress *proto.RunProgress) *proto.RunProgress {
 	for i, step := range progress.View.Steps {
 		bare := &proto.StepView{Id: fmt.Sprintf("%d (%s)", i+1, step.Kind), Kind: step.Kind, Status: step.Status, Counts: step.Counts, StartedMs: step.StartedMs, EndedMs: step.EndedMs}
 		for _, node := range step.Nodes {
-			bare.Nodes = append(bare.Nodes, &proto.StepNode{Node: node.Node, Status: node.Status, Job: node.Job})
+			bare.Nodes = append(bare.Nodes, &proto.StepNode{Node: node.Node, Status: node.Status, Job: node.Job, RolledBack: node.RolledBack})
 		}
 		view.Steps = append(view.Steps, bare)
 	}

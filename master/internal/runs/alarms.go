@@ -17,6 +17,9 @@ type alarm struct {
 	at  time.Duration
 	// await is set if the return of a node ends it early.
 	await *orchestrate.Await
+	// opening is set if it goes by the calendar instead, and rings at opens.
+	opening *orchestrate.Opening
+	opens   time.Time
 }
 
 // Tick tells runs of the deadlines that have passed.
@@ -24,8 +27,11 @@ func (d *Driver) Tick() {
 	d.Store.Submit(func(tx *store.Tx) {
 		now := d.Clock.Now()
 		for a := range d.alarms {
-			// The clock may have been most of a tick behind when the alarm was set.
-			if now > a.at {
+			switch {
+			case a.opening != nil && !time.Now().Before(a.opens):
+				d.disarm(a)
+				d.awaitOpening(tx, a.run, a.ask, a.opening)
+			case a.opening == nil && now > a.at: // The clock may have been most of a tick behind when the alarm was set.
 				d.disarm(a)
 				d.answer(tx, a.run, a.ask, &proto.RunEntry{Fact: &proto.RunEntry_Elapsed{Elapsed: true}})
 			}

@@ -30,6 +30,10 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 		d.alarms[&alarm{run: r, ask: ask.ID, at: d.Clock.Now() + what.For}] = true
 	case *orchestrate.Await:
 		d.await(tx, &alarm{run: r, ask: ask.ID, at: d.Clock.Now() + what.Timeout, await: what})
+	case *orchestrate.Opening:
+		d.awaitOpening(tx, r, ask.ID, what)
+	case *orchestrate.Query:
+		d.query(tx, r, ask.ID, what)
 	case *orchestrate.Resolve:
 		d.resolve(tx, r, ask.ID, what)
 	case *orchestrate.Render:

@@ -157,6 +157,8 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 		hosts := d.OtherHosts(tx)
 		for i, node := range s.Nodes {
 			s.Fleet.Nodes[i].HostsMaster = node.HostsMaster || slices.Contains(hosts, node.ID)
+			// A minion that keeps no record of its hooks keeps none of its changes either.
+			s.Fleet.Nodes[i].CannotUndo = node.Connected && !d.keepers[node.ID]
 		}
 	})
 	s.Vocabulary, s.Select = d.vocabulary, d.selector(ctx, s.setting)

@@ -440,6 +440,7 @@ components:
               comment: {type: string}
               changes: {$ref: "#/components/schemas/Texts"}
               job: {type: string}
+              rolled_back: {type: boolean}
               return: {}
     Order:
       type: object

@@ -1,6 +1,8 @@
 package work
 
 import (
+	"fmt"
+
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/proto"
@@ -8,6 +10,11 @@ import (
 
 // executeOnce is execute, but a migration's hook that has succeeded here does not run again.
 func (w *Worker) executeOnce(j *job) (*proto.Result, *ending) {
+	for _, undone := range j.offer.Call.GetForgets() {
+		if err := w.Hooks.Remove(undone); err != nil {
+			return failure(j, fmt.Errorf("nothing was undone, because the minion cannot write its record of migration hooks: %w", err)), nil
+		}
+	}
 	hook := j.offer.Call.GetHook()
 	if hook == nil {
 		return w.execute(j)

@@ -17,7 +17,7 @@ import (
 // its ID. An ask may be made again after a crash, always with the same ID.
 type Ask struct {
 	ID string
-	// What is one of *Job, *Render, *Resolve, *Sleep, *Await, *Action and *Operation.
+	// What is one of *Job, *Render, *Resolve, *Sleep, *Await, *Opening, *Query, *Action and *Operation.
 	What any
 }
 
@@ -76,6 +76,8 @@ type open struct {
 	waiting map[string]bool
 	// answer is given nil if the ask is called off.
 	answer func(*proto.RunEntry)
+	// told is given each line of progress.
+	told func(line string)
 	// idle is set where nothing is in flight: the step waits for an event or for the operator.
 	idle bool
 }
@@ -126,8 +128,11 @@ func (o *open) expects(entry *proto.RunEntry) bool {
 		return entry.GetRendered() != nil
 	case *Resolve:
 		return entry.GetResolved() != nil
-	case *Action:
+	case *Action, *Query:
 		return entry.GetResult() != nil
+	case *Opening:
+		// A master that restarts says again what the last one said.
+		return entry.GetElapsed() || entry.GetProgress() != "" && entry.GetProgress() != o.step.comment
 	case *Operation:
 		return entry.GetResult() != nil || entry.GetProgress() != ""
 	}

@@ -19,6 +19,7 @@ type frame struct {
 	failed  bool // a step has failed, so only onfail steps may start
 	over    bool
 	done    func(ending)
+	undoes  *turn // set if the plan is the rollback of that turn
 }
 
 // ending is how a step or a plan came out.
@@ -153,12 +154,12 @@ func (f *frame) stopping() bool {
 	return f.failed || f.aborted() || f.node == "" && f.parent != nil && f.parent.stopping()
 }
 
-// aborted is false inside an onfail step, since those are what an abort runs.
+// aborted is false inside an onfail step or a rollback, since those are what an abort runs.
 func (f *frame) aborted() bool {
 	if f.parent == nil {
 		return f.machine.aborted
 	}
-	return !f.parent.rescue && f.parent.frame.aborted()
+	return !f.parent.rescue && f.undoes == nil && f.parent.frame.aborted()
 }
 
 func (f *frame) fail() {

@@ -3,16 +3,10 @@ package machine
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"orch/internal/plan"
-	"orch/internal/rpc/wire"
-	"orch/internal/salt/value"
 	"orch/proto"
 )
-
-// A check gets this long to answer even from a gate that allows less.
-const shortestCheck = 5 * time.Second
 
 // gated returns the step that s is a gate on, or nil.
 func (s *step) gated() *step {
@@ -25,7 +19,10 @@ func (s *step) gated() *step {
 
 func (s *step) gate(spec *plan.Gate) {
 	gated := s.gated()
-	if gated == nil {
+	if gated == nil && len(spec.Checks) == 0 {
+		s.finish(skipped, "it has no checks")
+		return
+	} else if gated == nil {
 		s.withNodes("", func([]string) { s.checkHealth(spec) })
 		return
 	}
@@ -52,7 +49,7 @@ func (s *step) checkHealth(spec *plan.Gate) {
 	}
 	if s.machine.test() || len(nodes) == 0 {
 		s.seat(nil)
-		s.finish(skipped, "would check "+spec.Function)
+		s.forgo("check " + describeChecks(spec.Checks))
 		return
 	}
 	check := &healthCheck{step: s, spec: spec, nodes: nodes}
@@ -76,20 +73,13 @@ type healthCheck struct {
 }
 
 func (h *healthCheck) round() {
-	s, waiting := h.step, len(h.nodes)
-	h.rest, h.latest = nil, map[string]ending{}
+	s := h.step
+	h.rest = nil
 	for _, node := range h.nodes {
 		s.seats[node].status = running
 	}
-	c := call{function: h.spec.Function, positional: plan.Positional(h.spec.Arg), keywords: h.spec.Kwarg,
-		timeout: max(h.spec.Timeout, shortestCheck), looks: true}
-	s.send(c, h.nodes, func(place *seat, result *proto.StepResult) {
-		if verdict := h.judge(result); verdict.status != ok {
-			h.latest[place.node] = verdict
-		}
-		if waiting--; waiting > 0 {
-			return
-		}
+	s.probe(h.spec.Checks, h.nodes, h.spec.Timeout, func(unwell map[string]ending) {
+		h.latest = unwell
 		if len(h.latest) == 0 || h.expired || s.stopping() {
 			h.close()
 			return
@@ -102,19 +92,6 @@ func (h *healthCheck) round() {
 			h.round()
 		})
 	})
-}
-
-func (h *healthCheck) judge(result *proto.StepResult) ending {
-	returned := wire.Decode(result.Return)
-	switch {
-	case result.Status != ok:
-		return ending{status: result.Status, comment: result.Comment}
-	case h.spec.Expect == nil && returned == false:
-		return ending{status: failed, comment: h.spec.Function + " returned False"}
-	case h.spec.Expect != nil && !value.Equal(returned, *h.spec.Expect) && value.Str(returned) != value.Str(*h.spec.Expect):
-		return ending{status: failed, comment: fmt.Sprintf("%s returned %s, not %s", h.spec.Function, value.Repr(returned), value.Repr(*h.spec.Expect))}
-	}
-	return ending{status: ok}
 }
 
 func (h *healthCheck) close() {

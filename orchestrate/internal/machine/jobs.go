@@ -26,10 +26,12 @@ type call struct {
 	keywords    *value.Dict
 	grains      *value.Dict
 	timeout     time.Duration
+	confirm     time.Duration
 	sealed      bool
 	looks       bool // it changes nothing
 	hook        *proto.HookRun
 	setsRelease bool
+	forgets     []*proto.HookRun
 }
 
 // send runs a call on nodes as one job, and hands over each node's result.
@@ -48,6 +50,10 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 	}
 	arguments := value.NewList(value.NewList(c.positional...), c.keywords)
 	job.Call.Secrets, job.Call.Reported = m.secrets.Within(arguments), m.reported.Within(arguments)
+	if job.Changes {
+		job.Call.Undoable, job.Call.Forgets = slices.ContainsFunc(nodes, s.isUndoable), c.forgets
+		job.Call.ConfirmMs = c.confirm.Milliseconds()
+	}
 	if job.Changes && !job.Sealed {
 		job.Call.Hook, job.Once = c.hook, cmp.Or(c.hook, s.partOfHook())
 	}
@@ -59,6 +65,9 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 		m.answered[result.Node] = result.Status != unreachable
 		if job.Once != nil && c.hook == nil && result.Status == timeout {
 			m.recordFailure(scope.Debt{Node: result.Node, Migration: job.Once.Migration, Hook: job.Once.Hook}, entry.Ask)
+		}
+		if job.Changes {
+			s.noteJob(entry.Ask, c, result)
 		}
 		each(s.seats[result.Node], result)
 	})
@@ -97,7 +106,7 @@ func (s *step) jobWindow(options plan.Job, nodes []string, work func(*window, []
 }
 
 func (s *step) applyState(spec *plan.State, nodes []string) {
-	c := call{function: "state.apply", keywords: value.NewDict(), timeout: spec.Timeout}
+	c := call{function: "state.apply", keywords: value.NewDict(), timeout: spec.Timeout, confirm: spec.Confirm}
 	if len(spec.SLS) > 0 {
 		c.positional = []any{strings.Join(spec.SLS, ",")}
 	}
@@ -134,6 +143,10 @@ func (s *step) sendStates(c call, pillar *value.Dict, nodes []string, each func(
 		c.keywords = c.keywords.Clone()
 		var laid *value.Dict
 		c.grains, laid = m.scope.Overlay(origin)
+		if s.frame.rollback() != nil && origin != "" {
+			c.grains = nil
+			laid.Set("release", origin)
+		}
 		s.layPillar(laid, pillar)
 		if laid.Len() > 0 {
 			c.keywords.Set("pillar", laid)
@@ -172,7 +185,8 @@ func nest(path string, v any) *value.Dict {
 
 func (s *step) callFunction(spec *plan.Function, nodes []string) {
 	m := s.machine
-	c := call{function: spec.Name, positional: plan.Positional(spec.Arg), keywords: spec.Kwarg, timeout: spec.Timeout, sealed: spec.SecretPillar != ""}
+	c := call{function: spec.Name, positional: plan.Positional(spec.Arg), keywords: spec.Kwarg, timeout: spec.Timeout,
+		confirm: spec.Confirm, sealed: spec.SecretPillar != ""}
 	if c.sealed && len(nodes) > 1 {
 		s.finish(failed, fmt.Sprintf("secret_pillar takes the return of one node, and %d match; add first: true", len(nodes)))
 		return

@@ -63,6 +63,7 @@ type Machine struct {
 	inFlight  int     // how many of open are not idle
 	approval  []*open // may hold closed ones
 	firstGate *open
+	opening   *open               // the latest wait for a maintenance window; it may be closed
 	adopted   map[scope.Debt]bool // hooks that a resume found to be done already
 	seen      eventLog
 	answered  map[string]bool // nodes that have returned a result in this run
@@ -90,6 +91,7 @@ func (m *Machine) Apply(entry *proto.RunEntry) (Output, bool) {
 	case *proto.RunEntry_Paused:
 		m.paused = true
 		m.say(nil, "", false, "pausing%s: the nodes in flight finish, and no other starts", by(entry.Operator))
+		m.callOffOpenings()
 	case *proto.RunEntry_Approved:
 		o := m.approved(entry)
 		o.close()
@@ -99,7 +101,7 @@ func (m *Machine) Apply(entry *proto.RunEntry) (Output, bool) {
 	case *proto.RunEntry_Event:
 		m.seen.add(fact.Event)
 	case *proto.RunEntry_Progress:
-		m.open[entry.Ask].progress(fact.Progress)
+		m.open[entry.Ask].told(fact.Progress)
 	default:
 		m.open[entry.Ask].deliver(entry)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"orch/internal/plan"
+	"orch/internal/plan/migration"
 	"orch/internal/salt/value"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
@@ -40,6 +41,9 @@ func (s *step) migrate(spec *plan.Migrations) {
 		}
 	}
 	hooks := s.machine.scope.Hooks(spec.Hook, s.frame.node)
+	if rollback := s.frame.rollback(); rollback != nil && spec.Hook == migration.Rollback {
+		hooks = s.machine.scope.RollbackHooks(rollback.node, rollback.undoes.migrations)
+	}
 	var nodes []string
 	for _, place := range s.order {
 		nodes = append(nodes, place.node)
@@ -81,7 +85,9 @@ func (s *step) runHooks(spec *plan.Migrations, hooks []scope.Hook) {
 		return
 	}
 	c := call{function: "state.apply", positional: []any{hook.SLS()}, keywords: value.NewDict(), timeout: spec.Timeout}
-	c.hook = &proto.HookRun{Migration: hook.Migration, Hook: hook.Name, Run: s.machine.scope.Started.Run, TimeMs: s.machine.now}
+	if !hook.Repeats {
+		c.hook = &proto.HookRun{Migration: hook.Migration, Hook: hook.Name, Run: s.machine.scope.Started.Run, TimeMs: s.machine.now}
+	}
 	(&window{step: s, stages: oneStage(nodes, spec.Batch.Of(len(nodes))), then: next, work: func(w *window, nodes []string) {
 		s.sendStates(c, nil, nodes, func(place *seat, result *proto.StepResult) {
 			for _, change := range result.Changes {
@@ -118,7 +124,7 @@ func (s *step) partOfHook() *proto.HookRun {
 		return nil
 	}
 	for above := s.frame.parent; above != nil; above = above.frame.parent {
-		if above.hook != nil {
+		if above.hook != nil && !above.hook.Repeats {
 			return &proto.HookRun{Migration: above.hook.Migration, Hook: join(above.hook.Name, s.frame.node, s.machine.mask(s.ID))}
 		}
 	}
@@ -134,9 +140,10 @@ func blame(hook scope.Hook, status proto.NodeStatus, comment string) string {
 
 func (s *step) hookRan(hook scope.Hook, place *seat, status proto.NodeStatus) {
 	m, debt := s.machine, scope.Debt{Node: place.node, Migration: hook.Migration, Hook: hook.Name}
-	if status == unreachable || status == held {
+	if status == unreachable || status == held || hook.Repeats {
 		return
 	}
+	s.noteHook(debt)
 	if !m.firstRan[hook.Migration] {
 		m.firstRan[hook.Migration] = true
 		m.record(scope.Debt{Migration: hook.Migration}, proto.HookStatus_HOOK_STATUS_DONE)

@@ -18,7 +18,7 @@ type Operation struct {
 	Changes bool
 	// Cancelled is set once an abort has called it off. It is still asked for after a crash, so that it can tidy up.
 	Cancelled bool
-	// Confirms is set if it took its node out of service before a resume, and need only see that it still holds.
+	// Confirms is set if it took its node out of service before a resume or a rollback, and need only see that it still holds.
 	Confirms bool
 }
 
@@ -66,8 +66,8 @@ func (s *step) operate(spec plan.Operation) {
 func (s *step) askOperation(spec plan.Operation, node string, then func(*proto.StepResult)) {
 	m := s.machine
 	operation := &Operation{Kind: s.Kind, Spec: spec, Node: node, Changes: !spec.Conduct().Looks && !m.test(),
-		Cancelled: !s.rescue && s.frame.aborted(), Confirms: s.confirms}
-	s.ask(operation, false, func(entry *proto.RunEntry) {
+		Cancelled: !s.rescue && s.frame.aborted(), Confirms: s.confirms || s.frame.undoes != nil}
+	o := s.ask(operation, false, func(entry *proto.RunEntry) {
 		result := entry.GetResult()
 		changes := make([]string, len(result.Changes))
 		for i, change := range result.Changes {
@@ -75,6 +75,7 @@ func (s *step) askOperation(spec plan.Operation, node string, then func(*proto.S
 		}
 		then(&proto.StepResult{Status: result.Status, Comment: result.Comment, Return: result.Return, Changes: changes})
 	})
+	o.told = func(line string) { m.say(s, node, false, "%s", shorten(line, maxComment)) }
 }
 
 // operated ends a step that has no seat to hold its changes, so they become lines of progress.
@@ -98,10 +99,6 @@ func (s *step) holdsNodeOut() bool {
 	return !slices.ContainsFunc(s.frame.steps[slices.Index(s.frame.steps, s):], func(later *step) bool {
 		return later.status == ok && !later.rescue && later.Conduct().Releases
 	})
-}
-
-func (o *open) progress(line string) {
-	o.step.machine.say(o.step, o.What.(*Operation).Node, false, "%s", shorten(line, maxComment))
 }
 
 // cancel calls off an operation, since one may wait for long. That of an onfail step takes a second abort.

@@ -18,13 +18,13 @@ func (s *step) roll(spec *plan.Rolling, nodes []string) {
 	stages := s.machine.scope.Stages(nodes, spec.Batch, spec.Canaries, domains)
 	s.arrange(stages)
 	w := &window{step: s, stages: stages, budget: spec.MaxFailures.Of(len(nodes))}
+	w.soaking, s.window = map[string]*soak{}, w
+	if !s.machine.test() {
+		w.hours = spec.Window
+	}
 	w.work = func(w *window, nodes []string) {
 		for _, node := range nodes {
-			s.machine.say(s, node, false, "started")
-			s.runPlan(node, spec.SLS, node, nil, func(result ending) {
-				s.seats[node].step = result.step
-				w.release(node, result.status, result.comment)
-			})
+			s.takeTurn(w, spec, s.seats[node])
 		}
 	}
 	w.excused = w.passedOver

@@ -42,6 +42,8 @@ type step struct {
 	asked   int
 	// hook is the migration's plan that the step runs now, or ran last.
 	hook *scope.Hook
+	// window is that of an orch.rolling, once it has begun.
+	window *window
 }
 
 // seat is a node's place in a step.
@@ -55,6 +57,9 @@ type seat struct {
 	returned *proto.Value
 	// bootID is that of the boot which the node was told to end.
 	bootID string
+	// turn is set in an orch.rolling, from when the node starts until it has succeeded.
+	turn       *turn
+	rolledBack bool
 }
 
 func (s *seat) finished() bool { return s.status == ok || s.status == skipped }
@@ -87,7 +92,7 @@ func (s *step) reset() {
 func (s *step) unseatFailures() {
 	for _, place := range s.order {
 		if !place.finished() {
-			place.status, place.comment = pending, ""
+			place.status, place.comment, place.rolledBack = pending, "", false
 		}
 	}
 }
@@ -118,6 +123,12 @@ func (s *step) dispatch() {
 		s.withNodes("", func(nodes []string) { s.reboot(spec, nodes) })
 	case *plan.Gate:
 		s.gate(spec)
+	case *plan.Soak:
+		s.soak(spec)
+	case *plan.Undo:
+		s.undo(spec)
+	case *plan.Window:
+		s.awaitWindow(spec)
 	case *plan.Migrations:
 		s.migrate(spec)
 	case *plan.Select:

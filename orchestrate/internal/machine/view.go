@@ -65,6 +65,9 @@ func (s *step) onlyTests() bool {
 
 func (s *seat) describe(test bool) string {
 	text := s.status.Word()
+	if s.rolledBack {
+		text += " and rolled back"
+	}
 	switch {
 	case s.status != ok:
 		return join(text, s.step, firstLine(s.comment))
@@ -121,6 +124,8 @@ func (m *Machine) why() string {
 		return "paused by the operator"
 	case approval != nil:
 		return join(approval.step.frame.node, approval.step.ID, approval.step.comment)
+	case m.opening != nil && m.open[m.opening.ID] != nil:
+		return m.mask(m.opening.step.comment)
 	}
 	return ""
 }
@@ -140,6 +145,7 @@ func (s *step) view(full bool) *proto.StepView {
 			continue
 		}
 		node := &proto.StepNode{Node: place.node, Status: place.status, Step: s.machine.mask(place.step), Comment: place.comment, Job: place.job}
+		node.RolledBack = place.rolledBack
 		if full {
 			node.Changes, node.Return = slices.Clip(place.changes), place.returned
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/plan"
 	"orch/orchestrate/internal/scope"
 	"orch/proto"
 )
@@ -21,7 +22,12 @@ type window struct {
 	excused func(*seat) bool
 	// then, if set, follows in place of the step's end once every node has had its turn.
 	then func()
+	// hours, if set, is when a node may start.
+	hours *plan.Hours
 
+	opening  *open // the question whether it may now, until that is so
+	opened   bool
+	soaking  map[string]*soak // canaries that take no place, though their turns are not over
 	busy     int
 	failures int
 	broken   bool
@@ -36,32 +42,41 @@ func oneStage(nodes []string, size int) []scope.Stage {
 func (w *window) fill() {
 	s := w.step
 	w.filling = false
+	if w.opening != nil && w.broken {
+		w.opening.close()
+		w.opening, s.comment = nil, ""
+	}
 	for len(w.stages) > 0 {
 		stage := &w.stages[0]
 		var nodes []string
 		for len(stage.Nodes) > 0 {
 			place := s.seats[stage.Nodes[0]]
 			if !place.finished() {
-				if w.broken || s.halted() || w.busy+len(nodes) >= stage.Window {
+				if w.broken || s.halted() || w.busy+len(nodes) >= stage.Window || !w.mayStart() {
 					break
 				}
 				place.status, nodes = running, append(nodes, place.node)
 			}
 			stage.Nodes = stage.Nodes[1:]
 		}
+		w.opened = false
 		if w.busy += len(nodes); len(nodes) > 0 {
 			w.work(w, nodes)
 			return
 		}
-		if w.busy > 0 {
+		if w.busy > 0 || w.isAsking() {
 			return
 		}
-		if len(stage.Nodes) > 0 {
+		moreCanaries := len(w.stages) > 1 && w.stages[1].Canary
+		if len(stage.Nodes) > 0 || len(w.soaking) > 0 && !moreCanaries {
 			break
 		}
 		w.stages = w.stages[1:]
 	}
 	switch {
+	case len(w.soaking) > 0:
+		w.startSoaks()
+	case w.opening != nil:
 	case w.broken:
 		s.finish(failed, s.failures())
 	case len(w.stages) > 0:
@@ -83,13 +98,25 @@ func (w *window) release(node string, status proto.NodeStatus, comment string) {
 		w.failures++
 		w.broken = w.broken || w.failures > w.budget || w.stages[0].Canary
 	}
+	if w.broken {
+		w.stop()
+	}
+	w.refill()
+}
+
+// stop lets no other node start.
+func (w *window) stop() {
+	w.broken = true
 	// Steps that run beside this one must not go on while its last nodes finish.
-	if w.broken && !s.frame.failed && s.tries >= s.Retry.Attempts {
+	if s := w.step; !s.frame.failed && s.tries >= s.Retry.Attempts {
 		s.frame.fail()
 	}
+}
+
+func (w *window) refill() {
 	if !w.filling {
 		w.filling = true
-		s.machine.later(w.fill)
+		w.step.machine.later(w.fill)
 	}
 }
 

@@ -66,7 +66,7 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 	if err := w.checkNewRun(started); err != nil {
 		return err
 	}
-	restart, err := checkUpdatePillar(w.Pillar)
+	settings, err := plan.ReadUpdate(w.Pillar, w.Tree)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 		}
 	}
 	if selection.Due == "always" {
-		w.takeAll(started, restart)
+		w.takeAll(started, settings.Restart)
 		return nil
 	}
 	c, err := w.catalog()
@@ -102,7 +102,7 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 		}
 		due := &proto.DueNode{Node: node.ID, Release: migration.Release(node.Grains)}
 		due.Behind = update && due.Release != preview.Release
-		due.NeedsReboot = update && needsReboot(node, restart)
+		due.NeedsReboot = update && needsReboot(node, settings.Restart)
 		for _, m := range c.migrations {
 			hooks := c.owed(m, node, preview.Release)
 			if !update && !m.OneOff {
@@ -129,7 +129,7 @@ func (w World) choose(started *proto.RunStarted, selection *plan.Select) error {
 			preview.Migrations = append(preview.Migrations, m.Name)
 		}
 	}
-	preview.Warnings = c.mastersLeftBehind(started)
+	preview.Warnings, started.RollbackHooks = c.mastersLeftBehind(started), rollbackHooks(c.migrations, used)
 	return nil
 }
 

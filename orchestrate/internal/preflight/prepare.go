@@ -48,6 +48,9 @@ func Prepare(w World, request *proto.RunRequest) (*proto.RunStarted, []string, e
 	if started.Preview.Steps, err = walk.plan(steps, "", 0); err != nil {
 		return nil, nil, err
 	}
+	if err := walk.checkHeeded(started.Preview); err != nil {
+		return nil, nil, err
+	}
 	started.EventTags, started.Unreachable = walk.tags, w.silent(started.Nodes)
 	preview := started.Preview
 	preview.Disruptions = walk.disruptions
@@ -174,7 +177,7 @@ func (w World) recheckPillars(frozen *scope.Scope, resumed *proto.RunResumed) er
 	if err := w.checkResumedRun(frozen.Started); err != nil {
 		return err
 	}
-	if _, err := checkUpdatePillar(w.Pillar); err != nil {
+	if _, err := plan.ReadUpdate(w.Pillar, w.Tree); err != nil {
 		return err
 	}
 	return w.comparePillars(frozen.Started, selection, func(node Node) bool {

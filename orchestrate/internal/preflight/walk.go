@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"orch/internal/plan"
+	"orch/internal/plan/migration"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/source/suggest"
@@ -27,6 +28,11 @@ type walk struct {
 	resuming bool
 	// acted is set once a step has been passed that could change what a target matches.
 	acted bool
+	// rollingBack is set within the rollback plan of an orch.rolling.
+	rollingBack bool
+	// soaks counts the steps orch.soak, and heeded holds the keys of the pillar "update" whose like some step has.
+	soaks  int
+	heeded map[string]bool
 
 	resolved    map[machine.Resolve]*proto.ResolvedTarget
 	exists      map[string]bool
@@ -37,7 +43,7 @@ type walk struct {
 }
 
 func newWalk(w World, frozen *scope.Scope) *walk {
-	return &walk{World: w, scope: frozen, resolved: map[machine.Resolve]*proto.ResolvedTarget{},
+	return &walk{World: w, scope: frozen, heeded: map[string]bool{}, resolved: map[machine.Resolve]*proto.ResolvedTarget{},
 		exists: map[string]bool{}, changed: map[string]bool{}, listed: map[[2]string]*proto.Disruption{}}
 }
 
@@ -60,10 +66,14 @@ func (w *walk) plan(steps []*plan.Step, node string, depth int) ([]*proto.StepPr
 		if selects {
 			continue
 		}
+		if err := w.checkPlace(step, node); err != nil {
+			return nil, err
+		}
 		if err := w.step(step, previews[i], node, depth); err != nil {
 			return nil, err
 		}
-		w.acted = true
+		_, waits := step.Spec.(*plan.Window)
+		w.acted = w.acted || !waits
 	}
 	return previews, nil
 }
@@ -76,8 +86,11 @@ func (w *walk) step(step *plan.Step, preview *proto.StepPreview, node string, de
 	preview.Nodes = nodes
 	switch spec := step.Spec.(type) {
 	case *plan.Gate:
+		w.heeded["health"] = w.heeded["health"] || len(spec.Checks) > 0
 		w.reach(nodes)
 		return nil
+	case *plan.Soak:
+		w.soaks++
 	case *plan.WaitForEvent:
 		w.tags = append(w.tags, spec.Name)
 	case *plan.State:
@@ -101,10 +114,7 @@ func (w *walk) step(step *plan.Step, preview *proto.StepPreview, node string, de
 		err = w.disrupts(step, "reboot", preview.Nodes, spec.When == "required")
 	case *plan.Rolling:
 		arrange(preview, w.scope.Stages(nodes, spec.Batch, spec.Canaries, domains))
-		err = w.need(step, spec.SLS)
-		for i := 0; err == nil && i < len(preview.Nodes); i++ {
-			err = w.subPlan(step, spec.SLS, preview.Nodes[i], nil, depth)
-		}
+		err = w.rolling(step, spec, preview.Nodes, depth)
 	case *plan.Migrations:
 		err = w.hooks(step, spec, preview, node, depth)
 	case *plan.Release:
@@ -235,7 +245,11 @@ func (w *walk) hooks(step *plan.Step, spec *plan.Migrations, preview *proto.Step
 	if first := w.scope.Started.Plan.Steps[0]; first.Kind != "orch.select" {
 		return step.Errorf("begin the run's plan with an orch.select, which finds the hooks that are pending")
 	}
-	for _, hook := range w.scope.Hooks(spec.Hook, node) {
+	hooks := w.scope.Hooks(spec.Hook, node)
+	if spec.Hook == migration.Rollback {
+		hooks = w.scope.RollbackHooks(node, w.scope.Due(node).GetMigrations())
+	}
+	for _, hook := range hooks {
 		err := w.need(step, hook.SLS())
 		if err == nil && hook.Plan {
 			err = w.subPlan(step, hook.SLS(), node, hook.Nodes, depth)

@@ -23,6 +23,8 @@ type Node struct {
 	EnrolledMs  int64
 	Connected   bool
 	HostsMaster bool
+	// CannotUndo is set if its minion is known to be too old for that.
+	CannotUndo bool
 }
 
 // Fleet is the nodes of one cluster.

@@ -141,8 +141,10 @@ func (s *Scope) Stages(nodes []string, batch plan.Batch, canaries plan.Amount, d
 type Hook struct {
 	Migration, Name string
 	// Plan is set if it runs on the master.
-	Plan  bool
-	Nodes []string
+	Plan bool
+	// Repeats is set if it is not in the ledger.
+	Repeats bool
+	Nodes   []string
 }
 
 // SLS returns the name of the hook's file.
@@ -173,6 +175,16 @@ func (s *Scope) Hooks(point, node string) []Hook {
 	return hooks
 }
 
+// RollbackHooks returns those of some migrations, in order, for one node.
+func (s *Scope) RollbackHooks(node string, migrations []string) (hooks []Hook) {
+	for _, hook := range s.Started.RollbackHooks {
+		if slices.Contains(migrations, hook.Migration) {
+			hooks = append(hooks, Hook{Migration: hook.Migration, Name: hook.Hook, Plan: hook.Hook != migration.Rollback, Repeats: true, Nodes: []string{node}})
+		}
+	}
+	return hooks
+}
+
 func (s *Scope) slotOf(node string) *proto.Slot { return s.Started.Preview.Replacement.SlotOf(node) }
 
 // Debts returns the hooks that are still to run on a node.
@@ -190,6 +202,9 @@ func (s *Scope) Owes(debt Debt) bool { return s.owed[debt] }
 
 // Settle notes that a hook has run.
 func (s *Scope) Settle(debt Debt) { delete(s.owed, debt) }
+
+// Owe notes that a hook has been rolled back.
+func (s *Scope) Owe(debt Debt) { s.owed[debt] = true }
 
 // Origin returns the release that a node's states see it leave, or "". Of a machine that is replaced only its hooks
 // are told, since to any other state the old one stays as it is, and the new one was never anywhere else.

@@ -1,5 +1,5 @@
 # A control-plane node's turn. With nothing to install and no reboot due, it stays in service.
-{%- from 'orch/roll/settings.jinja' import restart, drain, ready, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import restart, drain, ready, reboot, health with context %}
 {%- set if_pending = [] if due.needs_reboot or restart == 'system' else [{'onchanges': ['pending']}] %}
 
 refresh: {salt.function: [name: pkg.refresh_db]}
@@ -13,4 +13,5 @@ reboot: {orch.reboot: {{ (reboot + if_pending) | json }}}
 {%- endif %}
 ready: {kube.wait: {{ ready | json }}}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon

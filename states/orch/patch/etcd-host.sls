@@ -1,5 +1,5 @@
 # A dedicated etcd host's turn. With nothing to install and no reboot due, it stays in service.
-{%- from 'orch/roll/settings.jinja' import restart, ready, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import restart, ready, reboot, health with context %}
 {%- set if_pending = [] if due.needs_reboot or restart == 'system' else [{'onchanges': ['pending']}] %}
 
 refresh: {salt.function: [name: pkg.refresh_db]}
@@ -10,3 +10,4 @@ packages: {salt.state: [sls: linux.patch, onchanges: [pending]]}
 reboot: {orch.reboot: {{ (reboot + if_pending) | json }}}
 {%- endif %}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}

@@ -1,5 +1,5 @@
 # A control-plane node's turn.
-{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, ready, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, ready, reboot, health with context %}
 {%- set version = pillar.releases[pillar.release].kubernetes if due.behind else none %}
 
 etcd-before: {etcd.healthy: {{ ready | json }}}
@@ -32,6 +32,7 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
 {%- if due.behind %}
 release: orch.release

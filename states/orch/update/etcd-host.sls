@@ -1,5 +1,5 @@
 # A dedicated etcd host's turn.
-{%- from 'orch/roll/settings.jinja' import update, restart, services, ready, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import update, restart, services, ready, reboot, health with context %}
 
 etcd-before: {etcd.healthy: {{ ready | json }}}
 pre-reboot: orch.migrations
@@ -31,6 +31,7 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 {%- endfor %}
 post-start-services: orch.migrations
 etcd-after: {etcd.healthy: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}
 {%- if due.behind %}
 release: orch.release
 {%- endif %}

@@ -1,5 +1,5 @@
 # The turn of a node that is in no Kubernetes cluster.
-{%- from 'orch/roll/settings.jinja' import update, restart, services, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import update, restart, services, reboot, health with context %}
 
 pre-reboot: orch.migrations
 {%- if due.behind and update.get('hook') %}
@@ -20,6 +20,8 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 {{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
 {%- endfor %}
 post-start-services: orch.migrations
+health: {orch.gate: {{ health | json }}}
+soak: {orch.soak: {{ health | json }}}
 {%- if due.behind %}
 release: orch.release
 {%- endif %}

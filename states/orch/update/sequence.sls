@@ -1,7 +1,11 @@
 # What happens to the nodes that orch.select has picked. A step with limit: false also takes those that --limit leaves out.
-{%- from 'orch/roll/settings.jinja' import update, cluster, members, ready with context %}
+{%- from 'orch/roll/settings.jinja' import update, cluster, members, ready, window with context %}
 {%- set upgrading = cluster and run.plan != 'orch.migrate' %}
+{%- set rollback = 'orch.update.rollback' if update.get('on_failure') == 'rollback' else none %}
 
+{%- if window %}
+window: {orch.window: [window: {{ window | json }}]}
+{%- endif %}
 {%- if upgrading %}
 {%- import 'kubernetes/settings.jinja' as checked with context %}
 check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
@@ -18,7 +22,7 @@ images:  # kube-proxy and CoreDNS move with the control plane.
 {%- endif %}
 pre-orchestration: orch.migrations
 
-masters: {orch.rolling: [tgt: master, sls: orch.update.node, batch: 1, optional: true]}
+masters: {orch.rolling: [tgt: master, sls: orch.update.node, batch: 1, window: {{ window | json }}, rollback: {{ rollback | json }}, optional: true]}
 masters-done: {orch.gate: [step: masters]}
 {%- if upgrading %}
 rbac: kube.rbac
@@ -27,7 +31,7 @@ kube-proxy: {kube.wait_proxy: {{ ready | json }}}  # kubeadm has begun to replac
 {%- endif %}
 post-control-plane: orch.migrations
 
-etcd-hosts: {orch.rolling: [tgt: etcd and not master, sls: orch.update.node, batch: 1, optional: true]}
+etcd-hosts: {orch.rolling: [tgt: etcd and not master, sls: orch.update.node, batch: 1, window: {{ window | json }}, rollback: {{ rollback | json }}, optional: true]}
 {%- if upgrading %}
 etcd-client-renewal: {orch.rolling: [tgt: etcd and not master, sls: orch.etcd.client, first: true, optional: true]}
 {%- endif %}
@@ -39,7 +43,10 @@ workers:
     - batch: {{ update.get('batch', 1) | json }}
     - max_failures: {{ update.get('max_failures', 0) | json }}
     - canaries: {{ update.get('canaries', 0) | json }}
+    - soak: {{ update.get('soak') | json }}
     - domain: {{ update.get('domain') | json }}
+    - window: {{ window | json }}
+    - rollback: {{ rollback | json }}
     - optional: true
 workers-done: {orch.gate: [step: workers]}
 {%- if upgrading %}

@@ -1,5 +1,5 @@
 # A worker's turn.
-{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, reboot with context %}
+{%- from 'orch/roll/settings.jinja' import update, restart, services, drain, reboot, health with context %}
 {%- set version = pillar.releases[pillar.release].kubernetes if due.behind else none %}
 
 drain: {kube.drain: {{ drain | json }}}
@@ -28,7 +28,9 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 {%- endfor %}
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
+health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
+soak: {orch.soak: {{ health | json }}}
 {%- if due.behind %}
 release: orch.release
 {%- endif %}

@@ -1,10 +1,13 @@
 # What happens to the machines that orch.select has picked, with update:strategy replace. Missing ones come first.
-{%- from 'orch/roll/settings.jinja' import update, ready with context %}
+{%- from 'orch/roll/settings.jinja' import update, ready, window with context %}
 {%- from 'orch/install/settings.jinja' import joined, on_master, join with context %}
 {%- if update.get('domain') and update.get('batch', 1) != 1 %}
   {{- raise('a machine that does not exist yet has no grain, so update:domain cannot be kept; replace with update:batch 1') }}
 {%- endif %}
 
+{%- if window %}
+window: {orch.window: [window: {{ window | json }}]}
+{%- endif %}
 check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
 check-pillar: {salt.state: [tgt: '(master or pool) and G@kubernetes_node:*', sls: 'kubernetes.check,kubernetes.replace.check', limit: false]}
 check-hosts: {salt.state: [tgt: '(master or pool) and {{ joined }}', sls: kubernetes.replace.host]}
@@ -13,7 +16,7 @@ snapshot-before: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
 images: {salt.state: [tgt: '(master or pool) and {{ joined }}', sls: kubernetes.upgrade.images, limit: false]}
 pre-orchestration: orch.migrations
 
-masters: {orch.rolling: [tgt: master, sls: orch.update.replace.machine, batch: 1, optional: true]}
+masters: {orch.rolling: [tgt: master, sls: orch.update.replace.machine, batch: 1, window: {{ window | json }}, optional: true]}
 masters-done: {orch.gate: [step: masters]}
 snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
 kubeadm-addons:
@@ -34,6 +37,7 @@ workers:
     - batch: {{ update.get('batch', 1) | json }}
     - max_failures: {{ update.get('max_failures', 0) | json }}
     - canaries: {{ update.get('canaries', 0) | json }}
+    - window: {{ window | json }}
     - optional: true
 workers-done: {orch.gate: [step: workers]}
 workers-revoke: {salt.function: {{ (join.revoke_tokens + on_master) | json }}}

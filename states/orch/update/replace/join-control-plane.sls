@@ -1,5 +1,5 @@
 # Joins a new control-plane machine as the install plans would, but at the run's release, and sees that it works.
-{%- from 'orch/roll/settings.jinja' import update, ready with context %}
+{%- from 'orch/roll/settings.jinja' import update, ready, health with context %}
 {%- from 'orch/install/settings.jinja' import base, joined with context %}
 {%- set own, version = ('L@' ~ node) | json, pillar.releases[pillar.release].kubernetes | json %}
 
@@ -17,4 +17,5 @@ highstate: {salt.state: [highstate: true]}
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version }}, timeout: {{ update.get('ready_timeout') | json }}]}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}
 end: machine.end

@@ -1,5 +1,5 @@
 # Joins a new worker machine as the install plans would, but at the run's release, and sees that it works.
-{%- from 'orch/roll/settings.jinja' import update with context %}
+{%- from 'orch/roll/settings.jinja' import update, health with context %}
 {%- from 'orch/install/settings.jinja' import base, on_master, join with context %}
 {%- set own, version = ('L@' ~ node) | json, pillar.releases[pillar.release].kubernetes | json %}
 
@@ -17,4 +17,5 @@ inherit: machine.inherit
 highstate: {salt.state: [highstate: true]}
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version }}, timeout: {{ update.get('ready_timeout') | json }}]}
+health: {orch.gate: {{ health | json }}}
 end: machine.end
