@@ -14,6 +14,7 @@ import (
 	"orch/internal/salt/target"
 	"orch/master/internal/backup"
 	"orch/master/internal/content"
+	"orch/master/internal/notify"
 	"orch/states"
 )
 
@@ -58,8 +59,13 @@ type Config struct {
 	HTTPListen string
 	// HTTPCert and HTTPKey are PEM files. Without them, the master signs a certificate itself.
 	HTTPCert, HTTPKey string
+	// Webhooks is the file that lists the receivers of notifications. Without it there are none.
+	Webhooks string
+	// LostAfter is how long a node may be away before they are told. The default is two minutes.
+	LostAfter time.Duration
 
-	folders *content.Trees // set by check
+	folders  *content.Trees   // set by check
+	webhooks []notify.Webhook // likewise
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
@@ -102,5 +108,14 @@ func (c *Config) check() error {
 	// A host with no name can still be a single master.
 	host, _ := os.Hostname()
 	c.Listen, c.Name = cmp.Or(c.Listen, ":"+wire.DefaultPort), cmp.Or(c.Name, host)
-	return cmp.Or(c.checkPeers(), c.checkHTTP())
+	return cmp.Or(c.checkPeers(), c.checkHTTP(), c.readWebhooks())
+}
+
+func (c *Config) readWebhooks() (err error) {
+	c.LostAfter = cmp.Or(c.LostAfter, 2*time.Minute)
+	if c.LostAfter < time.Second {
+		return errors.New("lost-after must be 1s or more")
+	}
+	c.webhooks, err = notify.ReadWebhooks(c.Webhooks)
+	return err
 }

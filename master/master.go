@@ -22,6 +22,7 @@ import (
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/kubernetes"
+	"orch/master/internal/notify"
 	"orch/master/internal/pki"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
@@ -181,7 +182,11 @@ func (d *daemon) load(lifetime context.Context) error {
 	d.Audit.TellArguments = d.config.LogArguments
 	d.Drift = drift.New(d.Store, d.Jobs)
 	d.Triggers = triggers.New(triggers.Config{Store: d.Store, Feed: d.Events, Jobs: d.Jobs, Content: d.Content, Trees: trees.Trees, Log: d.Log})
-	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Triggers); err != nil {
+	d.Notifier = notify.New(notify.Config{
+		Webhooks: d.config.webhooks, LostAfter: d.config.LostAfter,
+		Store: d.Store, Clock: &d.clock, Feed: d.Events, Fleet: d.Fleet, Jobs: d.Jobs, Drift: d.Drift, Runs: d.Runs, Log: d.Log,
+	})
+	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Notifier, d.Triggers); err != nil {
 		return err
 	}
 	d.Store.View(d.Events.Start)
@@ -220,7 +225,11 @@ func (d *daemon) serve(ctx context.Context) error {
 		}
 		d.Log.Info().Stringer("listen", d.Bus.Address()).Str("fingerprint", d.ca.Fingerprint()).Msg("master is ready")
 		d.config.ready()
-		d.clock.Run(ctx, d.Jobs.Tick, d.Runs.Tick)
+		d.clock.Run(ctx, d.Jobs.Tick, d.Runs.Tick, d.Notifier.Tick)
+		return nil
+	})
+	running.Go(func() error {
+		d.Notifier.Run(ctx)
 		return nil
 	})
 	running.Go(func() error {

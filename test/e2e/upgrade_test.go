@@ -174,6 +174,7 @@ func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2"}, runLog(f))
 	assert.Equal(t, "w1\n", f.Read("reboots"))
 	assert.Equal(t, "v2", releaseGrains(f)["w1"])
+	checkHoldOnAJob(t, f, "w1")
 }
 
 func TestARunThatTheReleaseStartedFinishesUnderThisMaster(t *testing.T) {

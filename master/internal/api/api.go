@@ -24,6 +24,7 @@ import (
 	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
+	"orch/master/internal/notify"
 	"orch/master/internal/pki"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
@@ -43,6 +44,7 @@ type Parts struct {
 	Events   *events.Feed
 	Triggers *triggers.Triggers
 	Drift    *drift.Survey
+	Notifier *notify.Notifier
 	Signer   *signing.Signer
 	Audit    *audit.Log
 	Masters  func(context.Context, *proto.Empty) (*proto.MasterList, error)

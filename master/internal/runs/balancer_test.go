@@ -32,7 +32,7 @@ type takeOut struct {
 	Pool string `arg:"pool" default:"front"`
 }
 
-func (*takeOut) Conduct() plan.Conduct { return plan.Conduct{Disruption: "take out"} }
+func (*takeOut) Conduct() plan.Conduct { return plan.Conduct{Disruption: "take out", TakesOut: true} }
 
 func (args *takeOut) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	switch b := balancerOf(env); {

@@ -40,12 +40,14 @@ import (
 //	until TEXT                                                wait for a line of progress, and print all so far
 //	list, nodes                                               print each run's plan and status, and the nodes
 //	set SETTING NODE, unset SETTING NODE                      change the balancer; a restart resets it
+//	hold NODE, release NODE                                   as the operator ann
 //	restart                                                   the master starts again from its log
 func TestScenarios(t *testing.T) {
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, command := range map[string]func(*scene, []string) error{
 		"run": (*scene).run, "resume": order((*Driver).Resume), "approve": order((*Driver).Approve), "abort": order((*Driver).Abort),
 		"until": (*scene).until, "list": (*scene).list, "nodes": (*scene).nodes, "set": (*scene).set, "unset": (*scene).unset, "restart": (*scene).restart,
+		"hold": (*scene).hold, "release": (*scene).release,
 	} {
 		commands[name] = func(ts *testscript.TestScript, refused bool, words []string) {
 			s := ts.Value("scene").(*scene)
@@ -199,6 +201,16 @@ func (s *scene) nodes([]string) error {
 		fmt.Fprintln(s.out, node.ID())
 	}
 	return nil
+}
+
+func (s *scene) hold(words []string) error {
+	_, err := s.driver.Fleet.Hold("ann", &proto.HoldRequest{Id: words[0], Reason: "an incident"})
+	return err
+}
+
+func (s *scene) release(words []string) error {
+	_, err := s.driver.Fleet.Release(words[0], func(*proto.Hold) error { return nil })
+	return err
 }
 
 func (s *scene) set(words []string) error {
