@@ -35,6 +35,7 @@ func TestWhenAScheduleIsDue(t *testing.T) {
 		{"hours: 1, window: 'Sat, Sun 02:00-06:00', timezone: UTC", "", "03-07 03:10", "03-07 04:10"},
 		{"hours: 1, window: 'sat,sun 02:00-06:00', timezone: UTC", "", "03-07 05:00", "03-08 02:00"},
 		{"hours: 1, window: 'fri 22:00-04:00', timezone: UTC", "", "03-07 01:00", "03-07 02:00"},
+		{"hours: 1, window: 'sun 02:00-06:00', timezone: Europe/Berlin", "", "03-28 10:00", "03-29 01:00"},
 		{"hours: 1, window: ['mon 08:00-09:00', 'thu 00:00-24:00'], timezone: UTC", "", "03-04 10:00", "03-05 00:00"},
 	} {
 		s := scheduleOf(t, c.timing)
@@ -48,6 +49,7 @@ func TestWhenAWindowCloses(t *testing.T) {
 		{"window: 'sat 02:00-06:00', timezone: UTC", "03-07 07:00", "03-07 07:00"},
 		{"window: 'sat,sun 00:00-24:00', timezone: UTC", "03-07 07:00", "03-09 00:00"},
 		{"window: 'sun 01:00-02:30', timezone: Europe/Berlin", "03-29 00:10", "03-29 01:30"},
+		{"window: 'sun 02:00-06:00', timezone: Europe/Berlin", "03-29 01:10", "03-29 04:00"},
 	} {
 		assert.Equal(t, at(c.closing), scheduleOf(t, "days: 1, "+c.timing).Closing(at(c.now)).UTC(), c)
 	}

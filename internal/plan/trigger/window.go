@@ -45,7 +45,7 @@ func parseWindow(text string) (w window, err error) {
 // closing returns when the window closes, or t if it is not open then.
 func (w window) closing(t time.Time) time.Time {
 	// The longest day has 25 hours.
-	for opened := w.opens.Next(t.Add(-25 * time.Hour)); !opened.After(t); opened = w.opens.Next(opened) {
+	for opened := nextCron(w.opens, t.Add(-25*time.Hour)); !opened.After(t); opened = nextCron(w.opens, opened) {
 		closes := w.closes.Next(opened)
 		// If the clocks skip the time at which it closes, it must not stay open for another day.
 		if closes.Sub(opened) > w.length(opened)+time.Hour {
@@ -87,7 +87,7 @@ func (s *Schedule) opening(t time.Time) time.Time {
 	}
 	var openings []time.Time
 	for _, w := range s.windows {
-		openings = append(openings, w.opens.Next(t.In(s.zone)))
+		openings = append(openings, nextCron(w.opens, t.In(s.zone)))
 	}
 	return slices.MinFunc(openings, time.Time.Compare)
 }
