@@ -24,6 +24,10 @@
 # How long a node may take to answer before it is unreachable.
 #reach-timeout: 1500ms
 
+# The file that lists the receivers of notifications, and how long a node may be away before they are told.
+#webhooks: ''
+#lost-after: 2m
+
 # The HTTP API, salt-api, metrics and the web page, such as 0.0.0.0:8000. They are off without it.
 #http-listen: ''
 # Their certificate and its key, which are read again when they change. Without them, the master signs one itself.
