@@ -35,7 +35,9 @@ type Config struct {
 	RebootCommand string
 	// StopTimeout is how long a running job may go on once the minion has been told to stop. The default is 10 minutes.
 	StopTimeout time.Duration
-	Log         zerolog.Logger
+	// UndoLimit is how many MiB the means to undo jobs may take. The default is 1024.
+	UndoLimit uint32
+	Log       zerolog.Logger
 	// Ready, if set, is called once the minion has started, whether or not a master answers.
 	Ready func()
 	// Status, if set, is told in a line whether the minion is connected and if not why, whenever that changes.

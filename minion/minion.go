@@ -17,6 +17,8 @@ import (
 	"orch/minion/internal/grains"
 	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
+	"orch/minion/internal/modules"
+	"orch/minion/internal/undo"
 	"orch/minion/internal/uplink"
 	"orch/minion/internal/work"
 	"orch/proto"
@@ -49,6 +51,8 @@ func Run(ctx context.Context, config Config) error {
 	if damaged := parts.Journal.Damaged; damaged > 0 {
 		config.Log.Warn().Int("entries", damaged).Msgf("%s was damaged or cut short; a job whose result is lost is reported as interrupted", config.path("journal"))
 	}
+	parts.Undo = undo.NewStore(config.path("undo"), cmp.Or(int64(config.UndoLimit)<<20, undo.DefaultLimit), modules.UndoKinds())
+	defer parts.Undo.Close()
 	worker, err := work.New(parts, owed)
 	if err != nil {
 		return err

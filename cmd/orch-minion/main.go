@@ -37,6 +37,7 @@ func main() {
 	flags.StringVar(&config.ID, "id", "", "the node's `ID` (default: the host's name at the first start)")
 	flags.StringVar(&config.RebootCommand, "reboot-command", "systemctl reboot", "the shell `command` that reboots this node")
 	flags.DurationVar(&config.StopTimeout, "stop-timeout", 10*time.Minute, "how long a running job may go on once the minion is told to stop")
+	flags.Uint32Var(&config.UndoLimit, "undo-limit", 1024, "how many `MiB` the means to undo the latest jobs may take")
 	command.AddCommand(newCallCommand(), newJoinCommand())
 	if err := command.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "orch-minion:", display.Text(err.Error()))

@@ -45,10 +45,15 @@ func WriteText(path, text string, newMode Mode) error {
 // Write replaces path itself, even if it is a link. What want leaves open is kept
 // from the old file, or else follows the umask.
 func Write(path string, content io.Reader, want Perms) error {
+	return WriteThen(path, content, want, syncDir)
+}
+
+// WriteThen is [Write] with another way to sync the folder, once the file has its name there.
+func WriteThen(path string, content io.Reader, want Perms, sync func(dir string) error) error {
 	old, err := os.Lstat(path)
 	replacing := err == nil && old.Mode().IsRegular()
 	switch {
-	case replacing && isKernelSetting(path):
+	case replacing && IsKernelSetting(path):
 		return overwrite(path, content, want)
 	case replacing:
 		want = want.Or(PermsOf(old))
@@ -89,15 +94,23 @@ func Write(path string, content io.Reader, want Perms) error {
 	} else if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return sync(filepath.Dir(path))
 }
 
 // Sibling returns an unused hidden name in path's folder, from which a rename to path is atomic.
 func Sibling(path string) string {
-	return filepath.Join(filepath.Dir(path), ".orch-"+rand.Text())
+	return filepath.Join(filepath.Dir(path), siblingPrefix+rand.Text())
 }
 
-func isKernelSetting(path string) bool {
+const siblingPrefix = ".orch-"
+
+// IsSibling reports whether a name in a folder is of the form that [Sibling] gives.
+func IsSibling(name string) bool {
+	return strings.HasPrefix(name, siblingPrefix) && len(name) == len(siblingPrefix+rand.Text())
+}
+
+// IsKernelSetting reports whether path is in /proc, /sys or a cgroup.
+func IsKernelSetting(path string) bool {
 	var system unix.Statfs_t
 	return unix.Statfs(path, &system) == nil &&
 		(system.Type == unix.PROC_SUPER_MAGIC || system.Type == unix.SYSFS_MAGIC || system.Type == unix.CGROUP2_SUPER_MAGIC)
@@ -112,7 +125,7 @@ func overwrite(path string, content io.Reader, want Perms) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil && !isKernelSetting(path) {
+	if _, err = io.Copy(file, content); err == nil && !IsKernelSetting(path) {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

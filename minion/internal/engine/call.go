@@ -15,6 +15,7 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/value"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // call is one state whose requisites let it run.
@@ -174,11 +175,16 @@ func (c *call) converge(ctx context.Context, look state.Look, keywords *value.Di
 	case change.Apply == nil:
 		return result{comment: change.Summary, changes: change.Changes}
 	case c.env.Test:
+		c.warnings = append(c.warnings, undo.Warnings(c.env, c.undoOf(ctx, change))...)
 		return result{status: pending, comment: "Would " + change.Summary, changes: change.Changes, stillWatch: change.StillWatch}
 	}
+	return c.applyUndoably(ctx, change)
+}
+
+func apply(ctx context.Context, change state.Change) result {
 	prediction := value.DeepCopy(change.Changes.Clone())
 	done := state.Outcome{Comment: change.Summary, Changes: prediction}
-	err = change.Apply(ctx, &done)
+	err := change.Apply(ctx, &done)
 	r := result{comment: done.Comment, changes: done.Changes, stillWatch: change.StillWatch}
 	if done.Comment == change.Summary {
 		r.comment = "Done: " + change.Summary

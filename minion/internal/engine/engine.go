@@ -228,6 +228,7 @@ func (r *run) notifyListeners(ctx context.Context, chosen []int) {
 		case c.function.OnWatch == nil:
 			t.result = failure(chunk.Position.Errorf("%s cannot react to listen; use onchanges", c.function.Name))
 		default:
+			c.requisites = r.listenedTo(ctx, index)
 			t.result = c.finish(c.persist(ctx, c.function.OnWatch))
 		}
 		if r.order = append(r.order, t); r.failsHard(t) {

@@ -35,6 +35,7 @@ import (
 	"orch/minion/internal/modules/user"
 	"orch/minion/internal/modules/x509"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the state functions of every family.
@@ -90,7 +91,13 @@ func Functions() []function.Func {
 		sysctl.Functions(),
 		system.Functions(),
 		timezone.Functions(),
+		undo.Functions(),
 		user.Functions(),
 		x509.Functions(),
 	)
+}
+
+// UndoKinds returns what the families can put back, besides paths.
+func UndoKinds() []*undo.Kind {
+	return append(service.UndoKinds(), cmd.UndoKind(), cron.UndoKind(), grains.UndoKind(), mount.UndoKind(), pkg.UndoKind(), sysctl.UndoKind())
 }

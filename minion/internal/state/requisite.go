@@ -3,6 +3,9 @@ package state
 import (
 	"context"
 	"slices"
+	"strings"
+
+	"orch/minion/internal/undo"
 )
 
 // Ref is a state that the current one names in a requisite.
@@ -35,4 +38,21 @@ func Required(ctx context.Context) []Ref {
 		}
 	}
 	return required
+}
+
+// Watched returns those of [Requisites] whose changes the state reacts to.
+func Watched(ctx context.Context) []undo.State {
+	refs, _ := ctx.Value(refsKey{}).([][]Ref)
+	var watched []undo.State
+	for _, targets := range refs {
+		if len(targets) == 0 || !slices.Contains([]string{"watch", "onchanges", "listen"}, strings.TrimSuffix(targets[0].Kind, "_any")) {
+			continue
+		}
+		for _, ref := range targets {
+			if ref.Changed {
+				watched = append(watched, undo.State{Module: ref.Module, Function: ref.Function, ID: ref.ID, Name: ref.Name})
+			}
+		}
+	}
+	return watched
 }

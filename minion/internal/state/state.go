@@ -9,6 +9,7 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/value"
+	"orch/minion/internal/undo"
 )
 
 // Change is what a look found. With no Apply, the node is already as it should be.
@@ -22,6 +23,8 @@ type Change struct {
 	// StillWatch says that Apply does not stand in for OnWatch: when something
 	// watched has changed, OnWatch runs after it as well.
 	StillWatch bool
+	// Undo names all that Apply may alter. With nil, the change is named as one that cannot be undone.
+	Undo []undo.Subject
 	// Apply makes the change. It is never called under test. done starts as the
 	// prediction, and is reported also when Apply fails, unless Apply left it as it was.
 	Apply func(ctx context.Context, done *Outcome) error

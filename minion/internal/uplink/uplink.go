@@ -56,9 +56,10 @@ type Uplink struct {
 	said     string // the last piece of news that was logged
 	timeouts int    // of dials that met a silent master, since the last that succeeded
 
-	mu     sync.Mutex
-	conn   *wire.Conn    // nil until the master has answered its hello
-	online chan struct{} // closed while there is a conn
+	mu      sync.Mutex
+	conn    *wire.Conn    // nil until the master has answered its hello
+	online  chan struct{} // closed while there is a conn
+	attempt attempt
 }
 
 // New returns an uplink that is not yet connected.
@@ -75,14 +76,19 @@ func (u *Uplink) Run(ctx context.Context, minion Minion) error {
 	var failures []string
 	for first, turn := rand.IntN(len(masters)), 1; ; turn++ {
 		address, began := masters[(first+turn)%len(masters)], time.Now()
-		err := u.session(ctx, address, minion)
+		trying, drop := u.beginAttempt(ctx)
+		err := u.session(trying, address, minion)
 		if errors.Is(err, wire.ErrUnknownKey) {
-			if err = u.enrol(ctx, address); err == nil {
-				err = u.session(ctx, address, minion)
+			if err = u.enrol(trying, address); err == nil {
+				err = u.session(trying, address, minion)
 			}
 		}
-		if ctx.Err() != nil {
+		redials := trying.Err() != nil
+		if drop(); ctx.Err() != nil {
 			return nil
+		} else if redials {
+			delay, turn = firstRetry, turn-1
+			continue
 		} else if hopeless, ok := errors.AsType[fatal](err); ok {
 			return hopeless.error
 		}

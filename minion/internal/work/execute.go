@@ -26,7 +26,7 @@ func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
 	w.mu.Lock()
 	j.running = true
 	w.mu.Unlock()
-	began, host := time.Now(), &node{worker: w, offer: j.offer}
+	began, host := time.Now(), &node{worker: w, offer: j.offer, recorder: j.recorder}
 	if env, err := w.env(j, host); err != nil {
 		result = failure(j, err)
 	} else {
@@ -37,6 +37,9 @@ func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
 		if changedNothing(returned.Value) {
 			j.lookAge = sharedLook
 		}
+	}
+	if err := j.recorder.Close(); err != nil {
+		result = spoil(j, result, fmt.Errorf("the job's files may not be on disk: %w", err))
 	}
 	result.DurationMs = time.Since(began).Milliseconds()
 	if j.ctx.Err() != nil {

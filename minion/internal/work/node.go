@@ -7,13 +7,15 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
+	"orch/minion/internal/undo"
 	"orch/proto"
 )
 
 // node is the minion as one job sees it: a function.Node.
 type node struct {
-	worker *Worker
-	offer  *proto.Offer
+	worker   *Worker
+	offer    *proto.Offer
+	recorder *undo.Recorder
 
 	mu    sync.Mutex
 	after []func(context.Context) error
@@ -71,6 +73,9 @@ func (n *node) forJob(grains *value.Dict) *value.Dict {
 
 func (n *node) CacheDir() string      { return n.worker.DownloadDir }
 func (n *node) RebootCommand() string { return n.worker.RebootCommand }
+
+func (n *node) UndoStore() *undo.Store       { return n.worker.Undo }
+func (n *node) UndoRecorder() *undo.Recorder { return n.recorder }
 
 func (n *node) AfterJob(action func(context.Context) error) {
 	n.mu.Lock()

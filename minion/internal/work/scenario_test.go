@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/cache"
 	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
+	"orch/minion/internal/undo"
 	"orch/proto"
 )
 
@@ -95,10 +96,13 @@ func (m *scriptedMaster) Tell(method wire.Method, request protobuf.Message) erro
 
 func (*scriptedMaster) AwaitOnline(context.Context) bool { return true }
 
+func (*scriptedMaster) Redial(context.Context) bool { return true }
+
 func (s *scene) start(words []string) {
 	s.master = &scriptedMaster{}
 	dir := s.ts.MkAbs(".")
 	config := Config{ID: "w1", Uplink: s.master, Runner: s.machine.Runner, RebootCommand: strings.Join(words, " "), StopTimeout: time.Minute}
+	config.Undo = undo.NewStore(s.ts.MkAbs("undo"), undo.DefaultLimit, nil)
 	var owed []*proto.Result
 	var err error
 	config.Journal, owed, err = journal.Open(s.ts.MkAbs("journal"))

@@ -18,6 +18,9 @@ const maxOneWay = 16 << 10
 // read does a job that changes nothing. If its result is lost, the master offers it again.
 func (w *Worker) read(j *job) {
 	defer w.release(j)
+	if j.offer.Call.GetUndoable() {
+		w.Undo.NoteRead(j.offer.Job)
+	}
 	result, _ := w.execute(j)
 	result = j.seal(result)
 	quick := len(result.Return) <= maxOneWay && result.DurationMs < firstBeat.Milliseconds()
@@ -35,6 +38,9 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 	// A slip of the quotes puts arguments in the function's name, and the log holds none.
 	name, _, _ := strings.Cut(j.offer.Call.GetFunction(), " ")
 	log := w.Log.With().Str("job", j.offer.Job).Str("function", name).Logger()
+	confirms := j.offer.Call.GetConfirmMs() > 0
+	j.recorder = w.Undo.Begin(j.offer.Job, name, confirms || j.offer.Call.GetUndoable())
+	defer j.recorder.Close()
 	if err := w.Journal.Started(j.offer.Job); err != nil {
 		go w.deliverJournalled(j, failure(j, fmt.Errorf("the job did not run, because the minion cannot write its journal: %w", err)))
 		return
@@ -43,6 +49,10 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 		log.Info().Msgf("stopping once this job is done, or in %s", w.StopTimeout)
 		time.AfterFunc(w.StopTimeout, j.kill)
 	})()
+	if confirms {
+		w.executeConfirmed(j)
+		return
+	}
 	result, ending := w.executeOnce(j)
 	kept := w.keep(j, result)
 	if ending != nil {
@@ -94,7 +104,7 @@ func (w *Worker) askToStart(stopping context.Context, j *job) bool {
 	defer cancel()
 	defer context.AfterFunc(stopping, func() { time.AfterFunc(deliveryWait, cancel) })()
 	var answer proto.StartResponse
-	return w.Uplink.Call(asking, wire.JobStart, &proto.StartRequest{Job: j.offer.Job, Session: w.session}, &answer) == nil && answer.GoAhead
+	return w.Uplink.Call(asking, wire.JobStart, &proto.StartRequest{Job: j.offer.Job, Session: w.session, KeepsUndo: true}, &answer) == nil && answer.GoAhead
 }
 
 func (w *Worker) deliverJournalled(j *job, result *proto.Result) {

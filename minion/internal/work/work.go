@@ -21,6 +21,7 @@ import (
 	"orch/minion/internal/hooks"
 	"orch/minion/internal/journal"
 	"orch/minion/internal/runner"
+	"orch/minion/internal/undo"
 	"orch/proto"
 )
 
@@ -41,6 +42,7 @@ type Master interface {
 	Call(ctx context.Context, method wire.Method, request, response protobuf.Message) error
 	Tell(method wire.Method, request protobuf.Message) error
 	AwaitOnline(ctx context.Context) bool
+	Redial(ctx context.Context) bool
 }
 
 // Config is what a Worker works with.
@@ -49,6 +51,7 @@ type Config struct {
 	Uplink        Master
 	Journal       *journal.Journal
 	Hooks         *hooks.File
+	Undo          *undo.Store
 	Cache         *cache.Cache
 	Grains        *grains.Store
 	BeaconsFile   string
@@ -76,6 +79,8 @@ type Worker struct {
 	// stopping ends with Run's context.
 	stopping context.Context
 	stop     context.CancelFunc
+	// first is what the last start has left to be done before any job. It has the turn until then.
+	first []func()
 
 	mu         sync.Mutex
 	held       map[string]*job // until the master has its result
@@ -95,6 +100,8 @@ type job struct {
 	lookAge time.Duration
 	// keptHook is set if it has added to the record of hooks.
 	keptHook bool
+	// recorder is nil for a job that only reads.
+	recorder *undo.Recorder
 }
 
 // New returns a worker that owes the master these results.
@@ -112,9 +119,8 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 	w.beat = time.AfterFunc(time.Hour, w.sendHeartbeat)
 	w.beacons = w.newBeacons()
 	w.beacons.Reload(w.ctx)
-	for _, result := range owed {
-		go w.deliverJournalled(w.hold(&proto.Offer{Job: result.Job}), result)
-	}
+	w.first = w.takeUp(owed)
+	w.turn <- struct{}{}
 	return w, nil
 }
 
@@ -124,6 +130,11 @@ func (w *Worker) Run(ctx context.Context) {
 	defer context.AfterFunc(ctx, w.stop)()
 	w.beatSoon()
 	go w.watchGrains()
+	for _, do := range w.first {
+		do()
+	}
+	w.first = nil
+	<-w.turn
 	var last *job
 	for j := w.dequeue(ctx); j != nil && w.awaitTurn(ctx, true) == nil; j = w.dequeue(ctx) {
 		w.takeTurn(ctx, j)

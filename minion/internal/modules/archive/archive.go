@@ -131,7 +131,7 @@ func (j *job) look(ctx context.Context) (state.Change, error) {
 	case len(wrong) > 0 && !j.Force && !j.Clean && !j.CleanParent:
 		return state.Change{}, fmt.Errorf("%s is not of the type that the archive has; set force to replace it", filepath.Join(string(j.Name), wrong[0]))
 	case lacking || len(wrong) > 0 || j.Overwrite:
-		return state.Change{Summary: fmt.Sprintf("extract %s to %s", j.source, j.Name),
+		return state.Change{Summary: fmt.Sprintf("extract %s to %s", j.source, j.Name), Undo: j.subjects(wrong),
 			Apply: func(ctx context.Context, done *state.Outcome) error { return j.apply(ctx, wrong, done) }}, nil
 	case last == "" && j.HashUpdate && !j.env.Test: // The files came some other way, and the next hash must still count as new.
 		if err := j.remember(); err != nil {
@@ -141,7 +141,7 @@ func (j *job) look(ctx context.Context) (state.Change, error) {
 	if lacks, err := j.enforceOwner(false); err != nil || !lacks {
 		return state.None("all files of %s are there", j.source), err
 	}
-	return state.Change{Summary: "set the owner of the files in " + string(j.Name), Changes: value.NewDict("updated ownership", true),
+	return state.Change{Summary: "set the owner of the files in " + string(j.Name), Changes: value.NewDict("updated ownership", true), Undo: j.ownedSubjects(),
 		Apply: func(context.Context, *state.Outcome) error {
 			_, err := j.enforceOwner(true)
 			return err

@@ -33,9 +33,10 @@ func States() []state.Func {
 }
 
 type stateArgs struct {
-	Name          string `arg:"name,required" doc:"The command. For a script, its source and then its arguments."`
-	Stateful      any    `arg:"stateful" doc:"The command's last line says changed=yes or no, or its output is JSON that does. A list with a test_name gives a command to run under test."`
-	IgnoreTimeout bool   `arg:"ignore_timeout" doc:"Succeed when the timeout ends the command."`
+	Name          string    `arg:"name,required" doc:"The command. For a script, its source and then its arguments."`
+	Stateful      any       `arg:"stateful" doc:"The command's last line says changed=yes or no, or its output is JSON that does. A list with a test_name gives a command to run under test."`
+	IgnoreTimeout bool      `arg:"ignore_timeout" doc:"Succeed when the timeout ends the command."`
+	Undo          *undoLine `arg:"undo" doc:"A shell command that takes this one back when the job is undone, or true if none is needed."`
 	options
 	fetch.Template
 }
@@ -97,6 +98,7 @@ func (a stateArgs) change(ctx context.Context, env *function.Env, prediction *va
 	}
 	change := state.Change{
 		Summary: fmt.Sprintf("run %q", a.Name),
+		Undo:    a.undoSubjects(env),
 		Apply:   func(ctx context.Context, done *state.Outcome) error { return perform(ctx, a.Name, done) },
 	}
 	if !stateful {

@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/lines"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the cron states.
@@ -98,7 +99,8 @@ func unchanged(user string) state.Change {
 }
 
 func install(user string, text []string, changes *value.Dict) state.Change {
-	return state.Change{Summary: "change the crontab of " + user, Changes: changes, Apply: func(ctx context.Context, _ *state.Outcome) error {
+	subjects := []undo.Subject{{Kind: UndoKind(), Name: user}}
+	return state.Change{Summary: "change the crontab of " + user, Changes: changes, Undo: subjects, Apply: func(ctx context.Context, _ *state.Outcome) error {
 		_, err := process.Command{Argv: []string{"crontab", "-u", user, "-"}, Stdin: lines.Join(text)}.Output(ctx)
 		return err
 	}}

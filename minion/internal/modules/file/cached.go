@@ -7,6 +7,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type cachedArgs struct {
@@ -36,7 +37,7 @@ func cached(ctx context.Context, env *function.Env, args cachedArgs) (state.Chan
 	if !due {
 		return state.None("%s is on the node", source), verify(ctx)
 	}
-	return state.Change{Summary: "download " + source.String(), Changes: value.NewDict("cached", source.String()),
+	return state.Change{Summary: "download " + source.String(), Changes: value.NewDict("cached", source.String()), Undo: undo.Nothing(),
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			before := source.CachedSum()
 			if err := verify(ctx); err != nil {

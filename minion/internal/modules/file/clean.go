@@ -13,6 +13,7 @@ import (
 	"orch/internal/salt/glob"
 	"orch/internal/salt/pyregex"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // cleaning holds the arguments that empty a directory of what is not managed.
@@ -94,7 +95,9 @@ func (c cleaning) clean(ctx context.Context, env *function.Env, steps *steps, to
 	unwanted, err := c.unwanted(ctx, top, keep, keptWhole)
 	for _, name := range unwanted {
 		removed = append(removed, filepath.Join(top, name))
-		steps.add(func() error { return inRoot(top, func(root *os.Root) error { return root.RemoveAll(name) }) })
+		steps.add(undo.Tree(filepath.Join(top, name)), func() error {
+			return inRoot(top, func(root *os.Root) error { return root.RemoveAll(name) })
+		})
 	}
 	return removed, err
 }

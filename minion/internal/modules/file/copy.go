@@ -15,6 +15,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type renameArgs struct {
@@ -42,7 +43,11 @@ func (a renameArgs) change(env *function.Env, verb string, parents disk.Perms, t
 	if err := checkApart(from, to); err != nil {
 		return state.Change{}, err
 	}
-	return state.Change{Summary: fmt.Sprintf("%s %s to %s", verb, from, to),
+	subjects := []undo.Subject{undo.Tree(to)}
+	if verb == "move" {
+		subjects = undo.Moved(from, to)
+	}
+	return state.Change{Summary: fmt.Sprintf("%s %s to %s", verb, from, to), Undo: subjects,
 		Apply: func(_ context.Context, done *state.Outcome) error {
 			if err := needParent(to, a.MakeDirs, parents); err != nil {
 				return err

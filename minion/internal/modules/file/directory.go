@@ -15,6 +15,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type directoryArgs struct {
@@ -85,14 +86,15 @@ func (a directoryArgs) validate() error {
 
 func (a directoryArgs) create(want disk.Perms, blocked bool) (state.Change, error) {
 	name := string(a.Name)
-	clearWay := func() error { return nil }
+	clearWay, subjects := func() error { return nil }, []undo.Subject{undo.Path(name)}
 	if blocked {
+		subjects = append(a.subjects(name), undo.Tree(name))
 		var err error
 		if clearWay, err = a.plan(name, "directory"); err != nil {
 			return state.Change{}, err
 		}
 	}
-	return state.Change{Summary: "create " + name, Changes: value.NewDict(name, value.NewDict("directory", "new")),
+	return state.Change{Summary: "create " + name, Changes: value.NewDict(name, value.NewDict("directory", "new")), Undo: subjects,
 		Apply: func(_ context.Context, done *state.Outcome) error {
 			if err := needParent(name, a.MakeDirs, want); err != nil {
 				done.Changes = done.Changes.Clone() // Salt reports the directory that it could not make.
@@ -107,6 +109,7 @@ func (a directoryArgs) create(want disk.Perms, blocked bool) (state.Change, erro
 
 // enforce adds set to steps if the file lacks something of want.
 func (a directoryArgs) enforce(steps *steps, path string, info fs.FileInfo, want disk.Perms, set func() error) error {
+	subject := undo.Perms(path)
 	if isLink(info) && a.FollowSymlinks {
 		target, err := disk.Resolve(path)
 		if err != nil {
@@ -115,11 +118,11 @@ func (a directoryArgs) enforce(steps *steps, path string, info fs.FileInfo, want
 		if info, err = lstat(target); info == nil {
 			return err
 		}
-		set = func() error { return want.Set(target) }
+		subject, set = undo.Perms(target), func() error { return want.Set(target) }
 	}
 	if lacking := want.Lacking(info); lacking != (disk.Perms{}) {
 		steps.note(path, a.Describe(lacking, value.NewDict()))
-		steps.add(set)
+		steps.add(subject, set)
 	}
 	return nil
 }

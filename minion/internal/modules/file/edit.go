@@ -16,6 +16,7 @@ import (
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // edit is a change to part of a text file.
@@ -88,6 +89,10 @@ func (e edit) look(env *function.Env, transform func(text string) (string, error
 		e.want = e.want.ForOwner()
 	}
 	change.Summary, change.Changes = "edit "+string(e.name), changes
+	change.Undo = []undo.Subject{undo.Path(path)}
+	if value.Truthy(e.backup) {
+		change.Undo = append(change.Undo, undo.Path(e.backupOf(path)))
+	}
 	change.Apply = func(context.Context, *state.Outcome) (err error) {
 		switch {
 		case info == nil:
@@ -100,7 +105,7 @@ func (e edit) look(env *function.Env, transform func(text string) (string, error
 		if err != nil {
 			return err
 		}
-		return disk.Write(path, strings.NewReader(after), e.want)
+		return writeInJob(env, path, strings.NewReader(after), e.want)
 	}
 	return change, nil
 }
@@ -126,11 +131,14 @@ func (e edit) keepOld(env *function.Env, path, text string) error {
 	if err != nil {
 		return err
 	}
-	ending := value.Str(e.backup)
+	return disk.Write(e.backupOf(path), strings.NewReader(text), perms)
+}
+
+func (e edit) backupOf(path string) string {
 	if e.backup == true {
-		ending = ".bak"
+		return path + ".bak"
 	}
-	return disk.Write(path+ending, strings.NewReader(text), perms)
+	return path + value.Str(e.backup)
 }
 
 // splitLines keeps each line's ending.

@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/lines"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type patchArgs struct {
@@ -125,12 +126,31 @@ func (p patcher) inText(ctx context.Context, text string) (string, error) {
 	return disk.Read(filepath.Join(dir, "file"))
 }
 
+// subjects returns the files that patch says it would change, or else the whole directory.
+func (p patcher) subjects(ctx context.Context, dir string) (subjects []undo.Subject) {
+	output, _ := p.run(ctx, "--dry-run", "--quoting-style=c") // It has just been tried.
+	for line := range strings.SplitSeq(output, "\n") {
+		if quoted, names := strings.CutPrefix(line, "checking file "); names {
+			name, err := strconv.Unquote(quoted)
+			if err != nil { // It is renamed, or copied.
+				subjects = nil
+				break
+			}
+			subjects = append(subjects, undo.Path(filepath.Join(dir, name)))
+		}
+	}
+	if subjects == nil {
+		return []undo.Subject{undo.Tree(dir)}
+	}
+	return subjects
+}
+
 func (p patcher) inDirectory(ctx context.Context, dir string) (state.Change, error) {
 	p.arguments = append(p.arguments, "--directory="+dir)
 	if due, err := p.isDue(ctx); !due {
 		return state.None("%s has the patch", dir), err
 	}
-	return state.Change{Summary: "patch " + dir, Changes: value.NewDict("patched", dir),
+	return state.Change{Summary: "patch " + dir, Changes: value.NewDict("patched", dir), Undo: p.subjects(ctx, dir),
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			output, err := p.run(ctx)
 			done.Comment = strings.TrimSpace(output)

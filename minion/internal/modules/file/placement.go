@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 const hiddenDiff = "<show_changes=False>"
@@ -172,7 +173,11 @@ func (p placement) update(ctx context.Context, env *function.Env, path string, i
 	if p.Describe(want.Lacking(info), changes).Len() == 0 {
 		return state.None("%s is in the correct state", p.Name), nil
 	}
-	return state.Change{Summary: "update " + string(p.Name), Changes: changes,
+	subject := undo.Path(path)
+	if same {
+		subject = undo.Perms(path)
+	}
+	return state.Change{Summary: "update " + string(p.Name), Changes: changes, Undo: []undo.Subject{subject},
 		Apply: func(ctx context.Context, _ *state.Outcome) error {
 			if same {
 				return want.Set(path)
@@ -191,6 +196,10 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 	}
 	diff := "New file"
 	change := state.Change{Summary: "create " + string(p.Name), Changes: value.NewDict("newfile", string(p.Name))}
+	change.Undo = []undo.Subject{undo.Path(path)}
+	if p.overDirectory {
+		change.Undo = []undo.Subject{undo.Tree(path)}
+	}
 	err := wanted.available(ctx)
 	if err == nil && p.NewFileDiff {
 		diff, err = p.diff(ctx, env, path, nil, wanted)
@@ -276,7 +285,7 @@ func (p placement) write(ctx context.Context, env *function.Env, path string, wa
 			return fmt.Errorf("cannot back up %s: %w", path, err)
 		}
 	}
-	err := withReader(ctx, wanted, func(reader io.Reader) error { return disk.Write(path, reader, want) })
+	err := withReader(ctx, wanted, func(reader io.Reader) error { return writeInJob(env, path, reader, want) })
 	if err != nil {
 		return err
 	}
@@ -327,6 +336,11 @@ func backUp(env *function.Env, path string) error {
 		return err
 	}
 	return copyFile(path, backup, perms)
+}
+
+// writeInJob is [disk.Write], with the folder synced once for all that the job writes there.
+func writeInJob(env *function.Env, path string, content io.Reader, want disk.Perms) error {
+	return disk.WriteThen(path, content, want, func(dir string) error { return undo.SyncLater(env, dir) })
 }
 
 func copyFile(from, to string, want disk.Perms) error {

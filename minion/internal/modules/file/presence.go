@@ -12,6 +12,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type nameArgs struct {
@@ -27,7 +28,7 @@ func absent(_ context.Context, _ *function.Env, args nameArgs) (state.Change, er
 	if info, err := lstat(name); info == nil {
 		return state.None("%s is not there", name), err
 	}
-	return state.Change{Summary: "remove " + name, Changes: value.NewDict("removed", name),
+	return state.Change{Summary: "remove " + name, Changes: value.NewDict("removed", name), Undo: []undo.Subject{undo.Tree(name)},
 		Apply: func(context.Context, *state.Outcome) error { return os.RemoveAll(name) }}, nil
 }
 
@@ -53,14 +54,14 @@ type touchArgs struct {
 }
 
 func touch(_ context.Context, env *function.Env, args touchArgs) (state.Change, error) {
-	name, what := string(args.Name), "touched"
+	name, what, subject := string(args.Name), "touched", undo.Time
 	_, err := os.Stat(name)
 	if err != nil {
-		what = "new"
+		what, subject = "new", undo.File
 	} else if env.Test && args.Atime == nil && args.Mtime == nil { // Salt predicts the change, but not as pending.
 		return state.Change{Summary: name + " exists, and would be touched", Changes: value.NewDict(what, name)}, nil
 	}
-	return state.Change{Summary: "touch " + name, Changes: value.NewDict(what, name),
+	return state.Change{Summary: "touch " + name, Changes: value.NewDict(what, name), Undo: []undo.Subject{subject(name)},
 		Apply: func(context.Context, *state.Outcome) error {
 			if what == "new" {
 				if err := needParent(name, args.MakeDirs, disk.Perms{}); err != nil {

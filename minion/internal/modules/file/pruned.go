@@ -14,6 +14,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type prunedArgs struct {
@@ -39,7 +40,11 @@ func pruned(ctx context.Context, _ *function.Env, args prunedArgs) (state.Change
 	if len(empty) == 0 {
 		return state.None("%s has nothing to remove", top), stays
 	}
-	return state.Change{Summary: "prune " + top, Changes: value.NewDict("deleted", value.ListOf(empty)),
+	var subjects []undo.Subject
+	for _, dir := range empty {
+		subjects = append(subjects, undo.Path(dir))
+	}
+	return state.Change{Summary: "prune " + top, Changes: value.NewDict("deleted", value.ListOf(empty)), Undo: subjects,
 		Apply: func(_ context.Context, done *state.Outcome) error {
 			deleted := value.NewList()
 			for _, dir := range empty {

@@ -5,12 +5,14 @@ import (
 
 	"orch/internal/salt/value"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // steps gathers the many small changes of a state that manages a whole directory.
 type steps struct {
 	changes  *value.Dict
 	warnings []string
+	subjects []undo.Subject
 	actions  []func(context.Context, *state.Outcome) error
 }
 
@@ -21,7 +23,8 @@ func (s *steps) note(key string, change any) {
 	s.changes.Set(key, change)
 }
 
-func (s *steps) add(action func() error) {
+func (s *steps) add(subject undo.Subject, action func() error) {
+	s.subjects = append(s.subjects, subject)
 	s.actions = append(s.actions, func(context.Context, *state.Outcome) error { return action() })
 }
 
@@ -32,6 +35,7 @@ func (s *steps) include(path string, change state.Change) {
 		return
 	}
 	s.note(path, change.Changes)
+	s.subjects = append(s.subjects, change.Undo...)
 	s.actions = append(s.actions, func(ctx context.Context, done *state.Outcome) error {
 		part := state.Outcome{Changes: change.Changes}
 		if err := change.Apply(ctx, &part); err != nil {
@@ -46,7 +50,7 @@ func (s *steps) change(name string) state.Change {
 	if len(s.actions) == 0 {
 		return state.Change{Summary: name + " is in the correct state", Warnings: s.warnings}
 	}
-	return state.Change{Summary: "update " + name, Changes: s.changes, Warnings: s.warnings,
+	return state.Change{Summary: "update " + name, Changes: s.changes, Warnings: s.warnings, Undo: s.subjects,
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			done.Changes = value.NewDict() // A failure reports only the parts that were done.
 			for _, action := range s.actions {

@@ -13,6 +13,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // obstacle holds the arguments that say what to do with something that is in the way.
@@ -41,6 +42,17 @@ func (o obstacle) plan(name, wanted string) (func() error, error) {
 		return nil, fmt.Errorf("the backupname %s exists already; set force to replace it", backup)
 	}
 	return func() error { return move(name, backup) }, nil
+}
+
+// subjects returns what is changed by putting something else in the place of name.
+func (o obstacle) subjects(name string) []undo.Subject {
+	switch {
+	case o.BackupName == "":
+		return []undo.Subject{undo.Path(name)}
+	case filepath.IsAbs(o.BackupName):
+		return undo.Moved(name, o.BackupName)
+	}
+	return undo.Moved(name, filepath.Join(filepath.Dir(name), o.BackupName))
 }
 
 type symlinkArgs struct {
@@ -76,6 +88,7 @@ func symlink(_ context.Context, env *function.Env, args symlinkArgs) (state.Chan
 	}
 	want = withDefaultOwner(want)
 	change := state.Change{Summary: fmt.Sprintf("link %s to %s", name, args.Target), Changes: value.NewDict("new", name)}
+	change.Undo = []undo.Subject{undo.Path(name)}
 	clearWay := func() error { return nil }
 	if isLink(info) {
 		if target, err := os.Readlink(name); err == nil && filepath.Clean(target) == filepath.Clean(args.Target) {
@@ -88,6 +101,7 @@ func symlink(_ context.Context, env *function.Env, args symlinkArgs) (state.Chan
 		}
 	} else if info != nil {
 		change.Changes = nil // Salt predicts none.
+		change.Undo = args.subjects(name)
 		if args.BackupName != "" || !args.Force && !args.Atomic {
 			if clearWay, err = args.plan(name, "link"); err != nil {
 				return state.Change{}, err

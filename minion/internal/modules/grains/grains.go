@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/builtin"
 	"orch/internal/salt/value"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type grainArgs struct {
@@ -45,7 +47,9 @@ func (a grainArgs) current(env *function.Env) (any, bool) {
 
 // set is the change that calls grains.set with v and more keywords.
 func (a grainArgs) set(env *function.Env, summary string, changes *value.Dict, v any, keywords ...any) state.Change {
-	return state.Change{Summary: summary, Changes: changes, Apply: func(ctx context.Context, _ *state.Outcome) error {
+	top, _, _ := strings.Cut(a.Name, a.Delimiter)
+	subjects := []undo.Subject{{Kind: UndoKind(), Name: top}}
+	return state.Change{Summary: summary, Changes: changes, Undo: subjects, Apply: func(ctx context.Context, _ *state.Outcome) error {
 		answer, err := env.Call(ctx, "grains.set", []any{a.Name, v}, value.NewDict(append(keywords, "delimiter", a.Delimiter)...))
 		if verdict, _ := answer.(*value.Dict); verdict.At("result") == false {
 			return errors.New(value.Str(verdict.At("comment")))

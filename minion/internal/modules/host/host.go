@@ -14,6 +14,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 const hostsFile = "/etc/hosts"
@@ -101,6 +102,7 @@ func editing[A any](edit func(*table, A, *state.Change) error) func(context.Cont
 		if err := edit(&entries, args, &change); err != nil || change.Changes.Len() == 0 {
 			return state.Change{Summary: hostsFile + " is already as it should be", Warnings: change.Warnings}, err
 		}
+		change.Undo = []undo.Subject{undo.File(hostsFile)}
 		change.Apply = func(context.Context, *state.Outcome) error { return lines.Write(hostsFile, entries.lines()) }
 		return change, nil
 	}

@@ -149,6 +149,7 @@ func (t *fstab) change() state.Change {
 	return state.Change{
 		Summary: "change " + t.path,
 		Changes: value.NewDict("persist", t.edit),
+		Undo:    t.subjects(nil),
 		Apply:   func(context.Context, *state.Outcome) error { return t.save() },
 	}
 }

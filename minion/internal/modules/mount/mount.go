@@ -15,6 +15,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the mount states.
@@ -108,6 +109,7 @@ func mounted(ctx context.Context, env *function.Env, args mountedArgs) (state.Ch
 	commands, err := args.commands(ctx, current, table, changes)
 	change := table.after("mount "+wanted.device+" on "+wanted.point, changes, commands)
 	if apply := change.Apply; current == nil && args.MakePoint {
+		change.Undo = append(change.Undo, undo.MountPoint(wanted.point))
 		change.Apply = func(ctx context.Context, done *state.Outcome) error {
 			if _, err := os.Stat(wanted.point); err != nil {
 				if err := disk.MakeDirs(wanted.point, disk.Perms{Mode: new(disk.Mode(0o755))}); err != nil {
@@ -129,7 +131,7 @@ func (t *fstab) after(summary string, changes *value.Dict, commands [][]string) 
 	if t.edit != "" {
 		changes.Set("persist", t.edit)
 	}
-	return state.Change{Summary: summary, Changes: changes, Apply: func(ctx context.Context, done *state.Outcome) error {
+	return state.Change{Summary: summary, Changes: changes, Undo: t.subjects(commands), Apply: func(ctx context.Context, done *state.Outcome) error {
 		for i, argv := range commands {
 			if _, err := process.Output(ctx, argv...); err != nil {
 				if i > 0 {

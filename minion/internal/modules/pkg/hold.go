@@ -132,6 +132,7 @@ func holding(ctx context.Context, env *function.Env, args holdArgs, hold, releas
 			flags(len(toHold) > 0, "hold "+strings.Join(toHold, ", ")),
 			flags(len(toRelease) > 0, "unhold "+strings.Join(toRelease, ", "))), ", and "),
 		Changes: changes,
+		Undo:    p.subjects(installed, nil, options{}),
 		Apply: func(ctx context.Context, _ *state.Outcome) error {
 			if err := p.setHolds(ctx, toHold, true); err != nil {
 				return err

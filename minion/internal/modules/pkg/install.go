@@ -116,7 +116,7 @@ func installing(latest bool) func(context.Context, *function.Env, installArgs) (
 		unmet, predicted, err := in.unmet(ctx, installed)
 		if err != nil && env.Test {
 			// An earlier state may be about to add the repository. Until then, anything might change.
-			return state.Change{Summary: "install " + listed(in.requests) + " if need be", Changes: predicted,
+			return state.Change{Summary: "install " + listed(in.requests) + " if need be", Changes: predicted, Undo: in.subjects(installed, nil, args.options),
 				Warnings: []string{"What is on offer is not known yet: " + err.Error()},
 				Apply:    func(context.Context, *state.Outcome) error { return err }}, nil
 		} else if err != nil {
@@ -134,6 +134,7 @@ func installing(latest bool) func(context.Context, *function.Env, installArgs) (
 		return state.Change{
 			Summary: strings.Join(summary, ", and "),
 			Changes: predicted,
+			Undo:    in.subjects(installed, namesOf(unmet), args.options),
 			Apply: func(ctx context.Context, done *state.Outcome) (err error) {
 				if done.Changes, err = in.changing(ctx, func() error { return in.carryOut(ctx, unmet) }); err != nil || len(toggles) == 0 {
 					return err

@@ -9,6 +9,7 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 type removeArgs struct {
@@ -82,13 +83,18 @@ func removing(purge bool) func(context.Context, *function.Env, removeArgs) (stat
 		if err != nil || len(plan.targets) == 0 {
 			return state.None("None of the packages is there"), err
 		}
-		verb := "remove "
+		var names []string
+		for name := range plan.predicted.All() {
+			names = append(names, value.Str(name))
+		}
+		verb, subjects := "remove ", p.subjects(before, names, options{})
 		if purge {
-			verb = "purge "
+			verb, subjects = "purge ", append(subjects, undo.Lost("the configuration and data that a purge deletes are not kept"))
 		}
 		return state.Change{
 			Summary: verb + strings.Join(plan.targets, ", "),
 			Changes: plan.shape(plan.predicted, before),
+			Undo:    subjects,
 			Apply: func(ctx context.Context, done *state.Outcome) (err error) {
 				if done.Changes, err = p.changing(ctx, func() error { return p.remove(ctx, plan.targets, purge) }); err != nil {
 					return err

@@ -84,6 +84,7 @@ func (p packages) configure(name string, change state.Change, edits rewrites, re
 		}
 		change.Summary, change.Changes, edits = "fetch the package lists of "+name, value.NewDict("refreshed", name), nil
 	}
+	change.Undo = edits.subjects()
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
 		if refresh == nil {
 			return edits.write(p.env.Secrets)
@@ -166,6 +167,7 @@ func repoAbsent(_ context.Context, env *function.Env, args repoAbsentArgs) (stat
 	return state.Change{
 		Summary: "remove the repository " + args.Name,
 		Changes: value.NewDict("repo", args.Name),
+		Undo:    edits.subjects(),
 		Apply:   func(context.Context, *state.Outcome) error { return edits.write(env.Secrets) },
 	}, nil
 }

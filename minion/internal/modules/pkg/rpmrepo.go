@@ -13,6 +13,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // cutSection finds [id] in a .repo file. Blank lines and comments at its end are left to what follows.
@@ -161,6 +162,7 @@ func (p packages) rpmRepo(ctx context.Context, args repoArgs) (state.Change, err
 	}
 	changes.Set("key", renewals[0].name)
 	change = p.configure(args.Name, change, edits, importKey)
+	change.Undo = append(change.Undo, undo.Lost("a key that rpm has renewed is not kept"))
 	configure := change.Apply
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
 		if err := renewRPMKeys(ctx, renewals); err != nil {

@@ -57,6 +57,7 @@ func uptodate(ctx context.Context, env *function.Env, args upgradeArgs) (state.C
 	return state.Change{
 		Summary: "upgrade " + strings.Join(names, ", "),
 		Changes: predicted,
+		Undo:    p.subjects(installed, names, args.options),
 		Apply: func(ctx context.Context, done *state.Outcome) (err error) {
 			done.Changes, err = p.changing(ctx, func() error {
 				if args.Pkgs != nil {

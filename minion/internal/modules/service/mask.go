@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 func maskVerb(mask bool) string {
@@ -13,15 +14,28 @@ func maskVerb(mask bool) string {
 	return "unmask"
 }
 
-// isMasked looks at the link itself, because systemd shows only one of the two kinds of mask.
 func isMasked(ctx context.Context, args maskArgs) (bool, error) {
 	u, err := inspect(ctx, args.Name)
+	return u.hasMask(args.Runtime), err
+}
+
+// isWanted reports whether a unit is enabled, which systemd does not say of one that is masked.
+func isWanted(id string) bool {
+	folders, _ := filepath.Glob("/etc/systemd/system/*.*.*") // The pattern is well formed.
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		_, err := os.Lstat(filepath.Join(folder, id))
+		return err == nil
+	})
+}
+
+// hasMask looks at the link itself, because systemd shows only one of the two kinds of mask.
+func (u unit) hasMask(runtime bool) bool {
 	folder := "/etc/systemd/system"
-	if args.Runtime {
+	if runtime {
 		folder = "/run/systemd/system"
 	}
 	target, _ := os.Readlink(filepath.Join(folder, u.id())) // What is not a link is not a mask.
-	return target == os.DevNull, err
+	return target == os.DevNull
 }
 
 func setMask(ctx context.Context, args maskArgs, mask bool) error {

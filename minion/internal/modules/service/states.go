@@ -11,6 +11,7 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the service states.
@@ -67,12 +68,13 @@ func (p *plan) enabling(ctx context.Context, enable *bool) error {
 	return err
 }
 
-func (p *plan) change(env *function.Env, args deadArgs, already string) state.Change {
+func (p *plan) change(ctx context.Context, env *function.Env, args deadArgs, already string) state.Change {
 	name, starts, stops := p.unit.name, slices.Contains(p.verbs, "start"), slices.Contains(p.verbs, "stop")
 	change := state.Change{
 		Summary:    strings.Join(p.verbs, " and ") + " " + name,
 		Changes:    value.NewDict(name, !stops),
 		StillWatch: !starts,
+		Undo:       p.subjects(ctx),
 	}
 	switch {
 	case len(p.verbs) > 0 && p.unit.missing():
@@ -136,9 +138,12 @@ func running(ctx context.Context, env *function.Env, args runningArgs) (state.Ch
 	if !u.running() {
 		p.verbs = append(p.verbs, "start")
 	}
-	change := p.change(env, args.deadArgs, "running")
+	change := p.change(ctx, env, args.deadArgs, "running")
 	if apply := change.Apply; apply != nil && (args.Unmask || args.UnmaskRuntime) && u.properties["LoadState"] == "masked" {
 		change.Summary = "unmask and " + change.Summary
+		if !slices.Contains(p.verbs, "enable") {
+			change.Undo = slices.Insert(change.Undo, 0, undo.Subject{Kind: installation(), Name: args.Name})
+		}
 		change.Apply = func(ctx context.Context, done *state.Outcome) error {
 			for runtime, wanted := range map[bool]bool{false: args.Unmask, true: args.UnmaskRuntime} {
 				if !wanted {
@@ -166,7 +171,7 @@ func restartOnWatch(ctx context.Context, env *function.Env, args runningArgs) (s
 		verb = "reload"
 	}
 	p := plan{unit: u, verbs: []string{verb}}
-	return p.change(env, args.deadArgs, ""), nil
+	return p.change(ctx, env, args.deadArgs, ""), nil
 }
 
 func dead(ctx context.Context, env *function.Env, args deadArgs) (state.Change, error) {
@@ -182,7 +187,7 @@ func dead(ctx context.Context, env *function.Env, args deadArgs) (state.Change, 
 		p.verbs = append(p.verbs, "stop")
 	}
 	err = p.enabling(ctx, args.Enable)
-	return p.change(env, args, "stopped"), err
+	return p.change(ctx, env, args, "stopped"), err
 }
 
 func atBoot(enable bool) func(context.Context, *function.Env, nameArgs) (state.Change, error) {
@@ -196,7 +201,7 @@ func atBoot(enable bool) func(context.Context, *function.Env, nameArgs) (state.C
 			already = "enabled"
 		}
 		err = p.enabling(ctx, &enable)
-		return p.change(env, deadArgs{}, already), err
+		return p.change(ctx, env, deadArgs{}, already), err
 	}
 }
 
@@ -215,6 +220,7 @@ func masking(mask bool) func(context.Context, *function.Env, maskArgs) (state.Ch
 		return state.Change{
 			Summary: verb + " " + args.Name,
 			Changes: value.NewDict("masked", mask),
+			Undo:    []undo.Subject{{Kind: installation(), Name: args.Name}},
 			Apply:   func(ctx context.Context, _ *state.Outcome) error { return setMask(ctx, args, mask) },
 		}, nil
 	}

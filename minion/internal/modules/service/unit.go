@@ -120,13 +120,15 @@ func (u unit) control(ctx context.Context, env *function.Env, verb string, noBlo
 	return false, nil
 }
 
+const logHeading = "\nIts log ends:\n"
+
 // logTail returns the unit's last lines in the journal, for the end of an error.
 func (u unit) logTail(ctx context.Context) string {
 	out, err := process.Output(ctx, "journalctl", "--quiet", "--boot", "--output=cat", "--lines=10", "--unit="+u.id())
 	if err != nil || out == "" {
 		return ""
 	}
-	return "\nIts log ends:\n" + strings.TrimSpace(out)
+	return logHeading + strings.TrimSpace(out)
 }
 
 // OwnUnit returns the systemd service that this process is part of, or "".

@@ -22,6 +22,7 @@ import (
 	"orch/minion/internal/lines"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // A line of known_hosts has the shape of a key, with the hosts in the place of its options.
@@ -141,6 +142,7 @@ func hostPresent(ctx context.Context, env *function.Env, args knownArgs) (state.
 	return state.Change{
 		Summary: "add the key of " + args.host(),
 		Changes: value.NewDict("old", before, "new", value.NewList(value.NewDict("hostname", args.host()))),
+		Undo:    file.subjects(),
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			keys, err := args.keys(ctx)
 			if err != nil {
@@ -175,6 +177,14 @@ func (a hostArgs) forget(entries []string, kind string) (rest []string) {
 	return rest
 }
 
+// subjects is also for the nil file of a user who, under test, is not there yet.
+func (f *keyFile) subjects() []undo.Subject {
+	if f == nil {
+		return undo.Nothing()
+	}
+	return []undo.Subject{undo.File(f.String())}
+}
+
 func hostAbsent(ctx context.Context, _ *function.Env, args hostArgs) (state.Change, error) {
 	file, entries, err := args.read(ctx)
 	if !slices.ContainsFunc(entries, args.isOn) {
@@ -183,6 +193,7 @@ func hostAbsent(ctx context.Context, _ *function.Env, args hostArgs) (state.Chan
 	return state.Change{
 		Summary: "remove the keys of " + args.host(),
 		Changes: value.NewDict("old", describeHosts(entries, args.isOn), "new", nil),
+		Undo:    file.subjects(),
 		Apply:   func(context.Context, *state.Outcome) error { return file.write(args.forget(entries, "")) },
 	}, err
 }

@@ -137,6 +137,7 @@ func (a keyArgs) editing(ctx context.Context, env *function.Env, edit func([]str
 	return state.Change{
 		Summary: "change the authorized keys of " + a.User,
 		Changes: changes,
+		Undo:    file.subjects(),
 		Apply:   func(context.Context, *state.Outcome) error { return file.write(entries) },
 	}, nil
 }

@@ -16,6 +16,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the sysctl states.
@@ -123,6 +124,7 @@ func present(_ context.Context, env *function.Env, args presentArgs) (state.Chan
 	return state.Change{
 		Summary: fmt.Sprintf("set %s to %s", args.Name, args.Value),
 		Changes: value.NewDict(args.Name, string(args.Value)),
+		Undo:    []undo.Subject{undo.File(string(args.Config)), {Kind: UndoKind(), Name: args.Name}},
 		Apply: func(context.Context, *state.Outcome) error {
 			// The kernel goes first, so that a value that it refuses is never kept for the next boot.
 			if !live {

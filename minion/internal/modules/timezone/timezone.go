@@ -14,6 +14,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/lines"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 const (
@@ -73,7 +74,8 @@ func system(_ context.Context, env *function.Env, args systemArgs) (state.Change
 	if err != nil || changes.Len() == 0 {
 		return state.None("The time zone is already %s", args.Zone), err
 	}
-	return state.Change{Summary: "set the time zone to " + args.Zone, Changes: changes, Apply: func(context.Context, *state.Outcome) error {
+	subjects := []undo.Subject{undo.Path(zoneLink), undo.File(zoneNote), undo.File(clockFile)}
+	return state.Change{Summary: "set the time zone to " + args.Zone, Changes: changes, Undo: subjects, Apply: func(context.Context, *state.Outcome) error {
 		if changes.Has("utc") {
 			if err := setClock(clock, args.UTC); err != nil {
 				return err

@@ -10,6 +10,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the x509 states.
@@ -76,7 +77,8 @@ func (p placement) keep(ctx context.Context, env *function.Env, contents any) (s
 
 // replace is the change that writes what produce returns, which is not called under test.
 func (p placement) replace(env *function.Env, summary string, changes *value.Dict, produce func(context.Context) (string, error)) state.Change {
-	return state.Change{Summary: summary, Changes: changes, Apply: func(ctx context.Context, _ *state.Outcome) error {
+	subjects := []undo.Subject{undo.File(string(p.Name))}
+	return state.Change{Summary: summary, Changes: changes, Undo: subjects, Apply: func(ctx context.Context, _ *state.Outcome) error {
 		text, err := produce(ctx)
 		if err != nil {
 			return err
