@@ -4,6 +4,7 @@ package master
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,6 +25,7 @@ import (
 	"orch/master/internal/kubernetes"
 	"orch/master/internal/notify"
 	"orch/master/internal/pki"
+	"orch/master/internal/reviews"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
 	"orch/master/internal/step"
@@ -178,6 +180,7 @@ func (d *daemon) load(lifetime context.Context) error {
 		OtherHosts: d.otherHosts,
 		Extensions: []step.Extension{kubernetes.Extension()},
 	})
+	d.Reviews = reviews.New(d.Fleet, d.Jobs, d.Events)
 	d.Audit = audit.New(d.Store, d.Log)
 	d.Audit.TellArguments = d.config.LogArguments
 	d.Drift = drift.New(d.Store, d.Jobs)
@@ -186,7 +189,8 @@ func (d *daemon) load(lifetime context.Context) error {
 		Webhooks: d.config.webhooks, LostAfter: d.config.LostAfter,
 		Store: d.Store, Clock: &d.clock, Feed: d.Events, Fleet: d.Fleet, Jobs: d.Jobs, Drift: d.Drift, Runs: d.Runs, Log: d.Log,
 	})
-	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Notifier, d.Triggers); err != nil {
+	d.Triggers.Ignores = d.Reviews.IsUnapproved
+	if err := d.Store.Load(ctx, d.Fleet, d.Jobs, d.Runs, d.Reviews, d.Audit, d.Keyring, d.Rotation, d.Events, d.Drift, d.Notifier, d.Triggers); err != nil {
 		return err
 	}
 	d.Store.View(d.Events.Start)
@@ -240,7 +244,9 @@ func (d *daemon) serve(ctx context.Context) error {
 }
 
 func (d *daemon) snapshotsInUse() (inUse []string) {
-	d.Store.View(func(tx *store.Tx) { inUse = append(d.Jobs.Snapshots(tx), d.Runs.Snapshots(tx)...) })
+	d.Store.View(func(tx *store.Tx) {
+		inUse = slices.Concat(d.Jobs.Snapshots(tx), d.Runs.Snapshots(tx), d.Reviews.Snapshots(tx))
+	})
 	return inUse
 }
 

@@ -3,7 +3,11 @@ package proto
 import (
 	"fmt"
 	"strings"
+	"time"
 )
+
+// ReviewLifetime is how long a review can be applied, from the start of its test.
+const ReviewLifetime = 24 * time.Hour
 
 // ReviewedPrefix goes before the function in the offer of a job that applies a review.
 // A minion that cannot look again has no such function, and so changes nothing.

@@ -17,7 +17,11 @@ func newApplyCommand(c *ctl) *cobra.Command {
 	var flags jobFlags
 	var test bool
 	var settings []string
+	var reviewed string
 	command := leaf("apply TARGET [SLS,...]", "Apply states to nodes; with none named, the highstate", 1, 2, func(ctx context.Context, words []string) error {
+		if reviewed != "" {
+			return c.runJob(ctx, &proto.JobRequest{Reviewed: reviewed}, flags)
+		}
 		pillar, secrets, err := parsePillar(settings)
 		if err != nil {
 			return err
@@ -38,8 +42,10 @@ func newApplyCommand(c *ctl) *cobra.Command {
 		return c.runJob(ctx, request, flags)
 	})
 	command.Example = `  orchctl apply '*' --test
+  orchctl apply --reviewed 4QHM2ZK7TB
   orchctl apply pool linux,docker.host --batch 2`
 	command.Flags().BoolVar(&test, "test", false, "change nothing, and show what would change")
 	command.Flags().StringArrayVar(&settings, "pillar", nil, pillarUsage)
+	addReviewed(command, &reviewed, "batch", "max-failures", "timeout", "verbose", "confirm")
 	return flags.addTo(command)
 }

@@ -55,5 +55,6 @@ func shortWho(who string) string {
 
 func auditDocument(entry *proto.AuditEntry) *value.Dict {
 	return document.WithAny(value.NewDict("time", document.Stamp(entry.TimeMs), "who", entry.Who, "call", entry.Call, "request", entry.Request,
-		"nodes", value.ListOf(entry.Nodes), "allowed", entry.Refusal == ""), "started", entry.Started, "refusal", entry.Refusal)
+		"nodes", value.ListOf(entry.Nodes), "allowed", entry.Refusal == ""), "started", entry.Started, "refusal", entry.Refusal,
+		"approved_by", value.ListOf(entry.ApprovedBy))
 }

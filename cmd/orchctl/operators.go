@@ -74,16 +74,20 @@ func suspension(suspended bool) string {
 
 // grantCommand is a command whose flags say what an operator may do.
 func grantCommand(use, short string, run func(context.Context, *proto.Operator) error) *cobra.Command {
-	var admin, readOnly bool
+	var admin, readOnly, needsReview bool
 	rule := &proto.Rule{}
 	var command *cobra.Command
 	command = leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
+		wanted := &proto.Operator{Name: words[0], Admin: admin}
+		if command.Flags().Changed("needs-review") {
+			wanted.NeedsReview = &needsReview
+		}
 		acts, targeted := len(slices.Concat(rule.Functions, rule.States, rule.Plans)) > 0, command.Flags().Changed("target")
 		switch {
 		case admin && (acts || readOnly || targeted || rule.Overrides):
 			return errors.New("--admin allows everything, so it takes no rule beside it")
 		case admin:
-			return run(ctx, &proto.Operator{Name: words[0], Admin: true})
+			return run(ctx, wanted)
 		case acts == readOnly:
 			return errors.New("give --admin, or --read-only, or a --target with any of --function, --state and --plan")
 		case acts && !targeted:
@@ -93,10 +97,12 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 		case !targeted:
 			rule.Target = "*"
 		}
-		return run(ctx, &proto.Operator{Name: words[0], Rules: []*proto.Rule{rule}})
+		wanted.Rules = []*proto.Rule{rule}
+		return run(ctx, wanted)
 	})
 	flags := command.Flags()
 	flags.BoolVar(&admin, "admin", false, "allow everything, also keys, tokens and operators")
+	flags.BoolVar(&needsReview, "needs-review", false, "let it change things only by a review that another operator has approved; it stays until --needs-review=false")
 	flags.BoolVar(&readOnly, "read-only", false, "show nodes, grains and statuses, and no pillar")
 	flags.StringVar(&rule.Target, "target", "", "the nodes of the rule: a `target` on IDs, roles, cluster and harmless grains")
 	flags.StringSliceVar(&rule.Functions, "function", nil, "a `glob` of functions to run with any arguments; may be repeated")

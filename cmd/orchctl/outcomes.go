@@ -9,6 +9,7 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/review"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/view/display"
@@ -17,21 +18,31 @@ import (
 	"orch/proto"
 )
 
-// showJob writes a job's outcomes, for people as they come. It reports whether every node succeeded.
+// showJob writes a job's outcomes, for people as they come, or those of a test in groups. It reports whether every node succeeded.
 func (c *ctl) showJob(ctx context.Context, id string, wait, verbose bool) (ok bool, err error) {
 	nodes, counts := map[string]any{}, make([]uint32, len(proto.NodeStatus_name))
 	// A write for each of ten thousand nodes would take longer than the job, so there is one for each page.
 	page := bufio.NewWriterSize(c.stdout, 64<<10)
+	var grouper *review.Grouper // nil unless it is a test
+	predicted := true
 	call := func(ctx context.Context, method wire.Method, request, response protobuf.Message) error {
 		_ = page.Flush() // as with every other write to stdout
-		return c.call(ctx, method, request, response)
+		err := c.call(ctx, method, request, response)
+		if response.(*proto.JobProgress).Job.GetReview() != "" && grouper == nil {
+			grouper = review.NewGrouper()
+		}
+		return err
 	}
 	job, err := client.FollowJob(ctx, call, &proto.JobWaitRequest{Job: id, Wait: wait}, func(outcome *proto.Outcome) error {
 		counts[outcome.Status]++
-		if c.forPeople() {
-			c.writeOutcome(page, outcome, "", verbose)
-		} else {
+		if grouper != nil {
+			grouper.Add(outcome)
+			predicted = predicted && outcome.Prediction != nil
+		}
+		if !c.forPeople() {
 			nodes[outcome.Node] = document.Outcome(outcome)
+		} else if grouper == nil || verbose {
+			c.writeOutcome(page, outcome, "", verbose)
 		}
 		return nil
 	})
@@ -39,7 +50,21 @@ func (c *ctl) showJob(ctx context.Context, id string, wait, verbose bool) (ok bo
 		return false, err
 	}
 	succeeded := int(counts[proto.NodeStatus_NODE_STATUS_OK])
-	return succeeded == len(job.Nodes), c.result(document.Job(job, nodes, succeeded), "%s (job %s)", progress.Tally(counts), job.Id)
+	ok, shown := succeeded == len(job.Nodes), document.Job(job, nodes, succeeded)
+	switch {
+	case grouper == nil:
+	case !c.forPeople():
+		shown.Set("groups", grouper.Groups())
+	case !verbose:
+		groups := grouper.Groups()
+		display.Groups(page, groups, job.Nodes, display.Options{Color: c.color})
+		display.Unchanged(page, groups, job.Nodes)
+		_ = page.Flush()
+	}
+	if job.Review == job.Id && ok && predicted && wait && c.forPeople() {
+		c.say("To apply just this: orchctl apply --reviewed %s", job.Id)
+	}
+	return ok, c.result(shown, "%s (job %s)", progress.Tally(counts), job.Id)
 }
 
 func (c *ctl) writeOutcome(to io.Writer, outcome *proto.Outcome, qualifier string, verbose bool) {

@@ -24,6 +24,9 @@ func newRunCommand(c *ctl) *cobra.Command {
 	var detach bool
 	var command *cobra.Command
 	command = leaf("run PLAN", "Run a plan, such as update", 1, 1, func(ctx context.Context, words []string) error {
+		if request.Reviewed != "" {
+			return c.startRun(ctx, request, detach)
+		}
 		if command.Flags().Changed("limit") && strings.TrimSpace(request.Limit) == "" {
 			return fmt.Errorf("--limit is empty; leave it out to take every node")
 		}
@@ -43,6 +46,7 @@ func newRunCommand(c *ctl) *cobra.Command {
 		return c.startRun(ctx, request, detach)
 	})
 	command.Example = `  orchctl run update --test
+  orchctl run --reviewed 7K2M9Q
   orchctl run update --limit 'w1 or w2' --pillar update:batch=2`
 	flags := command.Flags()
 	flags.BoolVar(&request.Test, "test", false, "change nothing, and show the plan and what would change")
@@ -53,6 +57,7 @@ func newRunCommand(c *ctl) *cobra.Command {
 	flags.StringArrayVar(&settings, "pillar", nil, pillarUsage)
 	flags.BoolVar(&request.SkipUnreachable, "skip-unreachable", false, skipUnreachableUsage)
 	flags.BoolVar(&detach, "detach", false, "print the run's ID, and do not wait")
+	addReviewed(command, &request.Reviewed, "yes", "skip-unreachable", "detach")
 	return command
 }
 

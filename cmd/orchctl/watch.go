@@ -5,7 +5,9 @@ import (
 	"errors"
 
 	"orch/internal/rpc/calls"
+	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
+	"orch/internal/view/display"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
 	"orch/proto"
@@ -61,9 +63,28 @@ func (c *ctl) showRun(ctx context.Context, id string) (*proto.RunView, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.forPeople() {
-		return news.View, c.document(document.Run(news.View))
+	view := news.View
+	groups, err := client.GroupsOfRun(ctx, c.call, view)
+	if err != nil {
+		return nil, err
 	}
-	progress.WriteReport(c.stdout, news.View, c.color)
-	return news.View, nil
+	if !c.forPeople() {
+		shown := document.Run(view)
+		if groups != nil {
+			shown.Set("groups", groups)
+		}
+		return view, c.document(shown)
+	}
+	progress.WriteReport(c.stdout, view, c.color)
+	if groups == nil {
+		return view, nil
+	}
+	if len(groups.Items) > 0 {
+		c.say("\nWhat the states would change:")
+		display.Groups(c.stdout, groups, nil, display.Options{Color: c.color})
+	}
+	if view.Summary.Status == proto.RunStatus_RUN_STATUS_SUCCEEDED {
+		c.say("To apply just this: orchctl run --reviewed %s", view.Summary.Run)
+	}
+	return view, nil
 }

@@ -41,6 +41,9 @@ func assignmentLine(request *proto.Assignment) Line {
 }
 
 func jobLine(request *proto.JobRequest) Line {
+	if request.Reviewed != "" {
+		return Line{Text: "review " + request.Reviewed}
+	}
 	function, arguments := request.Call.GetFunction(), display.Arguments(request.Call)
 	line := Line{Text: strings.TrimSpace(function+" "+arguments) + " on " + request.Target}
 	// Misplaced quotes make the arguments a part of the function's name.
@@ -52,6 +55,9 @@ func jobLine(request *proto.JobRequest) Line {
 }
 
 func runLine(request *proto.RunRequest) Line {
+	if request.Reviewed != "" {
+		return Line{Text: "review " + request.Reviewed}
+	}
 	plan := words(request.Plan, "cluster", request.Cluster, "limit", request.Limit, "test", request.Test)
 	line := Line{Text: words(plan, "pillar", value.NewList(wire.DecodeDict(request.Pillar).Keys()...),
 		"skip-unreachable", request.SkipUnreachable, "confirm", request.Confirmed, "trust-ledger", request.TrustLedger)}

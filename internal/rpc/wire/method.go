@@ -21,6 +21,7 @@ const (
 	JobOffer   Method = "job.offer"
 	JobStart   Method = "job.start"
 	JobResult  Method = "job.result"
+	Expect     Method = "job.expect"
 	Context    Method = "context"
 	File       Method = "file"
 	MineGet    Method = "mine.get"
@@ -35,7 +36,7 @@ const (
 // Lane is where a call of the method goes when it is small.
 func (m Method) Lane() Lane {
 	switch m {
-	case More, JobOffer, Context, File, MineGet, MineSend, Sign, OwnCall:
+	case More, JobOffer, Expect, Context, File, MineGet, MineSend, Sign, OwnCall:
 		return Bulk
 	}
 	return Control

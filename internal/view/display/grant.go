@@ -8,6 +8,13 @@ import (
 
 // Grant returns what an operator may do, on one line.
 func Grant(operator *proto.Operator) string {
+	if operator.GetNeedsReview() {
+		return rights(operator) + " (needs a review)"
+	}
+	return rights(operator)
+}
+
+func rights(operator *proto.Operator) string {
 	if operator.Admin {
 		return "everything"
 	}

@@ -46,7 +46,8 @@ func Operator(operator *proto.Operator) *value.Dict {
 		rules.Append(value.NewDict("target", rule.Target, "functions", value.ListOf(rule.Functions), "states", value.ListOf(rule.States),
 			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides))
 	}
-	return WithAny(value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey), "suspended", operator.Suspended)
+	return WithAny(value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey),
+		"suspended", operator.Suspended, "needs_review", operator.GetNeedsReview())
 }
 
 // Event is a line of `events`.

@@ -30,6 +30,10 @@ func Run(view *proto.RunView) *value.Dict {
 	}
 	document := WithAny(RunSummary(view.Summary), "reason", view.Reason, "next", view.Next, "gate", view.Gate,
 		"skipped", value.ListOf(view.Skipped), "migrations", value.ListOf(view.Preview.GetMigrations()))
+	if view.Review {
+		document.Set("review", view.Summary.Run)
+	}
+	WithAny(document, "reviewed", view.Reviewed)
 	if preview := view.Preview.GetKubernetes(); preview != nil {
 		document.Set("kubernetes", kubernetesDocument(preview, view.Preview.Disruptions))
 	}

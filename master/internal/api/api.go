@@ -26,6 +26,7 @@ import (
 	"orch/master/internal/jobs"
 	"orch/master/internal/notify"
 	"orch/master/internal/pki"
+	"orch/master/internal/reviews"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
 	"orch/master/internal/store"
@@ -40,6 +41,7 @@ type Parts struct {
 	Fleet    *fleet.Fleet
 	Jobs     *jobs.Board
 	Runs     *runs.Driver
+	Reviews  *reviews.Book
 	Content  *content.Library
 	Events   *events.Feed
 	Triggers *triggers.Triggers
@@ -91,6 +93,7 @@ func New(parts Parts) *API {
 			wire.Heartbeat:  a.metered(to(a.heartbeat)),
 			wire.JobOffer:   to(a.jobOffer),
 			wire.JobStart:   to(a.jobStart),
+			wire.Expect:     to(a.expectation),
 			wire.JobResult:  to(a.jobResult),
 			wire.Context:    a.fenced(to(a.context)),
 			wire.File:       to(a.file),

@@ -70,6 +70,7 @@ func maySend(id, tag string) bool {
 
 // Act makes a call for the reactor or a schedule, through the same table as an operator's.
 func (a *API) Act(ctx context.Context, actor triggers.Actor, method wire.Method, request protobuf.Message) (protobuf.Message, error) {
+	ctx = context.WithValue(ctx, unattended{}, true)
 	body, err := protobuf.Marshal(request)
 	if err != nil {
 		return nil, err

@@ -101,7 +101,7 @@ func (a *API) lazyPin(ctx context.Context) func() (*content.Snapshot, error) {
 
 // resolve returns the nodes of a target, and refuses one that has none.
 func (a *API) resolve(ctx context.Context, c *caller, expression string, pin func() (*content.Snapshot, error)) ([]*fleet.Node, error) {
-	if !c.Admin {
+	if !c.Admin || c.review != nil {
 		return c.nodes, nil
 	}
 	census := a.Fleet.Census()

@@ -24,7 +24,7 @@ import (
 
 func (a *API) serveJobs() []operation {
 	return []operation{
-		serveRuled(calls.JobsStart, a.allowedJob, a.jobsStart),
+		serveRuled(calls.JobsStart, a.allowedJob, a.jobsStartOrApply),
 		serveRuled(calls.JobsWait, a.ownReturns, anonymous(a.Jobs.Progress)),
 		serveRuled(calls.JobsList, ownArguments, plain(a.Jobs.List)),
 		serveRuled(calls.JobsKill, a.ownJob, a.jobsKill),
@@ -52,7 +52,7 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	}
 	// As with the rest of the tree, the next job sees an edit.
 	a.Triggers.Reload()
-	pin := a.lazyPin(ctx)
+	pin := a.pinFor(ctx, c)
 	nodes, err := a.resolve(ctx, c, request.Target, pin)
 	if err != nil {
 		return nil, err
@@ -82,6 +82,9 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	}
 	started := &proto.JobRef{}
 	return started, a.Store.Update(func(tx *store.Tx) (err error) {
+		if err := a.markReview(ctx, tx, c, &spec); err != nil {
+			return err
+		}
 		if started.Job, err = a.Jobs.Start(tx, spec); err == nil {
 			c.entry.Started = started.Job
 			c.record(tx)
@@ -161,6 +164,9 @@ func (a *API) jobsKill(_ context.Context, _ *caller, job *proto.Name) (*proto.Em
 func (a *API) allowedJob(_ context.Context, c *caller, request *proto.JobRequest, answer func() (*proto.JobRef, error)) (_ *proto.JobRef, err error) {
 	if repeated, err := a.repeatOf(c, request); repeated != nil || err != nil {
 		return repeated, err
+	}
+	if request.Reviewed != "" {
+		return answer() // which asks the rules once it has the review
 	}
 	if c.nodes, err = selectWithoutPillar(c, a.Fleet.Census(), request.Target); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 // operations is the handler of every call that package calls declares. Each file serves those of its subject.
 func (a *API) operations() map[wire.Method]operation {
 	served := map[wire.Method]operation{}
-	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveRuns(), a.serveOperators(), a.serveRotation()) {
+	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation()) {
 		served[operation.method] = operation
 	}
 	return served
@@ -34,6 +34,7 @@ type operation struct {
 // caller is an operator during one call.
 type caller struct {
 	access.Grant
+	api   *API
 	store *store.Store
 	entry *proto.AuditEntry
 	// withoutArguments is entry's request for the master's own log, if it has arguments.
@@ -42,6 +43,8 @@ type caller struct {
 	record func(*store.Tx)
 	// nodes is set by a rule that has resolved the request's target, so that the handler acts on the nodes that were checked.
 	nodes []*fleet.Node
+	// review is set, with nodes, for a job that applies one.
+	review *proto.Review
 }
 
 type handler[Request, Response any] = func(context.Context, *caller, Request) (Response, error)
@@ -73,6 +76,9 @@ func guard[R any, Request message[R], Response protobuf.Message](call calls.Call
 		}
 		line := call.Audit(request)
 		c.entry.Request, c.withoutArguments = line.Text, line.WithoutArguments
+		if err := c.api.checkNeedOfReview(ctx, c, call.Method, request); err != nil {
+			return nil, err
+		}
 		answer := func() (Response, error) {
 			if !calls.Has(call.Method, calls.Reads|calls.AuditsItself) {
 				c.store.Submit(c.record)
@@ -105,7 +111,7 @@ func (a *API) Operate(ctx context.Context, public string, method wire.Method, bo
 }
 
 func (a *API) operate(ctx context.Context, operator *proto.Operator, method wire.Method, body []byte) (response protobuf.Message, err error) {
-	c := &caller{Grant: access.Grant{Operator: operator, Parse: a.Fleet.ParseRule}, store: a.Store, entry: &proto.AuditEntry{Who: operator.Name, Call: string(method)}}
+	c := &caller{Grant: access.Grant{Operator: operator, Parse: a.Fleet.ParseRule}, api: a, store: a.Store, entry: &proto.AuditEntry{Who: operator.Name, Call: string(method)}}
 	var recorded *proto.AuditEntry
 	c.record = func(tx *store.Tx) {
 		a.Audit.Record(tx, c.entry)

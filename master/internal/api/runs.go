@@ -16,7 +16,7 @@ import (
 func (a *API) serveRuns() []operation {
 	return []operation{
 		serveRuled(calls.RunsPreview, a.allowedPreview, a.runsPreview),
-		serveRuled(calls.RunsStart, a.allowedRun, a.runsStart),
+		serveRuled(calls.RunsStart, a.allowedRun, a.runsStartOrApply),
 		serveRuled(calls.RunsList, bareRuns, anonymous(a.Runs.List)),
 		serveRuled(calls.RunsWait, a.allowedDetails, anonymous(a.Runs.Wait)),
 		serveRuled(calls.RunsPause, a.allowedOrder, signed(a.Runs.Pause)),
@@ -29,6 +29,7 @@ func (a *API) serveRuns() []operation {
 }
 
 func (a *API) runsPreview(ctx context.Context, c *caller, request *proto.RunRequest) (*proto.RunPreview, error) {
+	request.Reviewed = "" // or it would render the tree of a review that the rules were not asked about
 	return a.Runs.Preview(ctx, request, c.permit(request))
 }
 
@@ -81,6 +82,9 @@ func (a *API) allowedPreview(_ context.Context, c *caller, request *proto.RunReq
 }
 
 func (a *API) allowedRun(_ context.Context, c *caller, request *proto.RunRequest, answer func() (*proto.RunStartResponse, error)) (*proto.RunStartResponse, error) {
+	if request.Reviewed != "" {
+		return answer() // which asks the rules once it has the review
+	}
 	if err := a.checkRun(c, request); err != nil {
 		return nil, err
 	}

@@ -100,6 +100,7 @@ func (f *Fleet) AddOperator(wanted *proto.Operator) (*proto.Operator, error) {
 		return nil, err
 	}
 	added := &proto.Operator{Name: wanted.Name, PublicKey: wanted.PublicKey, Admin: wanted.Admin, Rules: wanted.Rules, SinceMs: time.Now().UnixMilli()}
+	added.NeedsReview = wanted.NeedsReview
 	err := f.store.Update(func(tx *store.Tx) error {
 		namesake, _ := f.operatorNamed(added.Name)
 		switch {
@@ -124,6 +125,7 @@ func (f *Fleet) SetRules(wanted *proto.Operator) (*proto.Operator, error) {
 	}
 	return f.changeOperator(wanted.Name, func(operator *proto.Operator) error {
 		operator.Admin, operator.Rules, operator.SinceMs = wanted.Admin, wanted.Rules, time.Now().UnixMilli()
+		operator.NeedsReview = cmp.Or(wanted.NeedsReview, operator.NeedsReview)
 		return nil
 	})
 }
@@ -142,6 +144,7 @@ func (f *Fleet) AddRules(wanted *proto.Operator) (*proto.Operator, error) {
 				operator.Rules = append(operator.Rules, rule)
 			}
 		}
+		operator.NeedsReview = cmp.Or(wanted.NeedsReview, operator.NeedsReview)
 		return checkRuleCount(operator)
 	})
 }

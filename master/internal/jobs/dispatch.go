@@ -73,6 +73,7 @@ func (b *Board) offer(j *job, node *fleet.Node) (*proto.Offer, error) {
 	if j.spec.Sealed {
 		offer.Seal = b.sealOf(j.spec.Id, node.ID())
 	}
+	b.offerReview(j.spec, offer)
 	return offer, err
 }
 

@@ -25,6 +25,9 @@ const (
 
 // Board is every job that the master knows. It is a store.Part.
 type Board struct {
+	// ReviewKeeps reports whether a review still needs its test. It is set before the master serves.
+	ReviewKeeps func(tx *store.Tx, review string) bool
+
 	store     *store.Store
 	sealer    *store.Sealer
 	clock     *store.Clock
@@ -89,7 +92,7 @@ func New(st *store.Store, sealer *store.Sealer, clock *store.Clock, nodes *fleet
 	b := &Board{
 		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed, catalog: sync.OnceValues(catalog.Load),
 		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string]map[*task]bool{},
-		held: map[string]bool{},
+		held: map[string]bool{}, ReviewKeeps: func(*store.Tx, string) bool { return false },
 	}
 	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved, Held: b.nodeHeld})
 	return b
@@ -186,14 +189,17 @@ func (b *Board) remove(j *job) {
 	delete(b.byKey, j.spec.IdempotencyKey)
 }
 
-// ForgetOld drops the oldest finished jobs that are past retention.
+// ForgetOld drops the oldest finished jobs that are past retention. Those that a review needs are kept besides.
 func (b *Board) ForgetOld(tx *store.Tx) {
+	mostJobs, mostOutcomes := keptJobs, keptOutcomes
 	for at := 0; at < len(b.history); {
 		j := b.history[at]
-		if len(b.history) <= keptJobs && b.outcomes <= keptOutcomes && time.Since(time.UnixMilli(j.spec.CreatedMs)) <= keptFor {
+		if len(b.history) <= mostJobs && b.outcomes <= mostOutcomes && time.Since(time.UnixMilli(j.spec.CreatedMs)) <= keptFor {
 			return
 		}
-		if j.done() {
+		if j.spec.Review != "" && b.ReviewKeeps(tx, j.spec.Review) {
+			at, mostJobs, mostOutcomes = at+1, mostJobs+1, mostOutcomes+len(j.tasks)
+		} else if j.done() {
 			tx.Record(&proto.Record{Kind: &proto.Record_JobForgotten{JobForgotten: j.spec.Id}})
 		} else {
 			at++

@@ -93,7 +93,7 @@ func (b *Board) MayStillRun(_ *store.Tx, id string, node *fleet.Node) bool {
 
 // Offer returns the whole offer of a job that a node has been given.
 func (b *Board) Offer(_ *store.Tx, node *fleet.Node, id string) (*proto.Offer, error) {
-	t := b.activeTask(id, node.ID())
+	t := cmp.Or(b.activeTask(id, node.ID()), b.repeatedTask(id, node.ID()))
 	if t == nil {
 		return nil, errors.New("this node has no such job, or the master has given up on it")
 	}
@@ -155,7 +155,7 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 }
 
 func (b *Board) outcomeOf(node *fleet.Node, result *proto.Result) *proto.Outcome {
-	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs}
+	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs, Prediction: result.Prediction}
 	err := b.store.RoomForReturn(len(result.Return))
 	if err == nil && result.Sealed {
 		outcome.Return, err = result.Unseal(b.sealOf(result.Job, node.ID()))

@@ -43,6 +43,9 @@ type Spec struct {
 	Run               string
 	// Sealed keeps the arguments and returns from being shown, and stores them encrypted.
 	Sealed bool
+	// Review makes it the test of a review, or a part of the one that its run is. Reviewed is the review that it applies.
+	Review   bool
+	Reviewed string
 }
 
 // NeedsSnapshot reports whether a function may read the tree or pillar. Leaving
@@ -81,6 +84,10 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		Batch: uint32(spec.Batch), Snapshot: spec.Snapshot, CreatedMs: time.Now().UnixMilli(),
 		TimeoutMs: cmp.Or(spec.Timeout, DefaultTimeout).Milliseconds(), PatienceMs: cmp.Or(spec.Patience, DefaultPatience).Milliseconds(),
 		Operator: spec.Operator, IdempotencyKey: spec.IdempotencyKey, Run: spec.Run, Sealed: spec.Sealed,
+	}
+	stored.Reviewed = spec.Reviewed
+	if spec.Review {
+		stored.Review = cmp.Or(spec.Run, id)
 	}
 	if spec.Batch > 0 && spec.Batch < len(spec.Nodes) {
 		stored.StopAfter = uint32(len(spec.Absent) + spec.MaxFailures + 1)

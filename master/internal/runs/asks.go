@@ -93,6 +93,10 @@ func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job)
 			verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, "it is being changed by run " + holder.id}
 			continue
 		}
+		if job.Changes && r.outsideReview(node) {
+			verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, "the review did not name it, so nothing was changed on it"}
+			continue
+		}
 		if isNew {
 			if settled := d.consultLedger(tx, r, job, node); settled != nil {
 				verdicts[node] = settled
@@ -111,6 +115,7 @@ func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job)
 	if jobs.NeedsSnapshot(job.Call.Function) {
 		spec.Snapshot = r.machine.Snapshot()
 	}
+	r.markReview(&spec, job)
 	if len(nodes) > 0 {
 		if _, err := d.Jobs.Start(tx, spec); err != nil {
 			for _, node := range nodes {

@@ -59,7 +59,8 @@ func (r *run) shown(summary *proto.RunSummary) *proto.RunSummary {
 }
 
 func (r *run) view(detail proto.RunWaitRequest_Detail) *proto.RunView {
-	view := r.machine.View(detail)
+	view, request := r.machine.View(detail), r.machine.Started().Request
+	view.Review, view.Reviewed = request.Review, request.Reviewed
 	if r.held {
 		view.Summary, view.Reason = r.shown(view.Summary), "restored from a backup; resuming repeats whatever was done after that was taken"
 		if !r.resumable() {

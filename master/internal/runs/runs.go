@@ -278,7 +278,9 @@ func (d *Driver) find(tx *store.Tx, id string) (*run, error) {
 // forgetOld drops the finished runs that are past retention, and the machines of the others.
 func (d *Driver) forgetOld(tx *store.Tx) {
 	for _, r := range expired(d.history, time.Now()) {
-		tx.Record(wrap(&proto.RunRecord{Run: r.id, Forget: true}))
+		if !d.Jobs.ReviewKeeps(tx, r.id) {
+			tx.Record(wrap(&proto.RunRecord{Run: r.id, Forget: true}))
+		}
 	}
 	for _, r := range d.history {
 		if !r.isActive() {

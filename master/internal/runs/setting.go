@@ -137,10 +137,16 @@ type survey struct {
 	setting *setting
 	// locks are those of that moment: whoever held one may have changed the node since.
 	locks map[string]*run
+	// renders is as in proto.RunStarted.
+	renders []string
 }
 
 func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunRequest, started *proto.RunStarted) (*survey, error) {
-	snapshot, err := d.Content.Pin(ctx)
+	tested, err := d.Tested(request.GetReviewed())
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := d.pinUnless(ctx, tested)
 	if err != nil {
 		return nil, err
 	}
@@ -150,6 +156,9 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 		return nil, err
 	}
 	census, pillarOf := d.Fleet.Census(), d.Content.PillarOf(ctx, snapshot)
+	if tested != nil && started == nil {
+		census = asTested(census, tested)
+	}
 	s.Fleet, s.Pillar = fleetOf(census, cluster, host, pillarOf), s.setting.pillar
 	s.EachPillar = eachPillar(census, pillarOf)
 	// Rebooting two masters at once could take the cluster's majority away.

@@ -43,12 +43,18 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 			reached[id] = true
 		}
 	}
+	if request.Review {
+		s.noteRenders()
+	}
 	started, locks, err := orchestrate.Prepare(s.World, request)
 	if err != nil {
 		return nil, nil, nil, s.setting.mask(err)
 	}
 	if started.StandIn, err = wire.Encode(s.setting.grains); err != nil {
 		return nil, nil, nil, err
+	}
+	if request.Review {
+		s.noteForReview(started, reached)
 	}
 	for _, permit := range permits {
 		if err := permit(d.nodesAmong(limitedTo(started)), d.nodesAmong(reached)); err != nil {
@@ -124,7 +130,7 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 	if err := d.Store.RoomForJob(); err != nil {
 		return nil, err
 	}
-	s, started, locks, err := d.prepare(ctx, request, permits)
+	s, started, locks, err := d.prepareReviewed(ctx, request, permits)
 	if err != nil {
 		return nil, err
 	} else if err := orchestrate.CheckConsent(started); err != nil {
@@ -143,6 +149,7 @@ func (d *Driver) Start(ctx context.Context, operator string, request *proto.RunR
 		}
 		r := &run{id: started.Run, locks: map[string]bool{}, machine: orchestrate.New(d.vocabulary), setting: func() (*setting, error) { return s.setting, nil }}
 		d.runs[r.id], d.history = r, append(d.history, r)
+		d.recordReview(tx, operator, started)
 		d.take(tx, fact{run: r, entry: &proto.RunEntry{Operator: operator, Fact: &proto.RunEntry_Started{Started: started}},
 			record: &proto.RunRecord{Locks: locks, Snapshots: []string{started.Snapshot}, Keys: keys(request.IdempotencyKey)}})
 		return nil

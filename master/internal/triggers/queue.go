@@ -69,7 +69,7 @@ func (t *Triggers) eventSeen(tx *store.Tx, event events.Event) {
 	var key string
 	var data []byte
 	for _, rule := range t.current.Load().Rules {
-		if !glob.Match(rule.Pattern, event.Tag) || isOwnJob(event) {
+		if !glob.Match(rule.Pattern, event.Tag) || isOwnJob(event) || t.Ignores != nil && t.Ignores(tx, event) {
 			continue
 		} else if key == "" {
 			key = rand.Text()

@@ -45,6 +45,8 @@ type Config struct {
 	Content *content.Library
 	Trees   *content.Trees
 	Log     zerolog.Logger
+	// Ignores, if set, reports whether an event is to start no reaction.
+	Ignores func(*store.Tx, events.Event) bool
 }
 
 // Actor is who makes a call.

@@ -82,7 +82,11 @@ func showJob(r *request, given showJobParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return document.Job(job, nodes, succeeded), nil
+	shown := document.Job(job, nodes, succeeded)
+	if job.Review == "" || given.Brief {
+		return shown, nil
+	}
+	return shown, r.addGroups(shown, &proto.JobWaitRequest{Job: job.Id, Node: given.Node})
 }
 
 // outcomes returns a job, and by node what show makes of the outcomes that it keeps. Each is held as JSON, which is far smaller than its value.

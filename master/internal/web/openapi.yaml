@@ -209,6 +209,52 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}
+  /api/v1/reviews:
+    get:
+      summary: List reviews. A job or a run that is a test makes one, which has its ID.
+      parameters:
+        - $ref: "#/components/parameters/last"
+      responses:
+        "200": {description: "Newest first, without nodes and groups", content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Review"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/reviews/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: Show what a review would change, and how it stands
+      responses:
+        "200": {description: The review, content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/reviews/{id}/approve:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: Agree to another operator's review
+      responses:
+        "200": {description: "The review, without nodes and groups", content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}}
+        "409": {$ref: "#/components/responses/Refused"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/reviews/{id}/apply:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: Start the job or the run that does what a review showed
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                batch: {type: [integer, string], description: "For a job, as when one is started. The default is the test's."}
+                max_failures: {type: [integer, string], description: For a job.}
+                timeout: {type: [number, string], description: For a job.}
+                skip_unreachable: {type: boolean, description: For a run.}
+                confirm: {type: boolean, description: "For a run that deletes nodes, machines or data."}
+      responses:
+        "202": {description: It has started, content: {application/json: {schema: {type: object, properties: {job: {type: string}, run: {type: string}}}}}}
+        "409": {$ref: "#/components/responses/Refused"}
+        default: {$ref: "#/components/responses/Refused"}
   /api/v1/events:
     get:
       summary: Follow events
@@ -329,6 +375,7 @@ components:
       properties:
         name: {type: string}
         admin: {type: boolean}
+        needs_review: {type: boolean}
         key: {type: string}
         rules:
           type: array
@@ -385,6 +432,9 @@ components:
         operator: {type: string}
         run: {type: string}
         ok: {type: boolean, description: Every node's status is ok.}
+        review: {type: string, description: The review whose test it is.}
+        reviewed: {type: string, description: The review that it applies.}
+        groups: {$ref: "#/components/schemas/Groups"}
         counts: {type: object, additionalProperties: {type: integer}, description: "In a list, how many nodes have each status."}
         nodes: {type: object, additionalProperties: {$ref: "#/components/schemas/Outcome"}, description: Not in a list.}
     Outcome:
@@ -417,6 +467,9 @@ components:
         migrations: {$ref: "#/components/schemas/Texts"}
         warnings: {$ref: "#/components/schemas/Texts"}
         kubernetes: {type: object}
+        review: {type: string, description: The review whose test it is.}
+        reviewed: {type: string, description: The review that it applies.}
+        groups: {$ref: "#/components/schemas/Groups"}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
     Step:
       type: object
@@ -442,6 +495,48 @@ components:
               job: {type: string}
               rolled_back: {type: boolean}
               return: {}
+    Review:
+      type: object
+      required: [review, kind, status, operator, started, expires, node_count, approved_by]
+      properties:
+        review: {type: string}
+        kind: {type: string, enum: [apply, run]}
+        status: {type: string, enum: [testing, open, approved, applied, failed, expired]}
+        reason: {type: string, description: Why it has failed.}
+        operator: {type: string}
+        started: {$ref: "#/components/schemas/Time"}
+        expires: {$ref: "#/components/schemas/Time"}
+        function: {type: string}
+        arguments: {type: string}
+        plan: {type: string}
+        target: {type: string, description: "Of a run, its limit."}
+        overrides: {$ref: "#/components/schemas/Texts"}
+        approved_by: {$ref: "#/components/schemas/Texts"}
+        applied: {type: string, description: The job or the run that applies it.}
+        applied_by: {type: string}
+        node_count: {type: integer}
+        nodes: {$ref: "#/components/schemas/Texts"}
+        groups: {$ref: "#/components/schemas/Groups"}
+        run: {$ref: "#/components/schemas/Run"}
+    Groups:
+      type: array
+      description: "The equal changes of a test, those with the fewest nodes first. In a text, <id> stands for each node's own ID."
+      items:
+        type: object
+        required: [nodes]
+        properties:
+          nodes: {$ref: "#/components/schemas/Texts"}
+          function: {type: string}
+          id: {type: string}
+          name: {}
+          result: {type: [boolean, "null"], description: "As in Salt: null would change, false has failed."}
+          comment: {}
+          changes: {type: object}
+          warnings: {$ref: "#/components/schemas/Texts"}
+          unpredictable: {type: boolean, description: The test can tell only that it would act.}
+          differs_unseen: {type: boolean, description: "Another group looks the same, and differs in a secret or in content that is not shown."}
+          status: {$ref: "#/components/schemas/Status", description: "In place of a state, for nodes that ran none."}
+          return: {description: What those nodes said.}
     Order:
       type: object
       required: [run, message]

@@ -114,8 +114,10 @@ func TestOpenAPIDescribesTheDocuments(t *testing.T) {
 		"Operator": {document.Operator(&proto.Operator{Rules: []*proto.Rule{{}}})},
 		"Job":      {document.Job(job, object{"w1": outcome}, 0), document.JobSummary(&proto.JobSummary{Job: job})},
 		"Run":      {document.Run(run), document.RunStarted("R")},
-		"Order":    {document.RunOrder("R", &proto.RunOrderResponse{TreeChanges: some})},
-		"Event":    {document.Event(&proto.Event{})},
+		"Review": {document.Review(&proto.ReviewPage{Overrides: some, Run: run,
+			Review: &proto.Review{Function: "x", Plan: "x", Arguments: "x", Target: "x", Fault: "x", Applied: "J", AppliedBy: "x"}}, value.NewList())},
+		"Order": {document.RunOrder("R", &proto.RunOrderResponse{TreeChanges: some})},
+		"Event": {document.Event(&proto.Event{})},
 	} {
 		require.NotNil(t, s.at(s.root, "components", "schemas", schema), schema)
 		for _, example := range documents {

@@ -17,6 +17,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
+	"orch/master/internal/reviews"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -63,6 +64,8 @@ func statusOf(err error) int {
 		return http.StatusForbidden
 	case is[store.NotFound](err):
 		return http.StatusNotFound
+	case is[reviews.Unusable](err):
+		return http.StatusConflict
 	case errors.Is(err, store.ErrFull):
 		return http.StatusInsufficientStorage
 	case errors.Is(err, wire.ErrUnavailable):

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"orch/internal/rpc/calls"
+	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
@@ -59,7 +60,12 @@ func showRun(r *request, given showRunParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return document.Run(view), nil
+	shown := document.Run(view)
+	groups, err := client.GroupsOfRun(r.Context(), r.call, view)
+	if groups != nil {
+		shown.Set("groups", groups)
+	}
+	return shown, err
 }
 
 // run returns how a run stands. With wait that is at its end, past any pause or approval.
