@@ -57,13 +57,20 @@ func newSecretCommand(c *ctl) *cobra.Command {
 		leaf("recipient", "Print the age public key that the master decrypts for", 0, 0, func(ctx context.Context, _ []string) error {
 			return printRecipient(calls.SecretRecipient.Ask(ctx, c.call, &proto.Empty{}))
 		}),
-		leaf("import-key FILE", "Give the master a key from age-keygen, to be used from now on; earlier keys still decrypt", 1, 1, func(ctx context.Context, words []string) error {
-			data, err := os.ReadFile(words[0])
+		leaf("import-key FILE", "Give the master a key from age-keygen or `gpg --export-secret-keys --armor`; FILE may be -. Earlier keys still decrypt", 1, 1, func(ctx context.Context, words []string) error {
+			data, err := readKeyFile(words[0])
 			if err != nil {
 				return err
 			}
 			return printRecipient(calls.SecretImportKey.Ask(ctx, c.call, &proto.Text{Text: strings.ToValidUTF8(string(data), "?")}))
 		}))
+}
+
+func readKeyFile(name string) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(os.Stdin)
+	}
+	return os.ReadFile(name)
 }
 
 // readSecret reads standard input. The line break that ends a single line is not part of the secret.

@@ -85,7 +85,7 @@ func tryOpen(s tree.Source) error {
 func readPillar(own fs.FS, ignore tree.Ignore) (*files, error) {
 	f, err := readTree(own, nil, ignore)
 	if err == nil {
-		f.fs = encrypted.Replace(f.fs, func(encrypted.Value) string { return "encrypted" })
+		f.fs = encrypted.Replace(encrypted.ReplaceSOPS(f.fs, sketchSOPS), func(encrypted.Value) string { return "encrypted" })
 	}
 	return f, err
 }

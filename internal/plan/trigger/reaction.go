@@ -42,6 +42,9 @@ func readReaction(files fs.FS, file string) (text string, isTemplate bool, err e
 		return "", false, source.Position{File: file}.Errorf("%w", err)
 	}
 	renderers, err := sls.Renderers(file, source.Text(data), "")
+	if slices.Contains(renderers, "gpg") {
+		err = source.Position{File: file, Line: 1}.Errorf("%w", sls.ErrOnlyPillarDecrypts)
+	}
 	return source.Text(data), slices.Contains(renderers, "jinja"), err
 }
 

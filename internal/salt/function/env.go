@@ -17,6 +17,7 @@ import (
 	"orch/internal/salt/target"
 	"orch/internal/salt/tree/stamp"
 	"orch/internal/salt/value"
+	"orch/proto"
 )
 
 // Env is what one job, or one rendering on the master, can see and reach. It may
@@ -37,6 +38,10 @@ type Env struct {
 	Reported *reported.Set
 	// Sealed is set while a pillar with encrypted values is rendered.
 	Sealed jinja.Sealed
+	// Vault is set while a pillar is rendered on the master, which alone decrypts.
+	Vault Vault
+	// Environment is nil where there can be none but base.
+	Environment *proto.Environment
 	// Fleeting, if set, is told when a template reads what may differ next time: the clock, chance, the mine or who is up.
 	Fleeting func()
 	// Unmasked is set for a job whose return is shown to nobody and used as data. A failure is masked all the same.
@@ -143,7 +148,8 @@ func (e *Env) Opts() *value.Dict {
 	if e.Mine == nil {
 		program, files = "salt-call", "local"
 	}
-	opts := value.NewDict("id", e.ID, "test", e.Test && !e.Showing, "saltenv", nil, "pillarenv", nil,
+	saltenv, pillarenv := e.chosenEnvironment()
+	opts := value.NewDict("id", e.ID, "test", e.Test && !e.Showing, "saltenv", saltenv, "pillarenv", pillarenv,
 		"__cli", program, "file_client", files, "renderer", "jinja|yaml", "hash_type", "sha256")
 	if e.Node != nil {
 		opts.Set("cachedir", e.Node.CacheDir())

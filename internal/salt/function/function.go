@@ -61,6 +61,9 @@ func define(f Func, b body) Func {
 		if unknown := args.Unknown(f.Params, keywords); len(unknown) > 0 {
 			return nil, fmt.Errorf("%s has no argument %q%s", f.Name, unknown[0], suggest.Hint(unknown[0], args.Names(f.Params)))
 		}
+		if err := env.checkEnvironment(f.Params, positional, keywords); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
 		bound := b.newArgs()
 		if err := args.Fill(bound, f.Params, positional, keywords); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)

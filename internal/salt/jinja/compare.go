@@ -12,6 +12,9 @@ import (
 
 // holds is a comparison, such as a <= b or a in b.
 func (r *renderer) holds(operator string, a, b any) bool {
+	if r.env.Sealed != nil {
+		a, b = r.opened(a), r.opened(b)
+	}
 	switch operator {
 	case "==":
 		return r.equal(a, b)
@@ -35,6 +38,23 @@ func (r *renderer) holds(operator string, a, b any) bool {
 	default:
 		return order >= 0
 	}
+}
+
+// opened returns what is compared in place of v: a stand-in is equal to nothing that its value is.
+func (r *renderer) opened(v any) any {
+	switch v := v.(type) {
+	case string:
+		return r.env.Sealed.Open(v)
+	case *value.List:
+		isSealed := func(item any) bool {
+			text, _ := item.(string)
+			return r.env.Sealed.In(text)
+		}
+		if slices.ContainsFunc(v.Items, isSealed) {
+			return r.mapped(v, r.env.Sealed.Open, false, 0)
+		}
+	}
+	return v
 }
 
 func isNaN(v any) bool {

@@ -3,6 +3,7 @@ package sls
 import (
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/value"
 )
 
@@ -12,6 +13,8 @@ type unit struct {
 	// includer is the file that first brought this one in, or nil.
 	includer *unit
 	document document
+	// saltenv is the job's environment.
+	saltenv string
 }
 
 func (c *compiler) load(names []string) {
@@ -28,7 +31,7 @@ func (c *compiler) include(name string, includer *unit, at location) {
 	}
 	for _, f := range files {
 		if c.units[f.path] == nil {
-			c.units[f.path] = &unit{file: f, includer: includer}
+			c.units[f.path] = &unit{file: f, includer: includer, saltenv: environment.Of(c.tree.env.Environment)}
 			c.loadUnit(c.units[f.path])
 		}
 	}
@@ -100,8 +103,9 @@ func (c *compiler) readIncludes(u *unit, v any, at location) {
 	for i, item := range items {
 		at := at.child(i)
 		if m, ok := sole(item); ok {
-			if item = m.value; m.key != environment {
-				c.fail(at, "there is no environment %s; orch has only %s", value.Repr(m.key), environment)
+			item = m.value
+			if err := environment.Own(c.tree.env.Environment, "the environment of an include", m.key); err != nil {
+				c.fail(at, "%w", err)
 				continue
 			}
 		}

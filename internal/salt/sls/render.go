@@ -25,6 +25,9 @@ type document struct {
 	hasSlots  bool
 }
 
+// ErrOnlyPillarDecrypts refuses the renderer gpg anywhere else.
+var ErrOnlyPillarDecrypts = errors.New("the renderer gpg works only in pillar, on the master, which has the keys")
+
 // TemplateError is an error that Jinja raised, so that the file gave no text.
 type TemplateError struct{ error }
 
@@ -58,11 +61,16 @@ func Renderers(name, text, defaults string) ([]string, error) {
 }
 
 func checkRenderer(name string, before []string) error {
+	if slices.Contains(before, "gpg") {
+		return errors.New("the renderer gpg decrypts the values of a file, so it comes last; write #!jinja|yaml|gpg")
+	}
 	known := []string{"jinja", "yaml", "json"}
 	switch name {
 	case "py", "pydsl", "pyobjects", "mako", "wempy", "genshi", "cheetah":
 		return fmt.Errorf("the renderer %q needs Python, which orch does not run; rewrite the file in Jinja and YAML", name)
-	case "gpg", "nacl", "aws_kms", "pass":
+	case "gpg":
+		return nil
+	case "nacl", "aws_kms", "pass":
 		return fmt.Errorf("the renderer %q is not supported; keep the value in pillar, encrypted with `orchctl secret encrypt` or tagged !secret", name)
 	}
 	if !slices.Contains(known, name) {
@@ -78,6 +86,12 @@ func render(ctx context.Context, env *function.Env, name, text, defaults string,
 	renderers, err := Renderers(name, text, defaults)
 	if err != nil {
 		return document{}, err
+	}
+	// The master decrypts the messages of a pillar once it is whole.
+	if last := len(renderers) - 1; renderers[last] == "gpg" && env.Vault == nil {
+		return document{}, source.At(name, text, 1).Errorf("%w", ErrOnlyPillarDecrypts)
+	} else if renderers[last] == "gpg" {
+		renderers = renderers[:last]
 	}
 	origin := verbatim(name, text)
 	text = how.prepare(text)

@@ -1,10 +1,12 @@
 package sls
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
 )
@@ -76,7 +78,7 @@ func High(ctx context.Context, env *function.Env, names []string) (*value.Dict, 
 // describe sets the keys that say where a state is from.
 func (s *state) describe(into *value.Dict) {
 	into.Set("__sls__", s.unit.name)
-	into.Set("__env__", environment)
+	into.Set("__env__", cmp.Or(s.unit.saltenv, environment.Base))
 	includers := value.NewList()
 	for u := s.unit.includer; u != nil; u = u.includer {
 		includers.Append(u.name)

@@ -10,15 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/jinja"
 	"orch/internal/salt/source"
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/value"
 )
-
-// environment is the one saltenv that there is.
-const environment = "base"
 
 const maxSource = 64 << 20
 
@@ -63,7 +61,7 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 		"grains", cmp.Or(env.Grains, value.NewDict()),
 		"pillar", cmp.Or(env.Pillar, value.NewDict()),
 		"opts", env.Opts(),
-		"saltenv", environment,
+		"saltenv", environment.Of(env.Environment),
 		"tplfile", name, "tplpath", name, "tpldir", dir, "tpldot", strings.ReplaceAll(folder(name), "/", "."),
 	)
 	all.Update(vars)

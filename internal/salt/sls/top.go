@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/source"
@@ -27,7 +28,8 @@ type TopEntry struct {
 	IgnoreMissing bool
 
 	environment string
-	order       int // pillar only
+	foreign     bool // it is in another section than the job's
+	order       int  // pillar only
 }
 
 // TopName is an SLS name, or a pattern of them, in a top file.
@@ -69,11 +71,14 @@ func matching(entries []TopEntry, env *function.Env) (picked []TopEntry, _ error
 		env = &alone
 	}
 	for _, entry := range entries {
+		if entry.isPassedOver(env) {
+			continue
+		}
 		switch matched, err := env.Matches(entry.Target, env.ID); {
 		case err != nil:
 			return nil, entry.Position.Errorf("%w", err)
-		case matched && entry.environment != environment:
-			return nil, entry.Position.Errorf("this target is in the environment %q, and orch has only %s", entry.environment, environment)
+		case matched && entry.foreign:
+			return nil, entry.foreignError(env)
 		case matched:
 			picked = append(picked, entry)
 		}
@@ -111,12 +116,13 @@ func TopWords(ctx context.Context, env *function.Env) (words []string, all bool)
 }
 
 func readTop(ctx context.Context, env *function.Env) *topReader {
-	r := &topReader{tree: newTree(ctx, env), done: map[string]bool{}}
+	r := &topReader{tree: newTree(ctx, env), done: map[string]bool{}, sections: map[string]bool{}}
 	if _, err := read(env.Files, topFile); !errors.Is(err, fs.ErrNotExist) {
 		r.read(file{path: topFile})
 	} else if err := misnamedTop(env.Files); err != nil {
 		r.errs = append(r.errs, err)
 	}
+	r.sortSections()
 	return r
 }
 
@@ -136,6 +142,7 @@ func misnamedTop(files fs.FS) error {
 type topReader struct {
 	tree      *tree
 	done      map[string]bool
+	sections  map[string]bool
 	entries   []TopEntry
 	errs      []error
 	templated bool // some file of it has Jinja
@@ -163,9 +170,10 @@ func (r *topReader) read(f file) {
 			included = r.includes(m.value, at)
 			continue
 		}
+		r.sections[value.Str(m.key)] = true
 		targets, ok := m.value.(*value.Dict)
 		if !ok && m.value != nil {
-			r.fail(at, `a top file holds "%s:", then targets, then SLS names, but %v is %s`, environment, m.key, describe(m.value))
+			r.fail(at, `a top file holds "%s:", then targets, then SLS names, but %v is %s`, environment.Base, m.key, describe(m.value))
 		}
 		for entry, at := range at.members(targets) {
 			r.readEntry(value.Str(m.key), entry, at)
@@ -194,8 +202,8 @@ func (r *topReader) includes(v any, at location) []file {
 	return files
 }
 
-func (r *topReader) readEntry(environment string, m member, at location) {
-	entry := TopEntry{Position: at.position(), environment: environment}
+func (r *topReader) readEntry(section string, m member, at location) {
+	entry := TopEntry{Position: at.position(), environment: section}
 	items, ok := value.Items(m.value)
 	if name, single := m.value.(string); single {
 		items = []any{name}
@@ -218,7 +226,7 @@ func (r *topReader) readEntry(environment string, m member, at location) {
 				entry.order, _ = option.value.(int)
 			case "ignore_missing":
 				entry.IgnoreMissing = value.Truthy(option.value)
-			case environment:
+			case section:
 				entry.Names = append(entry.Names, TopName{value.Str(option.value), at.position()})
 			default:
 				r.fail(at, "a top file has no option %q%s", value.Str(option.key),

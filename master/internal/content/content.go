@@ -20,6 +20,7 @@ import (
 	"orch/internal/salt/jinja"
 	"orch/internal/salt/tree"
 	"orch/master/internal/fleet"
+	"orch/master/internal/stores"
 	"orch/proto"
 )
 
@@ -27,6 +28,8 @@ const (
 	openSnapshots = 16
 	// A snapshot is kept this long after it was pinned, whether or not a job holds it.
 	pinGrace = time.Hour
+	// largestRoot leaves a proto.Snapshot room for the commits of a thousand repositories.
+	largestRoot = 256 << 10
 )
 
 var errNoSnapshot = errors.New("the master no longer holds that snapshot of the tree")
@@ -37,6 +40,10 @@ type Config struct {
 	Trees   *Trees
 	Shipped fs.FS
 	Keyring *Keyring
+	// Stores may be nil if there are no settings for any.
+	Stores *stores.Stores
+	// SecretEnvs holds the patterns of the environments whose pillar may have secrets. Nil is base alone.
+	SecretEnvs []string
 	// Shared is where the other masters of a cluster find snapshots. It is nil for a single master.
 	Shared Shared
 	Log    zerolog.Logger
@@ -50,7 +57,10 @@ type Snapshot struct {
 	// Manifest is that of States, encoded, and ManifestHash its hash.
 	Manifest     []byte
 	ManifestHash string
+	// Environment is nil where the master has only plain folders.
+	Environment *proto.Environment
 
+	commits    []*proto.Commit
 	pillarHash string
 	files      []*proto.File // of both trees
 	pending    []*proto.File
@@ -95,6 +105,10 @@ func Open(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library
 	if err != nil {
 		return nil, err
 	}
+	if config.Stores == nil {
+		config.Stores, _ = stores.Open(stores.Config{}, config.Log) // it refuses only settings
+	}
+	config.Trees.awaitFirstFetch(lifetime)
 	if err := config.Trees.Check(); err != nil {
 		config.Log.Warn().Err(err).Msg("the jobs that need the tree are refused for now")
 	}
@@ -139,7 +153,7 @@ func (l *Library) load(id string) (*Snapshot, error) {
 	}
 	// The ID may come from a node, and name nothing or a large file.
 	if _, ours := l.pinned.Load(id); !ours {
-		if info, err := l.blobs.stat(id); err != nil || info.Size() > 1<<10 {
+		if info, err := l.blobs.stat(id); err != nil || info.Size() > largestRoot {
 			return nil, errNoSnapshot
 		}
 	}
@@ -148,7 +162,7 @@ func (l *Library) load(id string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &Snapshot{ID: id, ManifestHash: root.States, pillarHash: root.Pillar}
+	snapshot := &Snapshot{ID: id, ManifestHash: root.States, pillarHash: root.Pillar, Environment: root.Environment, commits: root.Commits}
 	if snapshot.States, snapshot.Manifest, err = l.loadTree(snapshot, snapshot.ManifestHash); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func TestAFileThatChangesAfterTheScanIsNotStored(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, map[string]string{"pillar/a.sls": "old"})
 	l := h.start()
-	found := l.config.Trees.scan()
+	found := l.config.Trees.scan(l.config.Trees.lastFetched())
 	h.write("pillar/a.sls", "newer")
 	_, err := l.store(t.Context(), found, 0)
 	assert.ErrorIs(t, err, changedError("a.sls"))
@@ -101,7 +101,8 @@ func TestALinkThatIsSwappedDuringAScanIsNoticed(t *testing.T) {
 	h := newHost(t, map[string]string{"a/top.sls": "a", "b/top.sls": "b"})
 	require.NoError(t, os.Symlink("a", h.path("states")))
 	require.NoError(t, os.Symlink("b", h.path("next")))
-	found := h.start().config.Trees.scan()
+	trees := h.start().config.Trees
+	found := trees.scan(trees.lastFetched())
 	assert.Empty(t, found.moved())
 	require.NoError(t, os.Rename(h.path("next"), h.path("states")))
 	assert.Equal(t, h.path("states"), found.moved())
@@ -112,7 +113,7 @@ func TestACheckoutThatStallsIsNotTakenForDone(t *testing.T) {
 	h := newHost(t, map[string]string{"states/a.sls": "a"})
 	trees := h.start().config.Trees
 	settle := func() error {
-		w := watch{trees: trees, deadline: time.Now().Add(restless), lull: Quiet, waiting: &atomic.Int64{}}
+		w := watch{trees: trees, chosen: trees.lastFetched(), deadline: time.Now().Add(restless), lull: Quiet, waiting: &atomic.Int64{}}
 		found, _, err := w.settle(t.Context())
 		require.NoError(t, err)
 		return found.err()

@@ -12,6 +12,7 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/stamp"
+	"orch/master/internal/git"
 	"orch/proto"
 )
 
@@ -31,6 +32,7 @@ func (c changedError) Error() string { return string(c) + " changed while the ma
 type version struct {
 	onDisk  stamp.Stamp
 	shipped string // the path of a file that is built in, and so has no other versions
+	object  git.Object
 	// screened is set where it must hold no secret.
 	screened bool
 }
@@ -46,7 +48,8 @@ func versionOf(file tree.Source, served bool) version {
 		return version{shipped: file.Path}
 	}
 	onDisk, _ := stamp.Of(file.Info)
-	return version{onDisk: onDisk, screened: served && tree.TakesSecretTag(file.Path)}
+	object, _ := file.Info.Sys().(git.Object)
+	return version{onDisk: onDisk, object: object, screened: served && tree.TakesSecretTag(file.Path)}
 }
 
 // putTree stores files, and returns their manifest. served says that nodes can read them. It needs l.pinning.

@@ -17,6 +17,8 @@ import (
 const (
 	standInPrefix = "encrypted"
 	standInDigits = 32
+	// A shorter number from a store is no secret, and would blot out others.
+	shortestNumber = 4
 )
 
 // decryption is the encrypted values of one rendering of a pillar. Templates see a word in place
@@ -28,8 +30,48 @@ type decryption struct {
 	reported *reported.Set
 	values   map[string]encrypted.Value // by the digits of the word
 	made     map[string]string          // what templates made of them, likewise
+	// refusal is why this pillar gets no secret, if it does not.
+	refusal error
+	// outside runs what waits for a store, and lets other pillars render meanwhile.
+	outside  func(wait func())
+	fleeting func()
 	err      error
 }
+
+// fail notes the first secret that cannot be had.
+func (d *decryption) fail(err error) {
+	if d.err == nil {
+		d.err = fmt.Errorf("pillar: %w", err)
+	}
+}
+
+// mark marks the values in v as secret, and replaces each text, in place, by what shown makes of it.
+func (d *decryption) mark(v any, shown func(string) string) any {
+	switch v := v.(type) {
+	case string:
+		d.secrets.Add(v)
+		return shown(v)
+	case value.Bytes:
+		d.secrets.Add(string(v))
+	case int, float64:
+		if text := value.Str(v); len(text) >= shortestNumber {
+			d.secrets.Add(text)
+		}
+	case *value.Dict:
+		for _, key := range v.Keys() {
+			v.Set(key, d.mark(v.At(key), shown))
+		}
+	default:
+		items, _ := value.Items(v)
+		for i, item := range items {
+			items[i] = d.mark(item, shown)
+		}
+	}
+	return v
+}
+
+// hide is mark for what templates are to see, with a stand-in for each text.
+func (d *decryption) hide(v any) any { return d.mark(v, d.Seal) }
 
 // standIn is the same for a value each time, so that its template stays cached.
 func (d *decryption) standIn(v encrypted.Value) string {
@@ -46,7 +88,7 @@ func (d *decryption) digits(text string) string {
 
 // In reports whether text may have a stand-in.
 func (d *decryption) In(text string) bool {
-	return len(d.values) > 0 && strings.Contains(text, standInPrefix)
+	return len(d.values)+len(d.made) > 0 && strings.Contains(text, standInPrefix)
 }
 
 // Seal returns a stand-in for what a filter made of a value, so that YAML cannot misread it.
@@ -61,14 +103,17 @@ func (d *decryption) Seal(text string) string {
 
 // finish returns a rendered pillar with its values decrypted and marked secret.
 func (d *decryption) finish(pillar *value.Dict, err error) (*value.Dict, error) {
-	if len(d.values) == 0 {
-		return pillar, err
-	}
 	if err == nil {
+		d.openMessages(pillar, nil)
+	}
+	if err == nil && len(d.values)+len(d.made) > 0 {
 		pillar = secret.MapText(pillar, d.reported.Following(d.Open)).(*value.Dict)
 	}
 	if err = errors.Join(err, d.err); err != nil {
 		for digits := range d.values {
+			d.secrets.Add(standInPrefix + digits)
+		}
+		for digits := range d.made {
 			d.secrets.Add(standInPrefix + digits)
 		}
 	}
@@ -92,9 +137,12 @@ func (d *decryption) Open(text string) string {
 			parts[i+1] = standInPrefix + part
 			continue
 		}
-		plain, err := d.library.config.Keyring.decrypt(v.Base64)
-		if err != nil && d.err == nil {
-			d.err = fmt.Errorf("pillar: %w", v.At.Errorf("%w", err))
+		plain, err := "", d.refusal
+		if err == nil {
+			plain, err = d.library.config.Keyring.decrypt(v.Base64)
+		}
+		if err != nil {
+			d.fail(v.At.Errorf("%w", err))
 		}
 		d.secrets.Add(plain)
 		parts[i+1] = plain + part[standInDigits:]

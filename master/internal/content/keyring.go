@@ -17,13 +17,14 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree/encrypted"
 	"orch/master/internal/store"
+	"orch/master/internal/stores"
 	"orch/proto"
 )
 
 // Decrypting costs a key exchange, and a whole fleet shares most of its secrets.
 const cachedValues = 1024
 
-// Keyring is the age keys that decrypt pillar values. It is a store.Part, so they are replicated and backed up with the log.
+// Keyring is the age and PGP keys that decrypt pillar values. It is a store.Part, so they are replicated and backed up with the log.
 type Keyring struct {
 	store  *store.Store
 	sealer *store.Sealer
@@ -31,6 +32,7 @@ type Keyring struct {
 	broken error    // why one of those could not be read
 	// keys is read without the store's lock. The last is the one to encrypt to.
 	keys  atomic.Pointer[[]*age.X25519Identity]
+	pgp   atomic.Pointer[stores.PGPKeys]
 	plain *lru.Cache[string, string]
 }
 
@@ -38,6 +40,7 @@ type Keyring struct {
 func NewKeyring(st *store.Store, sealer *store.Sealer) *Keyring {
 	k := &Keyring{store: st, sealer: sealer}
 	k.keys.Store(new([]*age.X25519Identity))
+	k.pgp.Store(new(stores.PGPKeys))
 	k.plain, _ = lru.New[string, string](cachedValues) // it refuses only a size below 1
 	return k
 }
@@ -51,7 +54,10 @@ func (k *Keyring) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 	k.sealed = append(k.sealed, sealed)
 	var key *age.X25519Identity
 	text, err := k.sealer.Unseal(sealed)
-	if err == nil {
+	if err == nil && stores.IsPGPKey(string(text)) {
+		k.applyPGP(string(text))
+		return
+	} else if err == nil {
 		key, err = age.ParseX25519Identity(string(text))
 	}
 	if err != nil {
@@ -88,8 +94,11 @@ func (k *Keyring) add(tx *store.Tx, key *age.X25519Identity) {
 	}
 }
 
-// Import adds the keys of a file that age-keygen wrote, and returns the recipient to encrypt to.
+// Import adds the keys of a file that age-keygen or gpg wrote, and returns the recipient to encrypt to.
 func (k *Keyring) Import(file *proto.Text) (*proto.Text, error) {
+	if stores.IsPGPKey(file.Text) {
+		return k.importPGP(source.Text([]byte(file.Text)))
+	}
 	var keys []*age.X25519Identity
 	for i, line := range strings.Split(source.Text([]byte(file.Text)), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
@@ -98,7 +107,7 @@ func (k *Keyring) Import(file *proto.Text) (*proto.Text, error) {
 		key, err := age.ParseX25519Identity(line)
 		if err != nil {
 			// The library's message may quote the key.
-			return nil, fmt.Errorf("line %d is not a key that starts with AGE-SECRET-KEY-1; give a file that age-keygen wrote", i+1)
+			return nil, fmt.Errorf("line %d is not a key that starts with AGE-SECRET-KEY-1; give a file that age-keygen wrote, or what `gpg --export-secret-keys --armor` prints", i+1)
 		}
 		keys = append(keys, key)
 	}

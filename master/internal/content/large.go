@@ -13,6 +13,7 @@ import (
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/stamp"
 	"orch/master/internal/bus/spool"
+	"orch/master/internal/git"
 	"orch/proto"
 )
 
@@ -43,6 +44,9 @@ func (c *largeCopy) isDone() bool {
 }
 
 func ticketOf(info fs.FileInfo) string {
+	if object, committed := info.Sys().(git.Object); committed {
+		return tree.Sum([]byte("git " + object))
+	}
 	version, _ := stamp.Of(info)
 	return tree.Sum(fmt.Append(nil, version))
 }

@@ -37,12 +37,16 @@ type Pillar struct {
 // origin is what a pillar was rendered from.
 type origin struct {
 	sources string
-	grains  *value.Dict
-	overlay string
+	// The top file and the templates see the environment.
+	states, pillar string
+	chosen         bool
+	grains         *value.Dict
+	overlay        string
 }
 
 func originOf(snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) origin {
 	from := origin{sources: snapshot.pillarHash, grains: node.Grains}
+	from.states, from.pillar, from.chosen = snapshot.Environment.GetStates(), snapshot.Environment.GetPillar(), snapshot.Environment.GetChosen()
 	if overlay.Len() > 0 {
 		from.overlay = value.Repr(overlay)
 	}
@@ -83,14 +87,23 @@ func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, gra
 	return rendered
 }
 
-func (l *Library) render(ctx context.Context, sources tree.FS, id string, grains *value.Dict) *Pillar {
+func (l *Library) render(ctx context.Context, snapshot *Snapshot, sources tree.FS, id string, grains *value.Dict, outside func(wait func())) *Pillar {
 	p := &Pillar{}
-	values := &decryption{library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}, made: map[string]string{}}
+	values := &decryption{
+		library: l, secrets: &secret.Set{}, values: map[string]encrypted.Value{}, made: map[string]string{},
+		refusal: l.mayHaveSecrets(snapshot.Environment.GetPillar()), outside: outside, fleeting: func() { p.fleeting = true },
+	}
+	sources = encrypted.ReplaceSOPS(sources, func(file encrypted.SOPSFile) ([]byte, error) { return values.openSOPS(ctx, file) })
 	env := l.Env(encrypted.Replace(sources, values.standIn), id, grains, nil)
-	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, func() { p.fleeting = true }
+	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, values.fleeting
+	env.Environment, env.Vault = snapshot.pillarEnvironment(), values
 	values.reported = env.Reported
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
+	if p.Err == nil {
+		env.Pillar = p.Data
+		p.Err = values.addExternal(ctx, snapshot, env)
+	}
 	// The marks go to the node, and a template may have read the secrets of others on its way.
 	p.Secrets, p.Reported = env.Secrets.Within(p.Data), env.Reported.Within(p.Data)
 	if p.Err == nil {

@@ -59,9 +59,9 @@ func (r *reading) of(sources tree.FS) tree.FS {
 // renderWithin calls use with a pillar. A large one counts against the limit until use returns.
 func (l *Library) renderWithin(ctx context.Context, snapshot *Snapshot, id string, grains *value.Dict, use func(*Pillar)) {
 	var wanted int64
-	try := func(allowance int64) *Pillar {
+	try := func(allowance int64, outside func(wait func())) *Pillar {
 		read := reading{allowance: allowance}
-		p := l.render(ctx, read.of(snapshot.Pillar), id, grains)
+		p := l.render(ctx, snapshot, read.of(snapshot.Pillar), id, grains, outside)
 		if wanted = read.bytes; wanted > allowance {
 			return nil
 		}
@@ -78,13 +78,20 @@ func (l *Library) renderWithin(ctx context.Context, snapshot *Snapshot, id strin
 	}
 }
 
-func (r renderLimits) trySmall(try func(allowance int64) *Pillar) *Pillar {
+// attempt renders a pillar, or returns nil if its allowance is too small. It does its waiting inside outside.
+type attempt func(allowance int64, outside func(wait func())) *Pillar
+
+func (r renderLimits) trySmall(try attempt) *Pillar {
 	r.small <- struct{}{}
 	defer func() { <-r.small }()
-	return try(firstAllowance)
+	return try(firstAllowance, func(wait func()) {
+		<-r.small
+		defer func() { r.small <- struct{}{} }()
+		wait()
+	})
 }
 
-func (r renderLimits) tryLarge(ctx context.Context, allowance int64, try func(allowance int64) *Pillar, use func(*Pillar)) (done bool) {
+func (r renderLimits) tryLarge(ctx context.Context, allowance int64, try attempt, use func(*Pillar)) (done bool) {
 	share := min(allowance, allAllowances)
 	if err := r.large.Acquire(ctx, share); err != nil {
 		use(failedPillar("pillar: it was not rendered: " + err.Error()))
@@ -94,7 +101,7 @@ func (r renderLimits) tryLarge(ctx context.Context, allowance int64, try func(al
 	if share == allAllowances {
 		allowance = math.MaxInt64
 	}
-	p := try(allowance)
+	p := try(allowance, func(wait func()) { wait() })
 	if p != nil {
 		use(p)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
-	"orch/master/internal/bus/spool"
 	"orch/proto"
 )
 
@@ -21,8 +20,8 @@ const Highstate = "state.apply"
 
 // progress is what the callers of Pin are waiting for.
 type progress struct {
-	settling, awaiting atomic.Int64 // callers
-	toRead             atomic.Int64 // files
+	settling, awaiting, fetching atomic.Int64 // callers
+	toRead                       atomic.Int64 // files
 }
 
 // Progress says what holds up the snapshots that are being taken, or nothing.
@@ -31,6 +30,8 @@ func (l *Library) Progress(context.Context, *proto.Empty) (*proto.Name, error) {
 	switch left := l.progress.toRead.Load(); {
 	case left > 0:
 		text = fmt.Sprintf("The master is reading the tree; files left: %d.", left)
+	case l.progress.fetching.Load() > 0:
+		text = "The master is waiting for a git remote."
 	case l.progress.settling.Load() > 0:
 		text = "The tree is changing; waiting for it to settle."
 	case l.progress.awaiting.Load() > 0:
@@ -41,28 +42,12 @@ func (l *Library) Progress(context.Context, *proto.Empty) (*proto.Name, error) {
 	return &proto.Name{Name: text}, nil
 }
 
-// Pin returns the trees as they are on disk now, stored so that no later edit or crash changes them.
-func (l *Library) Pin(ctx context.Context) (*Snapshot, error) {
-	for {
-		snapshot, err := l.PinFor(ctx, Highstate)
-		if err != nil || len(snapshot.pending) == 0 {
-			return snapshot, err
-		}
-		l.progress.awaiting.Add(1)
-		for _, file := range snapshot.pending {
-			_, _ = l.await(ctx, file) // the next snapshot has the outcome
-		}
-		l.progress.awaiting.Add(-1)
-	}
-}
+// Pin returns base as it is now, stored so that no later edit or crash changes it.
+func (l *Library) Pin(ctx context.Context) (*Snapshot, error) { return l.Pins(Wish{}).Whole(ctx, "") }
 
 // PinFor is Glance for a function, and refuses one that could not do without what is missing.
 func (l *Library) PinFor(ctx context.Context, function string) (*Snapshot, error) {
-	snapshot, err := l.Glance(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, snapshot.Serves(function)
+	return l.Pins(Wish{Casual: true}).For(ctx, "", function)
 }
 
 // Serves refuses a function that is sure to need a tree which could not be had. Any other fails only if it does look.
@@ -80,11 +65,13 @@ func (s *Snapshot) Serves(function string) error {
 	return nil
 }
 
-// Glance is Pin that does not wait for large files, and in which a tree that cannot be had is withheld whole.
+// Glance is Pin that waits neither for large files nor long for a remote, and in which a tree that cannot be had is withheld whole.
 func (l *Library) Glance(ctx context.Context) (*Snapshot, error) {
-	// Other large requests must not wait while this one does.
-	spool.Release(ctx)
-	w := watch{trees: l.config.Trees, deadline: time.Now().Add(settlePatience), lull: Quiet, waiting: &l.progress.settling}
+	return l.Pins(Wish{Casual: true}).Glance(ctx, "")
+}
+
+func (l *Library) snapshotOf(ctx context.Context, chosen selection) (*Snapshot, error) {
+	w := watch{trees: l.config.Trees, chosen: chosen, deadline: time.Now().Add(settlePatience), lull: Quiet, waiting: &l.progress.settling}
 	for {
 		found, digest, err := w.settle(ctx)
 		if err != nil {
@@ -94,7 +81,7 @@ func (l *Library) Glance(ctx context.Context) (*Snapshot, error) {
 		if changed, ok := errors.AsType[changedError](err); !ok {
 			return snapshot, err
 		} else if w.lull = restless; time.Now().After(w.deadline) {
-			return l.store(ctx, unsettled(changed.Error()), 0)
+			return l.store(ctx, w.unsettled(changed.Error()), 0)
 		}
 	}
 }
@@ -155,7 +142,7 @@ func (l *Library) putTrees(ctx context.Context, found *scan) (string, error) {
 		return "", err
 	}
 	l.report(states, pillar)
-	var root proto.Snapshot
+	root := proto.Snapshot{Environment: found.chosen.environment, Commits: found.chosen.commits}
 	if root.States, err = l.blobs.putMessage(states); err != nil {
 		return "", err
 	} else if root.Pillar, err = l.blobs.putMessage(pillar); err != nil {

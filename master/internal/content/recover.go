@@ -61,8 +61,9 @@ func (l *Library) restore(ctx context.Context, snapshot *Snapshot, hash string) 
 
 func (l *Library) restoreFromTree(file *proto.File) bool {
 	// A tree that is away has nothing to give.
-	states, _ := l.config.Trees.layers(l.config.Trees.States)
-	pillar, _ := l.config.Trees.layers(l.config.Trees.Pillar)
+	base := l.config.Trees.lastFetched()
+	states, _ := l.config.Trees.layers(base.states)
+	pillar, _ := l.config.Trees.layers(base.pillar)
 	return slices.ContainsFunc(slices.Concat(states, pillar, []fs.FS{l.config.Shipped}), func(layer fs.FS) bool {
 		if info, err := fs.Stat(layer, file.Path); err != nil || !info.Mode().IsRegular() || info.Size() != file.Size {
 			return false

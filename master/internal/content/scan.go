@@ -2,11 +2,11 @@ package content
 
 import (
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 // scan is one look at both trees. If nothing in it changed after it began, it shows them as they were at that moment.
 type scan struct {
 	began          time.Time
+	chosen         selection
 	states, pillar part
 	// ways holds the folders and links that it went through.
 	ways      []way
@@ -36,22 +37,30 @@ type way struct {
 	stat func(string) (fs.FileInfo, error)
 }
 
-func (t *Trees) scan() *scan {
-	s := &scan{began: time.Now()}
+func (t *Trees) scan(chosen selection) *scan {
+	s := &scan{began: time.Now(), chosen: chosen}
+	private := []string{t.Private}
+	for _, pillar := range foldersOf(t.places().pillar).layers {
+		private = append(private, pillar.folder)
+	}
 	// Every minion can read the states, so pillar and keys must never be among them.
-	s.states = s.walk(t, t.States, append(slices.Clip(t.Pillar), t.Private))
-	s.pillar = s.walk(t, t.Pillar, []string{t.Private})
+	s.states = s.walk(t, chosen.states, private)
+	s.pillar = s.walk(t, chosen.pillar, []string{t.Private})
 	return s
 }
 
-func (s *scan) walk(t *Trees, names, hidden []string) part {
-	roots, err := t.resolve(names)
+func (s *scan) walk(t *Trees, wanted stack, hidden []string) part {
+	roots, err := t.resolve(wanted)
 	if err != nil {
 		return part{err: err}
 	}
 	var layers []fs.FS
 	configured := map[fs.FS]string{}
 	for _, root := range roots {
+		if root.committed != nil {
+			layers = append(layers, root.committed)
+			continue
+		}
 		layers, configured[root.dir] = append(layers, root.dir), root.name
 		if link, err := os.Lstat(filepath.Clean(root.name)); err == nil {
 			s.ways = append(s.ways, way{filepath.Clean(root.name), link, os.Lstat})
@@ -60,16 +69,26 @@ func (s *scan) walk(t *Trees, names, hidden []string) part {
 	}
 	place := func(source tree.Source) string { return filepath.Join(configured[source.Layer], source.Path) }
 	vet := func(dir tree.Source, parent fs.FileInfo, empty bool) error {
+		if !onDisk(dir) {
+			return nil
+		}
 		return t.vet(place(dir), dir.Info, parent, empty)
 	}
 	listing, err := tree.Walker{Ignore: t.Ignore, Hidden: existing(hidden), Vet: vet}.Walk(layers...)
 	for _, source := range listing.Ways {
-		s.ways = append(s.ways, way{place(source), source.Info, os.Stat})
+		if onDisk(source) {
+			s.ways = append(s.ways, way{place(source), source.Info, os.Stat})
+		}
 	}
 	for _, source := range listing.Checkouts {
 		s.checkouts = append(s.checkouts, place(source))
 	}
 	return part{listing.Sources, err}
+}
+
+func onDisk(source tree.Source) bool {
+	_, is := source.Layer.(tree.Dir)
+	return is
 }
 
 // above returns the folders that dir is in.
@@ -113,6 +132,7 @@ func (s *scan) all(yield func(string, fs.FileInfo) bool) {
 func (s *scan) digest(seed maphash.Seed) uint64 {
 	var sum maphash.Hash
 	sum.SetSeed(seed)
+	fmt.Fprint(&sum, s.chosen.environment, s.chosen.commits)
 	for name, info := range s.all {
 		version, _ := stamp.Of(info)
 		_, _ = sum.WriteString(name) // it never fails

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/value"
 	"orch/master/internal/bus/spool"
 	"orch/master/internal/fleet"
@@ -27,6 +28,9 @@ const (
 func (l *Library) Context(
 	ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict, request *proto.ContextRequest,
 ) (_ *proto.ContextResponse, err error) {
+	if name := environment.Of(snapshot.Environment); name != environment.Base && !request.GetTakesEnvironment() {
+		return nil, fmt.Errorf("this minion is too old for the environment %s; upgrade it with a job in base", name)
+	}
 	if !request.GetTakesPending() {
 		// Such a minion gives up on an answer after a minute and asks again, so later ones would be work for nobody.
 		var cancel context.CancelFunc
@@ -41,7 +45,7 @@ func (l *Library) Context(
 			return nil, err
 		}
 	}
-	response := &proto.ContextResponse{ManifestHash: snapshot.ManifestHash, NodeGroups: l.fleet.Groups()}
+	response := &proto.ContextResponse{ManifestHash: snapshot.ManifestHash, NodeGroups: l.fleet.Groups(), Environment: snapshot.Environment}
 	if request.GetManifestHash() != snapshot.ManifestHash {
 		response.Manifest = snapshot.Manifest
 	}

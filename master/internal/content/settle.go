@@ -37,6 +37,7 @@ var (
 // watch is one caller's wait for the trees to be at rest.
 type watch struct {
 	trees    *Trees
+	chosen   selection
 	deadline time.Time
 	lull     time.Duration
 	waiting  *atomic.Int64 // counts the callers that pause
@@ -46,7 +47,7 @@ type watch struct {
 func (w *watch) settle(ctx context.Context) (*scan, uint64, error) {
 	var earlier uint64
 	for again := false; ; again = true {
-		s := w.trees.scan()
+		s := w.trees.scan(w.chosen)
 		digest := s.digest(digestSeed())
 		if digest == w.trees.settled.Load() {
 			return s, digest, nil
@@ -67,7 +68,7 @@ func (w *watch) settle(ctx context.Context) (*scan, uint64, error) {
 			return s, digest, nil
 		}
 		if time.Now().After(w.deadline) {
-			return unsettled(cause), 0, nil
+			return w.unsettled(cause), 0, nil
 		}
 		if err := w.pause(ctx, left); err != nil {
 			return nil, 0, err
@@ -86,9 +87,9 @@ func (w *watch) pause(ctx context.Context, duration time.Duration) error {
 	return ctx.Err()
 }
 
-func unsettled(cause string) *scan {
+func (w *watch) unsettled(cause string) *scan {
 	err := source.Unreadable(fmt.Sprintf("the tree is still changing after %v: %s", settlePatience, cause))
-	return &scan{states: part{err: err}, pillar: part{err: err}}
+	return &scan{chosen: w.chosen, states: part{err: err}, pillar: part{err: err}}
 }
 
 // unrest returns how much longer the trees must stay as they are, and their latest change.

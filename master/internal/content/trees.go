@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -17,19 +18,26 @@ import (
 	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/stamp"
+	"orch/master/internal/git"
 )
 
 const seenFile = "trees.json"
 
-// Trees is the operator's folders of states and pillar. It remembers them, so that one which has gone is not taken for an empty one.
+// Trees is the operator's folders and repositories of states and pillar. It remembers the folders, so that one which has gone is not taken for an empty one.
 type Trees struct {
+	// Each is a folder or a git+ address, after ENVIRONMENT= if it is in only one.
 	States, Pillar []string
+	// GitTimeout is how long a job waits for a remote, and GitInterval how often one is fetched unasked. Zero is the default.
+	GitTimeout, GitInterval time.Duration
 	// Optional are those of the folders that nobody asked for. They may be absent until they have been seen.
 	Optional []string
 	// Private is the data folder, which no tree may expose, even if it lies inside one.
 	Private string
 	Ignore  tree.Ignore
 	Log     zerolog.Logger
+
+	parsing sync.Once
+	parsed  *places
 
 	settled atomic.Uint64 // the digest of the latest scan that was found to be at rest
 
@@ -38,15 +46,24 @@ type Trees struct {
 	seen map[string]string
 }
 
-// root is a folder as it was configured, and where that led when it was looked up.
+// root is a folder as it was configured, and where that led when it was looked up. Or else it is one of a commit.
 type root struct {
-	name string
-	dir  tree.Dir
+	name      string
+	dir       tree.Dir
+	committed *git.Tree
 }
 
 // resolve follows each folder's links once, so that all of its files come from one place.
-func (t *Trees) resolve(names []string) (roots []root, _ error) {
-	for _, name := range names {
+func (t *Trees) resolve(wanted stack) (roots []root, _ error) {
+	if wanted.err != nil {
+		return nil, wanted.err
+	}
+	for _, layer := range wanted.layers {
+		if layer.committed != nil {
+			roots = append(roots, root{committed: layer.committed})
+			continue
+		}
+		name := layer.folder
 		_, err := tree.Dir{Path: name, Optional: t.mayBeAbsent(name)}.Stat(".")
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -57,27 +74,31 @@ func (t *Trees) resolve(names []string) (roots []root, _ error) {
 		if err != nil {
 			return nil, tree.CannotRead(name, err)
 		}
-		roots = append(roots, root{name, tree.Dir{Path: resolved}})
+		roots = append(roots, root{name: name, dir: tree.Dir{Path: resolved}})
 	}
 	return roots, nil
 }
 
-// StateLayers returns the folders of states as they are on disk, for a look at a few of their files.
-func (t *Trees) StateLayers() ([]fs.FS, error) { return t.layers(t.States) }
+// StateLayers returns base's states as they are on disk or were last fetched, for a look at a few of their files.
+func (t *Trees) StateLayers() ([]fs.FS, error) { return t.layers(t.lastFetched().states) }
 
 // Check says which folders are away, and takes note of the others.
 func (t *Trees) Check() error {
-	_, states := t.layers(t.States)
-	_, pillar := t.layers(t.Pillar)
+	_, states := t.layers(foldersOf(t.places().states))
+	_, pillar := t.layers(foldersOf(t.places().pillar))
 	return errors.Join(states, pillar)
 }
 
-func (t *Trees) layers(names []string) (layers []fs.FS, _ error) {
-	roots, err := t.resolve(names)
+func (t *Trees) layers(wanted stack) (layers []fs.FS, _ error) {
+	roots, err := t.resolve(wanted)
 	if err != nil {
 		return nil, err
 	}
 	for _, root := range roots {
+		if root.committed != nil {
+			layers = append(layers, root.committed)
+			continue
+		}
 		if err := t.vetRoot(root); err != nil {
 			return nil, err
 		}

@@ -72,7 +72,7 @@ func (c *Cache) FillForCall(ctx context.Context, name string, env *function.Env)
 func (c *Cache) request(job string) (held, *proto.ContextRequest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.latest, &proto.ContextRequest{Job: job, ManifestHash: c.latest.manifestHash, PillarHash: c.latest.pillarHash, TakesPending: true}
+	return c.latest, &proto.ContextRequest{Job: job, ManifestHash: c.latest.manifestHash, PillarHash: c.latest.pillarHash, TakesPending: true, TakesEnvironment: true}
 }
 
 // take lays an answer over what was held when it was asked for.
@@ -97,7 +97,7 @@ func (c *Cache) take(ctx context.Context, now held, snapshot string, response *p
 	c.latest = now
 	c.mu.Unlock()
 
-	env.Files = c.filesOf(ctx, snapshot, now.index)
+	env.Files, env.Environment = c.filesOf(ctx, snapshot, now.index), response.Environment
 	env.Pillar, env.Groups = wire.DecodeDict(now.pillar.Data), response.NodeGroups
 	env.Pillar = reported.Adopt(env.Reported, env.Pillar, now.pillar.Reported)
 	env.Secrets.Add(now.pillar.Secrets...)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/function/catalog"
@@ -166,7 +167,7 @@ func showTop(ctx context.Context, env *function.Env, _ options) (any, error) {
 	if len(names) == 0 {
 		return value.NewDict(), err
 	}
-	return value.NewDict("base", value.ListOf(names)), err
+	return value.NewDict(environment.Of(env.Environment), value.ListOf(names)), err
 }
 
 func showHigh(ctx context.Context, env *function.Env, names []string) (any, error) {

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/value"
@@ -15,8 +17,8 @@ type options struct {
 	Test      bool        `arg:"test" doc:"Change nothing, and show what would change."`
 	Pillar    *value.Dict `arg:"pillar" doc:"Laid over the node's pillar for this call."`
 	Exclude   any         `arg:"exclude" doc:"SLS names to leave out, or a list of {sls: NAME} and {id: ID}."`
-	Saltenv   string      `arg:"saltenv" default:"base" doc:"Only base."`
-	Pillarenv string      `arg:"pillarenv" default:"base" doc:"Only base."`
+	Saltenv   string      `arg:"saltenv" doc:"The environment of the job. The default is the node's usual one."`
+	Pillarenv string      `arg:"pillarenv" doc:"The environment of the job's pillar. The default is saltenv."`
 	Queue     any         `arg:"queue|concurrent" doc:"No effect: jobs that change a node always wait their turn."`
 }
 
@@ -29,11 +31,11 @@ func scoped[A interface{ settings() options }](call func(context.Context, *funct
 		o, own := a.settings(), *env
 		ctx, release, err := function.Nested(ctx)
 		defer release()
+		err = cmp.Or(err, environment.Own(env.Environment, environment.StatesArgument, o.Saltenv),
+			environment.Own(env.Environment, environment.PillarArgument, o.Pillarenv))
 		switch {
 		case err != nil:
 			return nil, listed(err)
-		case o.Saltenv != "base" || o.Pillarenv != "base":
-			return nil, listed(fmt.Errorf("saltenv and pillarenv can only be base, not %q and %q", o.Saltenv, o.Pillarenv))
 		case env.PillarErr != nil:
 			return nil, listed(env.PillarErr, "The pillar failed to render, so no state was run:")
 		}

@@ -2,7 +2,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"path"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/source"
@@ -100,8 +100,8 @@ func newFile(env *function.Env, request Request, candidate any) (*File, error) {
 		if !escaped {
 			rest, saltenv, _ = strings.Cut(rest, "?saltenv=")
 		}
-		if cmp.Or(saltenv, "base") != "base" {
-			return nil, fmt.Errorf("%s: the only saltenv is base", location)
+		if err := environment.Own(env.Environment, environment.StatesArgument, saltenv); err != nil {
+			return nil, fmt.Errorf("%s: %w", location, err)
 		}
 		if file.inTree = path.Clean(strings.TrimLeft(rest, "/")); !fs.ValidPath(file.inTree) {
 			return nil, fmt.Errorf("%s is outside the state tree", location)

@@ -102,7 +102,7 @@ func TestRefusals(t *testing.T) {
 		{url + "/tool", url + "/others", "no hash for tool"},
 		{"salt://../secret", "", "outside the state tree"},
 		{"salt://none", "", "does not exist"},
-		{"salt://a?saltenv=dev", "", "only saltenv"},
+		{"salt://a?saltenv=dev", "", "saltenv can only be base"},
 		{"s3://bucket/key", "", "is not a salt://"},
 	} {
 		_, err := fetch.Text(t.Context(), env, fetch.Request{Source: []any{c.source}, Hash: c.hash})

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/mark/reported"
 	"orch/internal/salt/value"
@@ -43,6 +45,9 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 	}
 	host := &node{worker: w, offer: j.offer}
 	env, err := w.callEnv(j, host, call.Function)
+	if err == nil {
+		err = checkUsual(env, keywords)
+	}
 	if err != nil {
 		refuse(err, false)
 		return
@@ -69,6 +74,17 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 		answer.Result.Provisional = false
 	}
 	reply(answer)
+}
+
+// checkUsual refuses a call that names an environment. A node that could choose one could read the pillar of any.
+func checkUsual(env *function.Env, keywords *value.Dict) error {
+	named, err := environment.InCall(keywords)
+	err = cmp.Or(err, environment.Exactly(env.Environment, environment.StatesArgument, named.States),
+		environment.Exactly(env.Environment, environment.PillarArgument, named.Pillar))
+	if err != nil {
+		return fmt.Errorf("%w; a call on a node is in the one that the master has assigned, so use orchctl", err)
+	}
+	return nil
 }
 
 func (w *Worker) appliesStates(function string) bool {

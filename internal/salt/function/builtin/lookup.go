@@ -22,8 +22,8 @@ type delimiterArg struct {
 
 // environmentArgs are accepted because formulas pass them on.
 type environmentArgs struct {
-	Pillarenv any `arg:"pillarenv" doc:"No effect: there is one pillar tree."`
-	Saltenv   any `arg:"saltenv" doc:"No effect: there is one state tree."`
+	Pillarenv any `arg:"pillarenv" doc:"Only the job's own."`
+	Saltenv   any `arg:"saltenv" doc:"Only the job's own."`
 }
 
 type itemArgs struct {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/source"
@@ -18,7 +19,7 @@ import (
 )
 
 type saltenvArg struct {
-	Saltenv any `arg:"saltenv" doc:"No effect: there is one state tree."`
+	Saltenv any `arg:"saltenv" doc:"Only the job's own."`
 }
 
 type listArgs struct {
@@ -72,14 +73,18 @@ type fileArgs struct {
 	saltenvArg
 }
 
-func treePath(url string) (string, error) {
+func treePath(env *function.Env, url string) (string, error) {
 	name, inTree := strings.CutPrefix(url, "salt://")
 	if !inTree {
 		return "", fmt.Errorf("%q is not a salt:// address; the module file reads a node's own files", url)
 	}
 	name, escaped := strings.CutPrefix(name, "|")
+	var saltenv string
 	if !escaped {
-		name, _, _ = strings.Cut(name, "?saltenv=")
+		name, saltenv, _ = strings.Cut(name, "?saltenv=")
+	}
+	if err := environment.Own(env.Environment, environment.StatesArgument, saltenv); err != nil && env.Environment != nil {
+		return "", fmt.Errorf("%s: %w", url, err)
 	}
 	return strings.TrimPrefix(path.Clean("/"+name), "/"), nil
 }
@@ -88,7 +93,7 @@ func readTree(env *function.Env, url string) (name, text string, err error) {
 	if err := env.Reported.CheckPath(url, ""); err != nil {
 		return "", "", err
 	}
-	if name, err = treePath(url); err != nil {
+	if name, err = treePath(env, url); err != nil {
 		return "", "", err
 	}
 	data, err := fs.ReadFile(env.Files, name)
@@ -96,7 +101,7 @@ func readTree(env *function.Env, url string) (name, text string, err error) {
 }
 
 func hashFile(env *function.Env, a fileArgs) (any, error) {
-	name, err := treePath(a.URL)
+	name, err := treePath(env, a.URL)
 	if err != nil {
 		return nil, err
 	}

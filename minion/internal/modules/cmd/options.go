@@ -42,7 +42,7 @@ type options struct {
 	SuccessStdout   []string      `arg:"success_stdout" doc:"Texts that mean success when standard output holds one."`
 	SuccessStderr   []string      `arg:"success_stderr" doc:"Texts that mean success when standard error holds one."`
 	UseVT           bool          `arg:"use_vt" doc:"Accepted and ignored: output is never streamed to the log."`
-	SaltEnv         string        `arg:"saltenv" doc:"Accepted and ignored: there is one state tree."`
+	SaltEnv         string        `arg:"saltenv" doc:"Only the job's own."`
 }
 
 // variables holds KEY=VALUE pairs.
