@@ -91,6 +91,9 @@ func story(ctx context.Context, f *fleet) (err error) {
 	if err := f.prove("1.4.0", 0); err != nil {
 		return err
 	}
+	if err := showReview(ctx, f); err != nil {
+		return err
+	}
 	heading("Raise the pillar to v2, and update")
 	if err := f.setRelease("v1", "v2"); err != nil {
 		return err

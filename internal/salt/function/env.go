@@ -71,6 +71,8 @@ type Env struct {
 	Sums *lru.Cache[SumKey, string]
 	// Mine is nil where there is no master to ask.
 	Mine Mine
+	// Witness is nil unless a state looks for a review.
+	Witness Witness
 	// Node is nil on the master.
 	Node Node
 }

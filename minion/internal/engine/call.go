@@ -125,7 +125,7 @@ func (c *call) attempt(ctx context.Context, look state.Look) result {
 		return failure(err)
 	}
 	defer restore()
-	return c.check(ctx, c.converge(state.WithRequisites(ctx, c.requisites), look, keywords))
+	return c.check(ctx, c.converge(state.WithRequisites(ctx, c.requisites), c.underReview(ctx, look), keywords))
 }
 
 // keywords returns the arguments that are the function's own.

@@ -27,7 +27,7 @@ func (w *Worker) executeConfirmed(j *job) {
 		return
 	}
 	wasCutOff := w.killIfCutOff(j, timer.Window)
-	result, ending := w.executeOnce(j)
+	result, ending := w.executeReviewed(j)
 	timer.Deadline, timer.Expired = time.Now().Add(timer.Window), wasCutOff()
 	if ending == nil && j.recorder.Unchanged() {
 		w.conclude(j, result)

@@ -53,7 +53,7 @@ func (w *Worker) takeTurn(stopping context.Context, j *job) {
 		w.executeConfirmed(j)
 		return
 	}
-	result, ending := w.executeOnce(j)
+	result, ending := w.executeReviewed(j)
 	kept := w.keep(j, result)
 	if ending != nil {
 		w.announce(j, kept)

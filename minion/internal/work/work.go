@@ -100,6 +100,8 @@ type job struct {
 	lookAge time.Duration
 	// keptHook is set if it has added to the record of hooks.
 	keptHook bool
+	// reviewed is set if it applies a review.
+	reviewed bool
 	// recorder is nil for a job that only reads.
 	recorder *undo.Recorder
 }
@@ -234,6 +236,7 @@ func (w *Worker) fetchOffer(j *job) {
 }
 
 func (w *Worker) admit(j *job) {
+	j.noteReviewed()
 	if w.Runner.ReadOnly(j.offer.Call.GetFunction()) {
 		go w.read(j)
 		return

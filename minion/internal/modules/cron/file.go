@@ -39,5 +39,7 @@ func file(ctx context.Context, env *function.Env, args fileArgs) (state.Change, 
 	if err != nil || !args.Replace && current != "" || slices.Equal(split(current), wanted) {
 		return unchanged(args.User), err
 	}
-	return install(args.User, wanted, value.NewDict("diff", disk.SafeDiff(env, place(args.User), current, lines.Join(wanted)))), nil
+	diff := disk.SafeDiff(env, place(args.User), current, lines.Join(wanted))
+	disk.TellWitness(env, diff, current, lines.Join(wanted))
+	return install(args.User, wanted, value.NewDict("diff", diff)), nil
 }

@@ -73,6 +73,7 @@ func (e edit) look(env *function.Env, transform func(text string) (string, error
 		if !e.hide {
 			changes.Set("diff", disk.SafeDiff(env, path, before, after))
 		}
+		disk.TellWitness(env, value.Str(changes.At("diff")), before, after)
 	}
 	change := state.None("%s is in the correct state", e.name)
 	secret := env.Secrets.Holds(after)

@@ -165,6 +165,9 @@ func (p placement) update(ctx context.Context, env *function.Env, path string, i
 	}
 	if !same {
 		diff, err := p.diff(ctx, env, path, info, wanted)
+		if err == nil {
+			err = p.tellWitness(ctx, env, path, info, wanted, diff)
+		}
 		if err != nil {
 			return state.Change{}, err
 		}
@@ -204,6 +207,9 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 	if err == nil && p.NewFileDiff {
 		diff, err = p.diff(ctx, env, path, nil, wanted)
 		change.Changes = value.NewDict("diff", diff)
+	}
+	if err == nil {
+		err = p.tellWitness(ctx, env, path, nil, wanted, diff)
 	}
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
 		if p.overDirectory && isDir(path) {
