@@ -18,9 +18,10 @@ func newApplyCommand(c *ctl) *cobra.Command {
 	var test bool
 	var settings []string
 	var reviewed string
+	var confirm confirmFlag
 	command := leaf("apply TARGET [SLS,...]", "Apply states to nodes; with none named, the highstate", 1, 2, func(ctx context.Context, words []string) error {
 		if reviewed != "" {
-			return c.runJob(ctx, &proto.JobRequest{Reviewed: reviewed}, flags)
+			return c.runJob(ctx, &proto.JobRequest{Reviewed: reviewed, Call: &proto.Call{ConfirmMs: confirm.milliseconds()}}, flags)
 		}
 		pillar, secrets, err := parsePillar(settings)
 		if err != nil {
@@ -38,7 +39,7 @@ func newApplyCommand(c *ctl) *cobra.Command {
 		if request.Call, err = wire.NewCall("state.apply", positional, document.WithAny(value.NewDict(), "test", test, "pillar", pillar)); err != nil {
 			return err
 		}
-		request.Call.Secrets = secrets
+		request.Call.Secrets, request.Call.ConfirmMs = secrets, confirm.milliseconds()
 		return c.runJob(ctx, request, flags)
 	})
 	command.Example = `  orchctl apply '*' --test
@@ -46,6 +47,7 @@ func newApplyCommand(c *ctl) *cobra.Command {
   orchctl apply pool linux,docker.host --batch 2`
 	command.Flags().BoolVar(&test, "test", false, "change nothing, and show what would change")
 	command.Flags().StringArrayVar(&settings, "pillar", nil, pillarUsage)
+	command.Flags().Var(&confirm, "confirm", "undo the job on a node that cannot reach the master anew within this `time` after it, such as 60s")
 	addReviewed(command, &reviewed, "batch", "max-failures", "timeout", "verbose", "confirm")
 	return flags.addTo(command)
 }

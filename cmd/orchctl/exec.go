@@ -68,9 +68,14 @@ func (c *ctl) runJob(ctx context.Context, request *proto.JobRequest, flags jobFl
 	if err != nil {
 		return err
 	}
-	ok, err := c.showJob(ctx, started.Job, true, flags.verbose)
+	return c.followJob(ctx, started.Job, flags)
+}
+
+// followJob shows a job that has just been started, and returns its exit status.
+func (c *ctl) followJob(ctx context.Context, id string, flags jobFlags) error {
+	ok, err := c.showJob(ctx, id, true, flags.verbose)
 	if err != nil {
-		c.note("The job goes on. See it with `orchctl jobs show %s`, or stop it with `orchctl jobs kill %[1]s`.", started.Job)
+		c.note("The job goes on. See it with `orchctl jobs show %s`, or stop it with `orchctl jobs kill %[1]s`.", id)
 	}
 	if wire.IsRefusal(err) {
 		// It was started, so it is too late for the status of a refusal.

@@ -43,5 +43,5 @@ func newJobsCommand(c *ctl) *cobra.Command {
 		}
 		return c.result(value.NewDict("job", words[0]), "The job starts nowhere else, and is told to stop where it runs. See `orchctl jobs show %s`.", words[0])
 	})
-	return group("jobs", "See and stop jobs", list, show, kill)
+	return group("jobs", "See, stop and undo jobs", list, show, kill, newUndoCommand(c))
 }

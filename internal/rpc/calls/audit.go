@@ -42,10 +42,10 @@ func assignmentLine(request *proto.Assignment) Line {
 
 func jobLine(request *proto.JobRequest) Line {
 	if request.Reviewed != "" {
-		return Line{Text: "review " + request.Reviewed}
+		return Line{Text: withTimer("review "+request.Reviewed, request.Call)}
 	}
 	function, arguments := request.Call.GetFunction(), display.Arguments(request.Call)
-	line := Line{Text: strings.TrimSpace(function+" "+arguments) + " on " + request.Target}
+	line := Line{Text: withTimer(strings.TrimSpace(function+" "+arguments)+" on "+request.Target, request.Call)}
 	// Misplaced quotes make the arguments a part of the function's name.
 	name, rest, _ := strings.Cut(function, " ")
 	if rest != "" || arguments != "" {

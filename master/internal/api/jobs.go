@@ -28,6 +28,7 @@ func (a *API) serveJobs() []operation {
 		serveRuled(calls.JobsWait, a.ownReturns, anonymous(a.Jobs.Progress)),
 		serveRuled(calls.JobsList, ownArguments, plain(a.Jobs.List)),
 		serveRuled(calls.JobsKill, a.ownJob, a.jobsKill),
+		serveRuled(calls.JobsUndo, a.allowedUndo, a.jobsUndo),
 		serve(calls.TreeProgress, anonymous(a.Content.Progress)),
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // isTest reports whether a call is sure to be a test. Only these functions promise that test=True changes nothing.
 func isTest(call *proto.Call) bool {
-	takeTest := []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single"}
+	takeTest := []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single", UndoFunction}
 	asked := wire.DecodeDict(call.GetKwargs()).At("test") == true
 	return call.GetFunction() == "state.test" || asked && slices.Contains(takeTest, call.GetFunction())
 }

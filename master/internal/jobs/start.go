@@ -51,7 +51,7 @@ type Spec struct {
 // NeedsSnapshot reports whether a function may read the tree or pillar. Leaving
 // out those that do not keeps a ping from costing a walk of the tree.
 func NeedsSnapshot(function string) bool {
-	return !strings.HasPrefix(function, "test.") && !strings.HasPrefix(function, "grains.")
+	return !strings.HasPrefix(function, "test.") && !strings.HasPrefix(function, "grains.") && function != UndoFunction
 }
 
 // NewID returns a name that is easy to read aloud and to type.

@@ -29,14 +29,15 @@ func listJobs(r *request, given jobsParams) (any, error) {
 }
 
 type startJobParams struct {
-	Target      expression    `arg:"target,required"`
-	Function    string        `arg:"function,required"`
-	Args        []any         `arg:"args"`
-	Kwargs      *value.Dict   `arg:"kwargs" default:"{}"`
-	Secrets     []string      `arg:"secrets"`
-	Batch       string        `arg:"batch"`
-	MaxFailures string        `arg:"max_failures"`
-	Timeout     time.Duration `arg:"timeout" default:"1h"`
+	Target      expression     `arg:"target,required"`
+	Function    string         `arg:"function,required"`
+	Args        []any          `arg:"args"`
+	Kwargs      *value.Dict    `arg:"kwargs" default:"{}"`
+	Secrets     []string       `arg:"secrets"`
+	Batch       string         `arg:"batch"`
+	MaxFailures string         `arg:"max_failures"`
+	Timeout     time.Duration  `arg:"timeout" default:"1h"`
+	Confirm     *time.Duration `arg:"confirm"`
 }
 
 func startJob(r *request, given startJobParams) (any, error) {
@@ -51,6 +52,9 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 	}
 	question := &proto.JobRequest{Target: string(given.Target), Batch: given.Batch, MaxFailures: given.MaxFailures, TimeoutMs: given.Timeout.Milliseconds()}
 	if question.Call, err = wire.NewCall(given.Function, given.Args, given.Kwargs); err != nil {
+		return "", err
+	}
+	if question.Call.ConfirmMs, err = confirmMs(given.Confirm); err != nil {
 		return "", err
 	}
 	question.Call.Secrets = given.Secrets

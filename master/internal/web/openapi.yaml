@@ -78,6 +78,7 @@ paths:
                 batch: {type: [integer, string], description: "How many nodes at a time, or a percentage."}
                 max_failures: {type: [integer, string], description: "How many nodes of a batch may fail before the rest are skipped, or a percentage. The default is none."}
                 timeout: {type: [number, string], default: 1h, description: "For each node: seconds, or a duration."}
+                confirm: {type: [number, string], description: "A node that cannot reach the master anew within this time after the job undoes it."}
       responses:
         "202": {$ref: "#/components/responses/JobID"}
         default: {$ref: "#/components/responses/Refused"}
@@ -100,6 +101,26 @@ paths:
       summary: Stop a job where it runs, and start it nowhere else
       responses:
         "200": {$ref: "#/components/responses/JobID"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/jobs/{id}/undo:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/once"
+    post:
+      summary: Start a job that puts back what this one changed
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                target: {type: string, description: The default is every node on which the job ran.}
+                test: {type: boolean}
+                batch: {type: [integer, string], description: As when a job is started.}
+                max_failures: {type: [integer, string]}
+                timeout: {type: [number, string], default: 1h}
+      responses:
+        "202": {$ref: "#/components/responses/JobID"}
         default: {$ref: "#/components/responses/Refused"}
   /api/v1/runs:
     get:

@@ -27,6 +27,7 @@ func routes() map[string]methods {
 		"/api/v1/jobs":                 {get: operators(listJobs), post: operators(startJob)},
 		"/api/v1/jobs/{id}":            {get: operators(showJob)},
 		"/api/v1/jobs/{id}/kill":       {post: operators(killJob)},
+		"/api/v1/jobs/{id}/undo":       {post: operators(undoJob)},
 		"/api/v1/runs":                 {get: operators(listRuns), post: operators(startRun)},
 		"/api/v1/runs/{id}":            {get: operators(showRun)},
 		"/api/v1/runs/{id}/events":     {get: operators(followRun)},

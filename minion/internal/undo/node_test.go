@@ -72,7 +72,9 @@ func (n *node) try(sls string) (job string, result runner.Result) {
 func (n *node) apply(sls string) (job string) {
 	n.t.Helper()
 	job, result := n.try(sls)
-	require.True(n.t, result.OK, value.Str(result.Value))
+	if !result.OK {
+		require.FailNow(n.t, value.Str(result.Value))
+	}
 	return job
 }
 

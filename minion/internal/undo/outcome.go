@@ -87,7 +87,7 @@ func (s *Store) Settle(ctx context.Context, env *function.Env, job string) error
 	if err != nil {
 		return err
 	}
-	defer r.file.Close()
+	defer r.close()
 	info, err := r.file.Stat()
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (s *Store) Settle(ctx context.Context, env *function.Env, job string) error
 			return err
 		}
 	}
-	return r.file.Sync()
+	return r.sync()
 }
 
 // removeDrafts tidies up after a step that was cut short while it wrote.

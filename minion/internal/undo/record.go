@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
 // State names the state that makes a change.
@@ -81,8 +83,14 @@ func (t *text) UnmarshalText(data []byte) error {
 // record is a job's file of entries.
 type record struct {
 	file *os.File
-	size int64
+	// Between size and padded the file has zeros.
+	size, padded int64
 }
+
+// A record grows by this many zeros at a time. To sync an entry that is written over them takes no commit of the file system's journal.
+const padding = 64 << 10
+
+func (r *record) sync() error { return unix.Fdatasync(int(r.file.Fd())) }
 
 // append writes at the end of the last whole line, and leaves no half of one.
 func (r *record) append(e entry) (written int64, err error) {
@@ -91,14 +99,31 @@ func (r *record) append(e entry) (written int64, err error) {
 		return 0, err
 	}
 	line = append(line, '\n')
+	if end := r.size + int64(len(line)); end > r.padded {
+		// This also cuts off what a crash has left after the last whole line.
+		if err := r.file.Truncate(r.size); err != nil {
+			return 0, err
+		}
+		zeros, _ := r.file.WriteAt(make([]byte, padding), end) // The line may fit without them.
+		r.padded = end + int64(zeros)
+	}
 	if _, err := r.file.WriteAt(line, r.size); err != nil {
+		r.padded = 0
 		return 0, errors.Join(err, r.file.Truncate(r.size))
 	}
 	r.size += int64(len(line))
 	return int64(len(line)), nil
 }
 
-// openRecord returns a record with its steps. A last line that a crash cut short is left out.
+// close drops the zeros.
+func (r *record) close() {
+	if r.padded > r.size {
+		_ = r.file.Truncate(r.size) // They only take room.
+	}
+	_ = r.file.Close() // What matters has been synced.
+}
+
+// openRecord returns a record with its steps, up to a line that a crash has left unfinished.
 func openRecord(name string) (*record, []*step, error) {
 	file, err := os.OpenFile(name, os.O_RDWR, 0)
 	if err != nil {
@@ -108,7 +133,7 @@ func openRecord(name string) (*record, []*step, error) {
 	var steps []*step
 	for {
 		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) || slices.Contains(line, 0) {
 			return r, steps, nil
 		}
 		var e entry

@@ -119,10 +119,10 @@ func (r *Recorder) Close() (err error) {
 		r.alive.Stop()
 	}
 	if r.record != nil {
-		if r.changed && r.restorable && r.record.file.Sync() != nil {
+		if r.changed && r.restorable && r.record.sync() != nil {
 			r.setMark(markIncomplete)
 		}
-		_ = r.record.file.Close()
+		r.record.close()
 		if !r.changed {
 			r.store.drop(r.kept)
 		}
@@ -364,7 +364,7 @@ func (r *Recorder) showLife() {
 // sync puts a step on disk. If it cannot, the step is ended as one that did nothing.
 func (r *Recorder) sync(s *step) error {
 	r.listed.Do(func() { r.listErr = datadir.SyncDir(r.store.dir) })
-	err := errors.Join(r.listErr, r.record.file.Sync())
+	err := errors.Join(r.listErr, r.record.sync())
 	if err != nil {
 		_ = r.finish(&ending{Step: s.Number, Unchanged: true, After: make([]map[string]text, len(s.Parts))}, false)
 	}

@@ -84,7 +84,7 @@ func (s *Store) undo(ctx context.Context, env *function.Env, args undoArgs) (any
 			u.ofJob(job, Gone).fail(fmt.Sprintf("this node no longer keeps job %s, or the job only read; nothing was undone", job))
 		default:
 			if h.record != nil {
-				defer h.record.file.Close()
+				defer h.record.close()
 			}
 			histories = append(histories, h)
 			u.study(h)
@@ -136,7 +136,7 @@ func (u *undoing) note(h *history, l *line, e entry) {
 	}
 	_, err := h.record.append(e)
 	if err == nil {
-		err = h.record.file.Sync()
+		err = h.record.sync()
 	}
 	if err != nil {
 		l.warn("the progress of this undo could not be recorded: " + err.Error())

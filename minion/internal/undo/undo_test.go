@@ -282,7 +282,7 @@ func TestAStoreThatCannotBeWritten(t *testing.T) {
 	assert.Contains(t, n.undo(false, []any{job}), "could not write its record")
 }
 
-// crashIn begins a change to conf and to large, and leaves the record as kill -9 would, with half a line at its end.
+// crashIn begins a change to conf and to large, and leaves the record as a power cut would, with a part of its last line.
 func crashIn(t *testing.T, n *node) (record string) {
 	n.recorder = n.store.Begin("CRASHED", "state.apply", false)
 	env := n.env()
@@ -300,7 +300,7 @@ func crashIn(t *testing.T, n *node) (record string) {
 	})
 	require.NoError(t, err)
 	require.NoError(t, n.recorder.Close())
-	require.NoError(t, os.WriteFile(record, append(left, `{"Ended":{"St`...), 0o600))
+	require.NoError(t, os.WriteFile(record, append(bytes.TrimRight(left, "\x00"), "{\"Ended\x00\x00}}\n"...), 0o600))
 	n.restart()
 	return record
 }
