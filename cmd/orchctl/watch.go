@@ -64,7 +64,7 @@ func (c *ctl) showRun(ctx context.Context, id string) (*proto.RunView, error) {
 		return nil, err
 	}
 	view := news.View
-	groups, err := client.GroupsOfRun(ctx, c.call, view)
+	page, groups, err := client.ReviewOfRun(ctx, c.call, view)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c *ctl) showRun(ctx context.Context, id string) (*proto.RunView, error) {
 		display.Groups(c.stdout, groups, nil, display.Options{Color: c.color})
 	}
 	if view.Summary.Status == proto.RunStatus_RUN_STATUS_SUCCEEDED {
-		c.say("To apply just this: orchctl run --reviewed %s", view.Summary.Run)
+		c.say("%s", standingOf(page.Review))
 	}
 	return view, nil
 }

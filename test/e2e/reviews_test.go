@@ -262,6 +262,7 @@ fails: {salt.function: [tgt: w1, name: test.false]}
 	for _, args := range [][]string{
 		{"apply", "*", "app"}, {"run", "deploy"}, {"runs", "resume", failed}, {"runs", "abort", failed},
 		{"exec", "w1", "cmd.run", touch, "test=True"}, {"exec", "w1", "state.apply", "app", "test='False'"},
+		{"exec", "w1", "state.apply", "app", "False", "test=True"},
 		{"exec", "w1", "state.single", "test.nop", "x", "unless=" + touch, "test=True"},
 		{"exec", "w1", "event.send", "deploy"}, {"exec", "w1", "file.read", f.Path("master/admin.key")},
 		{"operators", "add", "twin", "--admin", "--file", f.Path("twin.yaml")}, {"operators", "set", "ann", "--admin"},

@@ -30,11 +30,10 @@ func ReadReview(ctx context.Context, via calls.Caller, id string) (first *proto.
 	return first, grouper.Groups(), nil
 }
 
-// GroupsOfRun returns the groups of a run that is the test of a review, or else nil. One that has not ended, or is past its day, has none.
-func GroupsOfRun(ctx context.Context, via calls.Caller, view *proto.RunView) (*value.List, error) {
+// ReviewOfRun is ReadReview for a run. It returns nothing unless that is the test of a review, has ended, and is not past its day.
+func ReviewOfRun(ctx context.Context, via calls.Caller, view *proto.RunView) (*proto.ReviewPage, *value.List, error) {
 	if !view.Review || view.Summary.EndedMs == 0 || time.Since(time.UnixMilli(view.Summary.StartedMs)) > proto.ReviewLifetime {
-		return nil, nil
+		return nil, nil, nil
 	}
-	_, groups, err := ReadReview(ctx, via, view.Summary.Run)
-	return groups, err
+	return ReadReview(ctx, via, view.Summary.Run)
 }

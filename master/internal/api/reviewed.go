@@ -38,7 +38,7 @@ func (a *API) checkNeedOfReview(ctx context.Context, c *caller, method wire.Meth
 	case calls.JobsStart.Method:
 		job := request.(*proto.JobRequest)
 		reads := job.Call.GetGrains() == nil && job.Call.GetHook() == nil && c.OnlyReads(job.Call.GetFunction())
-		what, allowed = fmt.Sprintf("run %.80s", job.Call.GetFunction()), job.Reviewed != "" || jobs.IsTest(job.Call) || reads
+		what, allowed = fmt.Sprintf("run %.80s", job.Call.GetFunction()), job.Reviewed != "" || jobs.IsReviewable(job.Call) || reads
 	case calls.RunsStart.Method:
 		run := request.(*proto.RunRequest)
 		what, allowed = fmt.Sprintf("run the plan %.80s", run.Plan), run.Reviewed != "" || run.Test
@@ -126,7 +126,7 @@ func (a *API) pinFor(ctx context.Context, c *caller) func() (*content.Snapshot, 
 // markReview comes in the transaction that starts a job, so that only one of two who ask at once applies a review.
 func (a *API) markReview(ctx context.Context, tx *store.Tx, c *caller, spec *jobs.Spec) error {
 	if c.review == nil {
-		spec.Review = isAttended(ctx) && jobs.IsTest(spec.Call)
+		spec.Review = isAttended(ctx) && jobs.IsReviewable(spec.Call)
 		return nil
 	}
 	spec.Reviewed = c.review.Id

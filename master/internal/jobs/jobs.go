@@ -197,11 +197,12 @@ func (b *Board) ForgetOld(tx *store.Tx) {
 		if len(b.history) <= mostJobs && b.outcomes <= mostOutcomes && time.Since(time.UnixMilli(j.spec.CreatedMs)) <= keptFor {
 			return
 		}
-		if j.spec.Review != "" && b.ReviewKeeps(tx, j.spec.Review) {
+		switch {
+		case j.spec.Review != "" && b.ReviewKeeps(tx, j.spec.Review):
 			at, mostJobs, mostOutcomes = at+1, mostJobs+1, mostOutcomes+len(j.tasks)
-		} else if j.done() {
+		case j.done():
 			tx.Record(&proto.Record{Kind: &proto.Record_JobForgotten{JobForgotten: j.spec.Id}})
-		} else {
+		default:
 			at++
 		}
 	}

@@ -12,13 +12,11 @@ import (
 	"orch/proto"
 )
 
-// IsTest reports whether a call is beyond doubt a test of SLS files or of the highstate, as `apply --test` makes.
-func IsTest(call *proto.Call) bool {
-	if call.GetGrains() != nil || call.GetHook() != nil {
-		return false
-	}
-	applies := slices.Contains([]string{"state.apply", "state.sls", "state.highstate"}, call.GetFunction())
-	return call.GetFunction() == "state.test" || applies && wire.DecodeDict(call.Kwargs).At("test") == true
+// IsReviewable reports whether a call is beyond doubt a test of SLS files or of the highstate, as `apply --test` makes.
+func IsReviewable(call *proto.Call) bool {
+	// A further positional argument would be test itself.
+	mostArguments, applies := map[string]int{"state.apply": 1, "state.sls": 1, "state.test": 1, "state.highstate": 0}[call.GetFunction()]
+	return applies && isTest(call) && len(call.Args) <= mostArguments && call.Grains == nil && call.Hook == nil
 }
 
 // Tested returns the call that does what a test has only predicted, and the test's job.

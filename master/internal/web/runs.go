@@ -61,7 +61,7 @@ func showRun(r *request, given showRunParams) (any, error) {
 		return nil, err
 	}
 	shown := document.Run(view)
-	groups, err := client.GroupsOfRun(r.Context(), r.call, view)
+	_, groups, err := client.ReviewOfRun(r.Context(), r.call, view)
 	if groups != nil {
 		shown.Set("groups", groups)
 	}
