@@ -16,6 +16,8 @@ type Common struct {
 	Name     string `arg:"name"`
 	Parallel bool   `arg:"parallel"`
 	Retry    Retry  `arg:"retry"`
+	// Repeat has a resume do the step again though it succeeded, since what it applies may have been fixed.
+	Repeat bool `arg:"repeat"`
 	// Failhard is how every step behaves already.
 	Failhard any `arg:"failhard"`
 }
@@ -32,6 +34,8 @@ type Target struct {
 	First    bool   `arg:"first"`
 	Subset   int    `arg:"subset"`
 	Limit    bool   `arg:"limit" default:"true"`
+	// Unselected also takes the nodes that orch.select has found no reason to take.
+	Unselected bool `arg:"unselected"`
 	// Expression is empty where the step is about the node of its plan.
 	Expression string
 }

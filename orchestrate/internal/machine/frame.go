@@ -71,6 +71,8 @@ func (s *step) reopen() {
 	case s.rescue, function != nil && function.SecretPillar != "":
 		// A secret may have expired by now, and a rescue answered a failure that is being undone.
 		s.seats, s.order, s.frames = nil, nil, nil
+	case s.repeats():
+		s.seats, s.order, s.frames = nil, nil, nil
 	case s.status == ok || s.status == skipped:
 		return
 	}
@@ -78,6 +80,12 @@ func (s *step) reopen() {
 		gated.reset()
 	}
 	s.reset()
+}
+
+// repeats reports whether s has succeeded and is to be done again, which it is not once its node is back in service.
+func (s *step) repeats() bool {
+	releases := func(other *step) bool { return other.status == ok && !other.rescue && other.Conduct().Releases }
+	return s.Repeat && s.status == ok && !slices.ContainsFunc(s.frame.steps, releases)
 }
 
 // advance starts whatever may start now, and ends the frame when nothing is left.

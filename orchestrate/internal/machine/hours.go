@@ -38,7 +38,8 @@ func (m *Machine) callOffOpenings() {
 
 func (s *step) awaitWindow(spec *plan.Window) {
 	started := s.machine.scope.Started
-	taken := slices.ContainsFunc(started.Nodes, func(node *proto.RunNode) bool { return !node.Spared })
+	taken := slices.ContainsFunc(started.Nodes, func(node *proto.RunNode) bool { return !node.Spared }) ||
+		slices.ContainsFunc(s.frame.steps, func(other *step) bool { return other.Target != nil && other.Target.Unselected })
 	switch {
 	case !taken && started.Preview.Replacement == nil:
 		s.finish(skipped, "no node needs it")

@@ -87,7 +87,8 @@ func (s *Scope) Narrow(target *plan.Target, matched []string, top bool) []string
 	var taken []string
 	for _, id := range matched {
 		node := s.nodes[id]
-		if node == nil || node.Spared && top && target.Limit || target.Subset > 0 && s.skipped[id] {
+		spared := node.GetOutsideLimit() || node.GetSpared() && !target.Unselected
+		if node == nil || spared && top && target.Limit || target.Subset > 0 && s.skipped[id] {
 			continue
 		}
 		if taken = append(taken, id); len(taken) == target.Subset {
