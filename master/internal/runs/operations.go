@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orch/internal/plan"
+	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/master/internal/step"
 	"orch/master/internal/store"
@@ -38,8 +39,13 @@ func (d *Driver) stepEnv(s *setting, nodes minions) *step.Env {
 	return &step.Env{
 		Cluster: nodes.cluster, Minions: nodes, Pillar: s.pillar, Tree: s.snapshot.States, Templates: s.env, Lifetime: d.lifetime,
 		Fleet: wholeFleet{nodes, s.secrets}, Shared: shared.(*step.Shared),
-		Window: func() orchestrate.Window { return orchestrate.Window{} }, DeleteKey: d.deleteKey,
+		Window: func() orchestrate.Window { return orchestrate.Window{} }, DeleteKey: d.deleteKey, PillarOf: s.pillarOf,
 	}
+}
+
+func (s *setting) pillarOf(ctx context.Context, node orchestrate.Node) (*value.Dict, []string, error) {
+	rendered := s.library.Render(ctx, s.snapshot, node.ID, node.Grains)
+	return value.DeepCopy(rendered.Data), rendered.Secrets, rendered.Err
 }
 
 // operate does a step from the master, once the ask is on disk. One that the master's

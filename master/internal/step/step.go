@@ -53,6 +53,8 @@ type Env struct {
 	Tree   fs.FS
 	// Templates returns what a template sees, with a node's grains or with nil.
 	Templates func(grains *value.Dict) *function.Env
+	// PillarOf renders a node's own pillar, and returns the texts in it that are secret.
+	PillarOf func(ctx context.Context, node orchestrate.Node) (pillar *value.Dict, secrets []string, err error)
 	// DeleteKey forgets a node, if it still has that enrolment, and reports whether it did.
 	DeleteKey func(id, enrolment string) (bool, error)
 
