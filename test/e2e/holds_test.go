@@ -58,6 +58,7 @@ func TestAHoldKeepsEveryChangeOffANode(t *testing.T) {
 		f.WriteFile("nodes/"+id+"/conf/grains", "release: v1\nboot_id: first\nreboot_required: false\n")
 	}
 	f.Join("pool", "w1", "w2", "w3")
+	earlier := f.JSON("exec", "w2", "state.single", "file.managed", "name="+f.Path("kept"), "contents=x").Exits(0).Job().Job
 	checkHoldOnAJob(t, f, "w2")
 	others := map[string]string{"w1": "ok", "w2": "held", "w3": "ok"}
 
@@ -100,6 +101,13 @@ func TestAHoldKeepsEveryChangeOffANode(t *testing.T) {
 		f.Ctl("apply", "w2", "--test").Exits(0)
 		assert.Contains(t, f.Ctl("apply", "w2").Exits(1).Stdout, "w2: held (by admin since")
 		assert.Contains(t, f.Ctl("drift", "w2").Exits(1).Stdout, "w2: drifted")
+	})
+	t.Run("an undo and a review", func(t *testing.T) {
+		f.Ctl("jobs", "undo", earlier, "--test").Exits(0)
+		assert.Equal(t, "held", f.JSON("jobs", "undo", earlier).Exits(1).Job().Nodes["w2"].Status)
+		assert.FileExists(t, f.Path("kept"))
+		review := f.JSON("apply", "w2", "--test").Exits(0).Job().Job
+		assert.Equal(t, "held", f.JSON("apply", "--reviewed", review).Exits(1).Job().Nodes["w2"].Status)
 	})
 	t.Run("a reaction and a schedule", func(t *testing.T) {
 		f.Write("-- states/_events/schedule.yaml --\nschedule:\n  touch: {function: cmd.run, args: [\"echo x >> '@DIR@/touched'\"], tgt: w2, seconds: 1}\n")

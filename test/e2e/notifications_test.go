@@ -156,7 +156,9 @@ func TestWebhooksAreToldWhatNeedsAnOperator(t *testing.T) {
 	assert.Equal(t, "Run "+failed+" of broken in the cluster default, started by admin, failed.\n"+
 		"failed: login.example.org, w1\nDetails: orchctl runs show "+failed, chat.Text)
 
-	f.Ctl("apply", "w1", "--test").Exits(0)
+	junior := addOperator(t, f, "junior", "--target", "w1", "--state", "highstate", "--needs-review")
+	review := junior.ctl("-o", "json", "apply", "w1", "--test").Exits(0).Job().Job
+	assert.Equal(t, map[string]any{"review": review, "operator": "junior"}, r.taken("review.waiting", review).Data)
 	assert.Equal(t, []any{"w1"}, r.taken("node.drifted", "w1").Data["nodes"])
 	f.Ctl("apply", "w1", "--test").Exits(0)
 	f.Minions["w1"].Kill()
