@@ -1,4 +1,4 @@
-// Demo updates a fleet of real processes on loopback from v1 to v2, inside one scratch folder.
+// Demo updates a fleet of real processes on loopback from v1 to v2, and rolls a broken release back, inside one scratch folder.
 //
 // The orch programs must be beside it. `demo up` leaves the fleet at v2 to play with,
 // and `demo service` is the small service that each node runs.
@@ -102,7 +102,10 @@ func story(ctx context.Context, f *fleet) (err error) {
 		return err
 	}
 	heading("Ask each node's service")
-	return f.prove("2.0.1", 1)
+	if err := f.prove("2.0.1", 1); err != nil {
+		return err
+	}
+	return showRollback(ctx, f)
 }
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -56,7 +57,12 @@ func runService() error {
 	}
 	ended := make(chan error, 3)
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(own) })
+	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
+		if strings.HasSuffix(own.Version, "-broken") {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_ = json.NewEncoder(w).Encode(own)
+	})
 	routes.HandleFunc("POST /stop", func(http.ResponseWriter, *http.Request) { ended <- nil })
 	go func() { ended <- http.Serve(listener, routes) }()
 	go func() { ended <- flock.New(filepath.Join("../../..", aliveFile), flock.SetFlag(os.O_RDONLY)).RLock() }()

@@ -42,7 +42,7 @@ func (m *Machine) Digest(askID, node string, status proto.NodeStatus, returned a
 	case job.Sealed && status == ok && slices.ContainsFunc(texts(returned), func(text string) bool { return strings.Contains(text, secret.Masked) }):
 		result.Status, comment = failed, "its return came with a secret masked, so later steps would get the mask as data; upgrade the node's minion"
 	case isDict && strings.HasPrefix(job.Call.GetFunction(), "state.") && !job.Sealed:
-		result.Changes, comment = digestStates(states)
+		result.Changes, comment = digestStates(states, job.Call.Function == undoFunction)
 	case status == ok:
 		encoded, err := wire.Encode(returned)
 		if err == nil && protobuf.Size(encoded) <= limit {
@@ -61,7 +61,8 @@ func (m *Machine) Digest(askID, node string, status proto.NodeStatus, returned a
 	return result
 }
 
-func digestStates(states *value.Dict) (changes []string, comment string) {
+// digestStates with warnings has those among the changes. An undo names in them what it could not take back.
+func digestStates(states *value.Dict, warnings bool) (changes []string, comment string) {
 	var faults, followOns []string
 	for key, item := range states.All() {
 		state, isDict := item.(*value.Dict)
@@ -74,6 +75,9 @@ func digestStates(states *value.Dict) (changes []string, comment string) {
 		}
 		said := explain(state.At("comment"))
 		changed, _ := state.At("changes").(*value.Dict)
+		if warned := explain(state.At("warnings")); warnings && warned != "" && len(changes) <= maxChanges {
+			changes = append(changes, shorten(join(label, firstLine(warned)), maxLine))
+		}
 		switch result := state.At("result"); {
 		case result == false && strings.Contains(said, "requisite failed"):
 			followOns = append(followOns, join(label, said))

@@ -12,6 +12,8 @@ import (
 	"orch/proto"
 )
 
+const undoFunction = "state.undo"
+
 // turn is what the plan of an orch.rolling has done to its node, over all attempts since it was last undone.
 type turn struct {
 	// undoable is set if a failure is to be rolled back.
@@ -153,7 +155,7 @@ func (s *step) undo(spec *plan.Undo) {
 		s.finish(failed, "it can only be a step of the rollback plan of an orch.rolling")
 		return
 	}
-	c := call{function: "state.undo", positional: value.ListOf(t.jobs).Items, keywords: value.NewDict("partial", true), timeout: spec.Timeout}
+	c := call{function: undoFunction, positional: value.ListOf(t.jobs).Items, keywords: value.NewDict("partial", true), timeout: spec.Timeout}
 	for _, debt := range t.hooks {
 		c.forgets = append(c.forgets, &proto.HookRun{Migration: debt.Migration, Hook: debt.Hook})
 	}

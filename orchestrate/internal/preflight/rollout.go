@@ -30,7 +30,7 @@ func (w *walk) rolling(step *plan.Step, spec *plan.Rolling, nodes []string, dept
 			}
 		}
 		w.heeded["window"] = w.heeded["window"] || spec.Window != nil
-		w.heeded["soak"] = w.heeded["soak"] || spec.Soak > 0
+		w.heeded["soak"] = w.heeded["soak"] || spec.Soak > 0 && !w.scope.Node(id).GetHostsMaster()
 	}
 	return nil
 }
@@ -61,21 +61,22 @@ func (w *walk) checkPlace(step *plan.Step, node string) error {
 	return nil
 }
 
-// checkHeeded refuses an update whose files, which the operator may have replaced, lack a safeguard that the pillar asks for.
+// checkHeeded refuses a shipped plan whose files, which the operator may have replaced, lack a safeguard that the pillar asks for.
 // It warns of the keys that come to nothing in this run.
 func (w *walk) checkHeeded(preview *proto.RunPreview) error {
-	if preview.Plan != "orch.update" || len(preview.Due) == 0 || len(w.changed) == 0 {
+	rollsBack, shipped := map[string]bool{"orch.update": true, "orch.migrate": true, "orch.patch": false, "orch.reboot": false}[preview.Plan]
+	if !shipped || len(preview.Due) == 0 || preview.Replacement != nil {
 		return nil
 	}
 	update, err := plan.ReadUpdate(w.Pillar, w.Tree)
 	if err != nil {
 		return err
 	}
-	rollback := update.OnFailure == "rollback"
+	rollback := rollsBack && update.OnFailure == "rollback"
 	asked := []bool{len(update.Health) > 0, update.Window != nil, rollback}
 	for i, key := range []string{"health", "window", "on_failure"} {
 		if asked[i] && !w.heeded[key] {
-			return fmt.Errorf("the pillar has update:%s, and no step of your own orch/update heeds it; take the step from the shipped plan, or the key out", key)
+			return fmt.Errorf("the pillar has update:%s, and no step of your own %s heeds it; take the step from the shipped plan, or the key out", key, preview.Plan)
 		}
 	}
 	if update.Soak > 0 && !w.heeded["soak"] {

@@ -11,6 +11,7 @@ shop-config:
 shop-restarted:
   cmd.run:
     - name: {{ (shop.control ~ ' restart') | json }}
+    - undo: {{ (shop.control ~ ' restart') | json }}
     - cwd: {{ shop.home | json }}
     - onchanges:
       - file: shop-config
