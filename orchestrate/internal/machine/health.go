@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	httpFunction = "http.query"
 	// A check gets this long to answer even from a step that allows less.
 	shortestCheck = 5 * time.Second
 	// A server that takes longer has not answered.
@@ -64,6 +65,9 @@ func (p *probe) ask(check plan.Check, nodes []string, each func(node string, res
 	c := call{function: check.Function, positional: plan.Positional(check.Arg), keywords: check.Kwarg, timeout: p.timeout, looks: true}
 	switch {
 	case check.Prometheus != "":
+		if owner := p.step.frame.owner(); owner != nil {
+			owner.job = "" // An earlier job would say nothing of this.
+		}
 		p.step.ask(&Query{Server: check.Prometheus, Text: check.Query, Timeout: patience}, false, func(entry *proto.RunEntry) {
 			for _, node := range nodes {
 				each(node, entry.GetResult())
@@ -71,7 +75,7 @@ func (p *probe) ask(check plan.Check, nodes []string, each func(node string, res
 		})
 		return
 	case check.HTTP != "":
-		c.function, c.timeout = "http.query", patience+shortestCheck
+		c.function, c.timeout = httpFunction, patience+shortestCheck
 		c.keywords = value.NewDict("url", check.HTTP, "timeout", patience.Seconds())
 	}
 	p.step.send(c, nodes, func(place *seat, result *proto.StepResult) { each(place.node, result) })

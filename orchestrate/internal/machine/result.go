@@ -43,6 +43,8 @@ func (m *Machine) Digest(askID, node string, status proto.NodeStatus, returned a
 		result.Status, comment = failed, "its return came with a secret masked, so later steps would get the mask as data; upgrade the node's minion"
 	case isDict && strings.HasPrefix(job.Call.GetFunction(), "state.") && !job.Sealed:
 		result.Changes, comment = digestStates(states, job.Call.Function == undoFunction)
+	case isDict && status == failed && !job.Changes && job.Call.GetFunction() == httpFunction:
+		comment = value.Str(states.At("error")) // A check's page may be long, and its job has it.
 	case status == ok:
 		encoded, err := wire.Encode(returned)
 		if err == nil && protobuf.Size(encoded) <= limit {
