@@ -170,6 +170,8 @@ func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	w1 := f.Minion("w1", "--token", f.Token("--role", "pool"))
 	w1.Program = filepath.Join(released, "orch-minion")
 	w1.Start()
+	assert.Contains(t, f.Ctl("run", "update", "--pillar", "update:on_failure=rollback").Exits(2).Stderr, "the minion of w1 is too old to roll back")
+	setUpdate(f, "soak: 0.1, health: [function: test.ping]")
 	harness.Start(t, filepath.Join(released, "orchctl"), "--context", f.Path("master/admin.yaml"), "run", "update", "--pillar", "update:restart=system").Wait().Exits(0)
 	assert.Equal(t, []string{"w1 migration v1", "w1 highstate v2"}, runLog(f))
 	assert.Equal(t, "w1\n", f.Read("reboots"))
