@@ -138,7 +138,9 @@ type Rule struct {
 	// The states and plans may be given pillar on the command line.
 	Overrides bool `protobuf:"varint,5,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	// Globs of the environments that it holds in. With none, it holds in each node's usual one.
-	Envs          []string `protobuf:"bytes,95,rep,name=envs,proto3" json:"envs,omitempty"`
+	Envs []string `protobuf:"bytes,95,rep,name=envs,proto3" json:"envs,omitempty"`
+	// Globs of the names that may be posted to /hook.
+	Hooks         []string `protobuf:"bytes,100,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +213,13 @@ func (x *Rule) GetOverrides() bool {
 func (x *Rule) GetEnvs() []string {
 	if x != nil {
 		return x.Envs
+	}
+	return nil
+}
+
+func (x *Rule) GetHooks() []string {
+	if x != nil {
+		return x.Hooks
 	}
 	return nil
 }
@@ -509,7 +518,9 @@ type HTTPTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	TtlMs int64                  `protobuf:"varint,1,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	// If set, it ends no later than this.
-	NotAfterMs    int64 `protobuf:"varint,2,opt,name=not_after_ms,json=notAfterMs,proto3" json:"not_after_ms,omitempty"`
+	NotAfterMs int64 `protobuf:"varint,2,opt,name=not_after_ms,json=notAfterMs,proto3" json:"not_after_ms,omitempty"`
+	// Set for a session of salt-api, which can be logged out by itself.
+	Session       string `protobuf:"bytes,100,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -556,6 +567,13 @@ func (x *HTTPTokenRequest) GetNotAfterMs() int64 {
 		return x.NotAfterMs
 	}
 	return 0
+}
+
+func (x *HTTPTokenRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
 }
 
 // HTTPToken stands for an operator's key over HTTP.
@@ -806,14 +824,15 @@ const file_proto_access_proto_rawDesc = "" +
 	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\x12\x1c\n" +
 	"\tsuspended\x18\a \x01(\bR\tsuspended\x12&\n" +
 	"\fneeds_review\x182 \x01(\bH\x00R\vneedsReview\x88\x01\x01B\x0f\n" +
-	"\r_needs_review\"\x9c\x01\n" +
+	"\r_needs_review\"\xb2\x01\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
 	"\tfunctions\x18\x02 \x03(\tR\tfunctions\x12\x16\n" +
 	"\x06states\x18\x03 \x03(\tR\x06states\x12\x14\n" +
 	"\x05plans\x18\x04 \x03(\tR\x05plans\x12\x1c\n" +
 	"\toverrides\x18\x05 \x01(\bR\toverrides\x12\x12\n" +
-	"\x04envs\x18_ \x03(\tR\x04envs\"?\n" +
+	"\x04envs\x18_ \x03(\tR\x04envs\x12\x14\n" +
+	"\x05hooks\x18d \x03(\tR\x05hooks\"?\n" +
 	"\fOperatorList\x12/\n" +
 	"\toperators\x18\x01 \x03(\v2\x11.orch.v1.OperatorR\toperators\"\xec\x01\n" +
 	"\n" +
@@ -836,11 +855,12 @@ const file_proto_access_proto_rawDesc = "" +
 	"\arefused\x18\x05 \x01(\bR\arefused\"N\n" +
 	"\tAuditList\x12-\n" +
 	"\aentries\x18\x01 \x03(\v2\x13.orch.v1.AuditEntryR\aentries\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"K\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"e\n" +
 	"\x10HTTPTokenRequest\x12\x15\n" +
 	"\x06ttl_ms\x18\x01 \x01(\x03R\x05ttlMs\x12 \n" +
 	"\fnot_after_ms\x18\x02 \x01(\x03R\n" +
-	"notAfterMs\"R\n" +
+	"notAfterMs\x12\x18\n" +
+	"\asession\x18d \x01(\tR\asession\"R\n" +
 	"\tHTTPToken\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1d\n" +
 	"\n" +

@@ -824,8 +824,10 @@ type Assignment struct {
 	Roles    []string               `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
 	Cluster  string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A reaction asks, so nobody has looked at the key.
-	Unattended    bool    `protobuf:"varint,5,opt,name=unattended,proto3" json:"unattended,omitempty"`
-	Env           *string `protobuf:"bytes,95,opt,name=env,proto3,oneof" json:"env,omitempty"`
+	Unattended bool    `protobuf:"varint,5,opt,name=unattended,proto3" json:"unattended,omitempty"`
+	Env        *string `protobuf:"bytes,95,opt,name=env,proto3,oneof" json:"env,omitempty"`
+	// If set, the key that the operator was shown. No other is accepted, nor this one once it is rejected.
+	PublicKey     string `protobuf:"bytes,100,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -898,6 +900,13 @@ func (x *Assignment) GetUnattended() bool {
 func (x *Assignment) GetEnv() string {
 	if x != nil && x.Env != nil {
 		return *x.Env
+	}
+	return ""
+}
+
+func (x *Assignment) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
 	}
 	return ""
 }
@@ -1092,7 +1101,11 @@ type JobRequest struct {
 	// If a git remote does not answer, take what was fetched last.
 	Stale bool `protobuf:"varint,95,opt,name=stale,proto3" json:"stale,omitempty"`
 	// The review to apply, in place of a target and a function.
-	Reviewed      string `protobuf:"bytes,50,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	Reviewed string `protobuf:"bytes,50,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	// How many of the target's nodes get the job; 0 for all.
+	Subset uint32 `protobuf:"varint,100,opt,name=subset,proto3" json:"subset,omitempty"`
+	// As in Job.
+	BatchWaitMs   int64 `protobuf:"varint,101,opt,name=batch_wait_ms,json=batchWaitMs,proto3" json:"batch_wait_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1188,6 +1201,20 @@ func (x *JobRequest) GetReviewed() string {
 		return x.Reviewed
 	}
 	return ""
+}
+
+func (x *JobRequest) GetSubset() uint32 {
+	if x != nil {
+		return x.Subset
+	}
+	return 0
+}
+
+func (x *JobRequest) GetBatchWaitMs() int64 {
+	if x != nil {
+		return x.BatchWaitMs
+	}
+	return 0
 }
 
 // JobWaitRequest asks for outcomes in the order that they became final.
@@ -1345,8 +1372,16 @@ type JobListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Limit uint32                 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Each that is set narrows the answer.
-	Run           string `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
-	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Run  string `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// A glob.
+	Function string `protobuf:"bytes,100,opt,name=function,proto3" json:"function,omitempty"`
+	Operator string `protobuf:"bytes,101,opt,name=operator,proto3" json:"operator,omitempty"`
+	SinceMs  int64  `protobuf:"varint,102,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// It has ended on some node with another status than ok.
+	Failed bool `protobuf:"varint,103,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Some node is not done with it.
+	Running       bool `protobuf:"varint,104,opt,name=running,proto3" json:"running,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1400,6 +1435,41 @@ func (x *JobListRequest) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *JobListRequest) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *JobListRequest) GetOperator() string {
+	if x != nil {
+		return x.Operator
+	}
+	return ""
+}
+
+func (x *JobListRequest) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *JobListRequest) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *JobListRequest) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
 }
 
 type JobSummary struct {
@@ -1780,7 +1850,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x17\n" +
 	"\aseen_ms\x18\x03 \x01(\x03R\x06seenMs\"+\n" +
 	"\aKeyList\x12 \n" +
-	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"\xa8\x01\n" +
+	"\x04keys\x18\x01 \x03(\v2\f.orch.v1.KeyR\x04keys\"\xc7\x01\n" +
 	"\n" +
 	"Assignment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
@@ -1790,7 +1860,9 @@ const file_proto_api_proto_rawDesc = "" +
 	"\n" +
 	"unattended\x18\x05 \x01(\bR\n" +
 	"unattended\x12\x15\n" +
-	"\x03env\x18_ \x01(\tH\x00R\x03env\x88\x01\x01B\x06\n" +
+	"\x03env\x18_ \x01(\tH\x00R\x03env\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"public_key\x18d \x01(\tR\tpublicKeyB\x06\n" +
 	"\x04_env\"E\n" +
 	"\fNodesRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1d\n" +
@@ -1803,7 +1875,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\"M\n" +
 	"\bNodeList\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.orch.v1.NodeInfoR\x05nodes\x12\x18\n" +
-	"\aunknown\x18\x02 \x03(\tR\aunknown\"\x92\x02\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\xce\x02\n" +
 	"\n" +
 	"JobRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
@@ -1815,7 +1887,9 @@ const file_proto_api_proto_rawDesc = "" +
 	"\x06states\x18\x06 \x03(\tR\x06states\x12!\n" +
 	"\fmax_failures\x18\a \x01(\tR\vmaxFailures\x12\x14\n" +
 	"\x05stale\x18_ \x01(\bR\x05stale\x12\x1a\n" +
-	"\breviewed\x182 \x01(\tR\breviewed\"b\n" +
+	"\breviewed\x182 \x01(\tR\breviewed\x12\x16\n" +
+	"\x06subset\x18d \x01(\rR\x06subset\x12\"\n" +
+	"\rbatch_wait_ms\x18e \x01(\x03R\vbatchWaitMs\"b\n" +
 	"\x0eJobWaitRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\rR\x06cursor\x12\x12\n" +
@@ -1826,11 +1900,16 @@ const file_proto_api_proto_rawDesc = "" +
 	"\boutcomes\x18\x02 \x03(\v2\x10.orch.v1.OutcomeR\boutcomes\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x12\n" +
 	"\x04done\x18\x04 \x01(\bR\x04done\x12$\n" +
-	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"L\n" +
+	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"\xd1\x01\n" +
 	"\x0eJobListRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"D\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
+	"\bfunction\x18d \x01(\tR\bfunction\x12\x1a\n" +
+	"\boperator\x18e \x01(\tR\boperator\x12\x19\n" +
+	"\bsince_ms\x18f \x01(\x03R\asinceMs\x12\x16\n" +
+	"\x06failed\x18g \x01(\bR\x06failed\x12\x18\n" +
+	"\arunning\x18h \x01(\bR\arunning\"D\n" +
 	"\n" +
 	"JobSummary\x12\x1e\n" +
 	"\x03job\x18\x01 \x01(\v2\f.orch.v1.JobR\x03job\x12\x16\n" +

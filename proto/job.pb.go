@@ -253,7 +253,9 @@ type Job struct {
 	// The review whose test it is, or is part of.
 	Review string `protobuf:"bytes,50,opt,name=review,proto3" json:"review,omitempty"`
 	// The review that it applies.
-	Reviewed      string `protobuf:"bytes,51,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	Reviewed string `protobuf:"bytes,51,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	// How long a place in the batch stays empty after a node has run the job.
+	BatchWaitMs   int64 `protobuf:"varint,100,opt,name=batch_wait_ms,json=batchWaitMs,proto3" json:"batch_wait_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +437,13 @@ func (x *Job) GetReviewed() string {
 	return ""
 }
 
+func (x *Job) GetBatchWaitMs() int64 {
+	if x != nil {
+		return x.BatchWaitMs
+	}
+	return 0
+}
+
 // Outcome is how a job stands on one node.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -549,7 +558,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\bundoable\x18( \x01(\bR\bundoable\x12\x1d\n" +
 	"\n" +
 	"confirm_ms\x18) \x01(\x03R\tconfirmMs\x12*\n" +
-	"\aforgets\x18< \x03(\v2\x10.orch.v1.HookRunR\aforgets\"\xca\x04\n" +
+	"\aforgets\x18< \x03(\v2\x10.orch.v1.HookRunR\aforgets\"\xee\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
@@ -577,7 +586,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"stop_after\x18\x1e \x01(\rR\tstopAfter\x12%\n" +
 	"\x05trees\x18_ \x03(\v2\x0f.orch.v1.PinnedR\x05trees\x12\x16\n" +
 	"\x06review\x182 \x01(\tR\x06review\x12\x1a\n" +
-	"\breviewed\x183 \x01(\tR\breviewed\"\xf8\x01\n" +
+	"\breviewed\x183 \x01(\tR\breviewed\x12\"\n" +
+	"\rbatch_wait_ms\x18d \x01(\x03R\vbatchWaitMs\"\xf8\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
