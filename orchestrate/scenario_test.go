@@ -100,13 +100,14 @@ func (s *scenario) tell() {
 func (s *scenario) enrol(args []string) error {
 	node := s.node(args[0])
 	for _, word := range args[1:] {
-		if key, text, isGrain := strings.Cut(word, "="); isGrain {
+		switch key, text, isGrain := strings.Cut(word, "="); {
+		case isGrain:
 			node.Grains.Set(key, saltyaml.ParseArg(text))
-		} else if word == "cannot-undo" {
+		case word == "cannot-undo":
 			node.CannotUndo = true
-		} else if word == "hosts-master" {
+		case word == "hosts-master":
 			node.HostsMaster = true
-		} else {
+		default:
 			node.Grains.At("roles").(*value.List).Append(word)
 		}
 	}

@@ -93,7 +93,7 @@ type Soak struct {
 	Timeout time.Duration `arg:"timeout" default:"60"`
 }
 
-// Undo, in the rollback plan of an orch.rolling, undoes the jobs of its node's turn.
+// Undo undoes the jobs of a node's turn, in the rollback plan of an orch.rolling.
 type Undo struct {
 	Common
 	Timeout time.Duration `arg:"timeout"`
