@@ -3,6 +3,8 @@ package undo_test
 import (
 	"archive/tar"
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"orch/internal/salt/function"
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/undo"
@@ -210,6 +213,7 @@ func TestCommandsGoInReverseButReloadsComeLast(t *testing.T) {
 	job := []any{n.apply(`
 conf: {file.managed: [name: @/conf, contents: new]}
 reload: {cmd.run: [name: 'true', undo: echo reload $(head -n1 conf) >> log, cwd: @, onchanges: [file: conf]]}
+listener: {cmd.wait: [name: 'true', undo: echo listener $(head -n1 conf) >> log, cwd: @, listen: [file: conf]]}
 first: {cmd.run: [name: 'true', undo: echo first $(head -n1 conf) >> log, cwd: @]}
 second: {cmd.run: [name: 'true', undo: 'echo second >> log; test -e fixed || { echo hush; exit 3; }', cwd: @]}
 idle: {cmd.run: [name: echo changed=no, stateful: true, undo: echo idle >> log, cwd: @]}
@@ -220,10 +224,49 @@ other: test.succeed_with_changes
 	assert.Contains(t, report, "exited with status 3; its output is in")
 	n.write("fixed", "")
 	report = n.undo(true, job, "partial", true)
-	assert.Equal(t, "second\nfirst new\nreload a = 1\nsecond\n", n.read("log"))
+	assert.Equal(t, "second\nfirst new\nreload a = 1\nlistener a = 1\nsecond\n", n.read("log"))
 	assert.Contains(t, report, "the command has no undo argument")
 	assert.Contains(t, report, "it keeps no way back")
 	n.undo(false, job)
+}
+
+func TestAWatcherReactsOnceItsFileIsBack(t *testing.T) {
+	n := furnished(t)
+	var seen []string
+	refusal := errors.New("not now")
+	restart := &undo.Kind{
+		Name: "restart", Reacts: "service", Describe: func(undo.Restoration) string { return "restart it" },
+		Put: func(context.Context, *function.Env, undo.Restoration) error {
+			seen = append(seen, n.read("conf"))
+			return refusal
+		},
+	}
+	n.store = undo.NewStore(t.TempDir(), undo.DefaultLimit, []*undo.Kind{restart})
+	conf, between := undo.State{ID: "conf"}, undo.State{ID: "between"}
+	for _, job := range []string{"one", "two"} {
+		n.recorder = n.store.Begin(job, "state.apply", false)
+		for _, change := range []undo.Change{
+			{State: conf, Subjects: []undo.Subject{undo.Path(n.path("conf"))}},
+			{State: between, Watched: []undo.State{conf}},
+			{State: undo.State{ID: "app"}, Watched: []undo.State{between}, Subjects: []undo.Subject{{Kind: restart}}},
+		} {
+			_, err := undo.Around(t.Context(), n.env(), change, func() bool { return disk.WriteText(n.path("conf"), job, 0o644) == nil })
+			require.NoError(t, err)
+		}
+		require.NoError(t, n.recorder.Close())
+	}
+	jobs := []any{"one", "two"}
+
+	n.write("conf", "by hand")
+	n.undo(false, jobs, "partial", true)
+	assert.Empty(t, seen)
+
+	n.write("conf", "two")
+	assert.Contains(t, n.undo(false, jobs, "partial", true), "cannot restart it: not now")
+	seen, refusal = nil, nil
+	n.undo(true, jobs, "partial", true)
+	n.undo(true, jobs, "partial", true)
+	assert.Equal(t, []string{"a = 1\n#b = 2\n"}, seen)
 }
 
 func TestAJobThatChangesNothingLeavesNoRecord(t *testing.T) {

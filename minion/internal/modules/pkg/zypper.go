@@ -45,6 +45,7 @@ func (zypper) list(ctx context.Context, o options, forgiven []int, verb string, 
 		Name         string `xml:"name,attr"`
 		Architecture string `xml:"arch,attr"`
 		Version      string `xml:"edition,attr"`
+		Repository   string `xml:"repository,attr"`
 	}
 	var stream struct {
 		Found   []entry `xml:"search-result>solvable-list>solvable"`
@@ -53,7 +54,10 @@ func (zypper) list(ctx context.Context, o options, forgiven []int, verb string, 
 	err = xml.Unmarshal([]byte(out), &stream)
 	offers := map[string]offer{}
 	for _, e := range slices.Concat(stream.Found, stream.Updates) {
-		addOffer(offers, e.Name, e.Architecture, e.Version)
+		// That is where a search finds what is only installed.
+		if e.Repository != "(System Packages)" {
+			addOffer(offers, e.Name, e.Architecture, e.Version)
+		}
 	}
 	return offers, err
 }
