@@ -91,6 +91,7 @@ func TestReviews(t *testing.T) {
 		{"secrets", checkReviewedSecrets},
 		{"what an earlier state makes necessary", checkFollowOns},
 		{"a run", checkReviewedRun},
+		{"before a drain", checkLookBeforeDrain},
 		{"a second operator", checkApproval},
 		{"no other road", checkNoOtherRoad},
 		{"no reaction", checkNoReaction},
@@ -210,6 +211,20 @@ func checkReviewedRun(t *testing.T, f *harness.Fleet) {
 	f.Ctl("keys", "delete", "w4").Exits(0)
 }
 
+func checkLookBeforeDrain(t *testing.T, f *harness.Fleet) {
+	f.Write(`
+-- states/orch/drained.sls --
+drain: {kube.drain: [tgt: w1]}
+app: {salt.state: [tgt: w1, sls: app]}
+`)
+	id := reviewOf(f.JSON("run", "drained", "--test")).Review
+	f.WriteFile("w1.conf", "hotfix\n")
+	web := f.Web()
+	web.Post("/api/v1/reviews/"+id+"/apply", `{"batch": 1}`).Is(http.StatusBadRequest)
+	run := web.Post("/api/v1/reviews/"+id+"/apply", "").Is(http.StatusAccepted).Text("run")
+	assert.Contains(t, f.JSON("runs", "watch", run).Exits(1).Run().Step("drain").Nodes["w1"].Comment, "-hotfix")
+}
+
 func checkApproval(t *testing.T, f *harness.Fleet) {
 	rule := []string{"--target", "w*", "--state", "app", "--plan", "deploy", "--needs-review"}
 	ann, bob := addOperator(t, f, "ann", rule...), addOperator(t, f, "bob", rule...)
@@ -257,10 +272,11 @@ func checkNoOtherRoad(t *testing.T, f *harness.Fleet) {
 fails: {salt.function: [tgt: w1, name: test.false]}
 `)
 	failed := f.JSON("run", "fails").Exits(1).Run().Run
+	done := f.JSON("apply", "w2", "token").Exits(0).Job().Job
 	root := addOperator(t, f, "root", "--admin", "--needs-review")
 	touch := "touch " + f.Path("touched")
 	for _, args := range [][]string{
-		{"apply", "*", "app"}, {"run", "deploy"}, {"runs", "resume", failed}, {"runs", "abort", failed},
+		{"apply", "*", "app"}, {"run", "deploy"}, {"runs", "resume", failed}, {"runs", "abort", failed}, {"jobs", "undo", done},
 		{"exec", "w1", "cmd.run", touch, "test=True"}, {"exec", "w1", "state.apply", "app", "test='False'"},
 		{"exec", "w1", "state.apply", "app", "False", "test=True"},
 		{"exec", "w1", "state.single", "test.nop", "x", "unless=" + touch, "test=True"},
@@ -308,7 +324,7 @@ func checkReviewsAfterRestart(t *testing.T, f *harness.Fleet) {
 	f.StartMaster()
 	f.AwaitConnected(true, "w1", "w2", "w3")
 	assert.Contains(t, f.Ctl("apply", "--reviewed", applied).Exits(2).Stderr, "already been applied")
-	f.Ctl("apply", "--reviewed", open).Exits(0)
+	f.Ctl("apply", "--reviewed", open, "--confirm", "1m").Exits(0)
 	assert.Equal(t, "name w2\nport 80\n", f.Read("w2.conf"))
 }
 

@@ -107,6 +107,9 @@ func (d *Driver) perform(ctx context.Context, envOf func() (*step.Env, error), o
 	if err != nil {
 		return step.Result{}, err
 	}
+	if err := d.lookBefore(ctx, env, operation); err != nil {
+		return step.Result{}, err
+	}
 	env.Confirms = operation.Confirms
 	conduct := operation.Spec.Conduct()
 	if conduct.KeepsTime {

@@ -46,12 +46,25 @@ func approveReview(r *request, _ none) (any, error) {
 	return document.ReviewSummary(approved), err
 }
 
+// applyReviewParams are those of applyJobParams and applyRunParams together. Which apply depends on the review.
 type applyReviewParams struct {
-	Batch           string         `arg:"batch"`
-	MaxFailures     string         `arg:"max_failures"`
-	Timeout         *time.Duration `arg:"timeout"`
-	SkipUnreachable bool           `arg:"skip_unreachable"`
-	Confirm         bool           `arg:"confirm"`
+	Batch           any `arg:"batch"`
+	MaxFailures     any `arg:"max_failures"`
+	Timeout         any `arg:"timeout"`
+	SkipUnreachable any `arg:"skip_unreachable"`
+	Confirm         any `arg:"confirm"`
+}
+
+type applyJobParams struct {
+	Batch       string         `arg:"batch"`
+	MaxFailures string         `arg:"max_failures"`
+	Timeout     time.Duration  `arg:"timeout" default:"1h"`
+	Confirm     *time.Duration `arg:"confirm"`
+}
+
+type applyRunParams struct {
+	SkipUnreachable bool `arg:"skip_unreachable"`
+	Confirm         bool `arg:"confirm"`
 }
 
 func applyReview(r *request, given applyReviewParams) (any, error) {
@@ -59,28 +72,40 @@ func applyReview(r *request, given applyReviewParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	keywords := value.NewDict()
+	for name, v := range value.NewDict("batch", given.Batch, "max_failures", given.MaxFailures, "timeout", given.Timeout,
+		"skip_unreachable", given.SkipUnreachable, "confirm", given.Confirm).All() {
+		if v != nil {
+			keywords.Set(name, v)
+		}
+	}
 	r.status = http.StatusAccepted
 	if page.Review.Plan != "" {
-		return r.applyRunReview(page.Review.Id, given)
+		return r.applyRunReview(page.Review.Id, keywords)
 	}
-	question := &proto.JobRequest{Reviewed: page.Review.Id, Batch: given.Batch, MaxFailures: given.MaxFailures}
-	switch {
-	case given.SkipUnreachable || given.Confirm:
-		return nil, errors.New("skip_unreachable and confirm are for the review of a run")
-	case given.Timeout == nil:
-	case *given.Timeout < time.Millisecond:
+	return r.applyJobReview(page.Review.Id, keywords)
+}
+
+func (r *request) applyJobReview(id string, keywords *value.Dict) (any, error) {
+	given, err := bind[applyJobParams](nil, keywords)
+	if err != nil {
+		return nil, err
+	} else if given.Timeout < time.Millisecond {
 		return nil, errors.New(`the timeout must be more than zero, such as "30s"`)
-	default:
-		question.TimeoutMs = given.Timeout.Milliseconds()
+	}
+	question := &proto.JobRequest{Reviewed: id, Call: &proto.Call{}, Batch: given.Batch, MaxFailures: given.MaxFailures, TimeoutMs: given.Timeout.Milliseconds()}
+	if question.Call.ConfirmMs, err = confirmMs(given.Confirm); err != nil {
+		return nil, err
 	}
 	question.IdempotencyKey = r.idempotencyKey(question)
 	started, err := calls.JobsStart.Ask(r.Context(), r.call, question)
 	return value.NewDict("job", started.Job), err
 }
 
-func (r *request) applyRunReview(id string, given applyReviewParams) (any, error) {
-	if given.Batch != "" || given.MaxFailures != "" || given.Timeout != nil {
-		return nil, errors.New("batch, max_failures and timeout are not for the review of a run, whose plan sets them")
+func (r *request) applyRunReview(id string, keywords *value.Dict) (any, error) {
+	given, err := bind[applyRunParams](nil, keywords)
+	if err != nil {
+		return nil, err
 	}
 	question := &proto.RunRequest{Reviewed: id, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm}
 	question.IdempotencyKey = r.idempotencyKey(question)
