@@ -15,6 +15,7 @@ import (
 	"orch/master/internal/backup"
 	"orch/master/internal/content"
 	"orch/master/internal/notify"
+	"orch/master/internal/stores"
 	"orch/states"
 )
 
@@ -24,9 +25,15 @@ type Config struct {
 	DataDir string
 	// Listen is HOST:PORT. The default is port 4505 on every address.
 	Listen string
-	// States are laid over the shipped tree. Where two hold the same file, the first wins, as for Pillar.
+	// States are laid over the shipped tree. Each is a folder or a git+ address, after ENVIRONMENT= if it is in only one.
+	// Where two hold the same file, the first wins, as for Pillar.
 	States []string
 	Pillar []string
+	// GitTimeout is how long a job waits for a remote, and GitInterval how often one is fetched unasked.
+	GitTimeout, GitInterval time.Duration
+	// SecretEnvs holds the patterns of the environments that may have secrets. Nil means base.
+	SecretEnvs []string
+	Stores     Stores
 	// Optional are those of States and Pillar that nobody asked for. They may be absent until the master has seen them.
 	Optional []string
 	// Ignore holds the patterns of names that are no part of either tree. Nil means the litter of editors and version control.
@@ -65,6 +72,7 @@ type Config struct {
 	LostAfter time.Duration
 
 	folders  *content.Trees   // set by check
+	stores   *stores.Stores   // likewise
 	webhooks []notify.Webhook // likewise
 }
 
@@ -77,7 +85,7 @@ func (c Config) ready() {
 }
 
 func (c Config) trees() content.Config {
-	return content.Config{Dir: c.path(backup.Snapshots), Trees: c.folders, Shipped: states.FS(), Log: c.Log}
+	return content.Config{Dir: c.path(backup.Snapshots), Trees: c.folders, Shipped: states.FS(), Stores: c.stores, SecretEnvs: c.SecretEnvs, Log: c.Log}
 }
 
 func (c *Config) check() error {
@@ -96,19 +104,13 @@ func (c *Config) check() error {
 			return fmt.Errorf("the node group %s: %w", name, err)
 		}
 	}
-	for _, dir := range append(c.States[:len(c.States):len(c.States)], c.Pillar...) {
-		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-			return fmt.Errorf("%s is a file; --states and --pillar take folders", dir)
-		}
-	}
-	c.folders = &content.Trees{States: c.States, Pillar: c.Pillar, Optional: c.Optional, Private: c.DataDir, Ignore: c.Ignore, Log: c.Log}
 	if c.HarmlessGrains == nil {
 		c.HarmlessGrains = []string{"os", "os_family", "osrelease", "osmajorrelease", "oscodename", "osfinger", "osarch", "kernel", "cpuarch", "init", "virtual"}
 	}
 	// A host with no name can still be a single master.
 	host, _ := os.Hostname()
 	c.Listen, c.Name = cmp.Or(c.Listen, ":"+wire.DefaultPort), cmp.Or(c.Name, host)
-	return cmp.Or(c.checkPeers(), c.checkHTTP(), c.readWebhooks())
+	return cmp.Or(c.checkSources(), c.checkPeers(), c.checkHTTP(), c.readWebhooks())
 }
 
 func (c *Config) readWebhooks() (err error) {

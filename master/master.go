@@ -64,7 +64,10 @@ func Run(ctx context.Context, config Config) error {
 	defer unlock()
 	if err := backup.CheckWhole(config.DataDir); err != nil {
 		return err
-	} else if len(config.Peers) > 0 {
+	}
+	stopFetching := config.folders.Follow(ctx)
+	defer stopFetching()
+	if len(config.Peers) > 0 {
 		return runMember(ctx, config)
 	}
 	files, err := config.openFolder()

@@ -17,7 +17,7 @@ func newApplyCommand(c *ctl) *cobra.Command {
 	var flags jobFlags
 	var test bool
 	var settings []string
-	var reviewed string
+	var reviewed, env, pillarEnv string
 	var confirm confirmFlag
 	command := leaf("apply TARGET [SLS,...]", "Apply states to nodes; with none named, the highstate", 1, 2, func(ctx context.Context, words []string) error {
 		if reviewed != "" {
@@ -36,7 +36,8 @@ func newApplyCommand(c *ctl) *cobra.Command {
 			}
 			positional = []any{strings.Join(request.States, ",")}
 		}
-		if request.Call, err = wire.NewCall("state.apply", positional, document.WithAny(value.NewDict(), "test", test, "pillar", pillar)); err != nil {
+		keywords := document.WithAny(value.NewDict(), "test", test, "pillar", pillar, "saltenv", env, "pillarenv", pillarEnv)
+		if request.Call, err = wire.NewCall("state.apply", positional, keywords); err != nil {
 			return err
 		}
 		request.Call.Secrets, request.Call.ConfirmMs = secrets, confirm.milliseconds()
@@ -48,6 +49,7 @@ func newApplyCommand(c *ctl) *cobra.Command {
 	command.Flags().BoolVar(&test, "test", false, "change nothing, and show what would change")
 	command.Flags().StringArrayVar(&settings, "pillar", nil, pillarUsage)
 	command.Flags().Var(&confirm, "confirm", "undo the job on a node that cannot reach the master anew within this `time` after it, such as 60s")
+	addEnvironmentFlags(command, &env, &pillarEnv)
 	addReviewed(command, &reviewed, "batch", "max-failures", "timeout", "verbose", "confirm")
 	return flags.addTo(command)
 }

@@ -20,6 +20,7 @@ type jobFlags struct {
 	maxFailures string
 	timeout     time.Duration
 	verbose     bool
+	stale       bool
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
@@ -33,6 +34,7 @@ func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&f.batch, "batch", "", "how many nodes at a time: a `count` or a percentage (default: all)")
 	command.Flags().StringVar(&f.maxFailures, "max-failures", "", "how many nodes of a batch may fail before the rest are skipped: a `count` or a percentage (default: none)")
 	command.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long each node may take")
+	command.Flags().BoolVar(&f.stale, "stale", false, staleUsage)
 	command.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "also list the states that had nothing to do")
 	return command
 }
@@ -63,7 +65,7 @@ func (c *ctl) runJob(ctx context.Context, request *proto.JobRequest, flags jobFl
 		return errors.New("--timeout must be more than zero, such as 30s")
 	}
 	request.IdempotencyKey, request.Batch, request.TimeoutMs = rand.Text(), flags.batch, flags.timeout.Milliseconds()
-	request.MaxFailures = flags.maxFailures
+	request.MaxFailures, request.Stale = flags.maxFailures, flags.stale
 	started, err := calls.JobsStart.Ask(ctx, c.call, request)
 	if err != nil {
 		return err

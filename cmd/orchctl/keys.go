@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/rpc/calls"
 	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 
@@ -45,21 +47,30 @@ func newKeysCommand(c *ctl) *cobra.Command {
 // newAssignCommand is `keys accept` or `nodes set`.
 func newAssignCommand(c *ctl, use, short string, call calls.Call[*proto.Assignment, *proto.Key]) *cobra.Command {
 	assignment := &proto.Assignment{}
+	var env string
 	var command *cobra.Command
 	command = leaf(use, short, 1, 1, func(ctx context.Context, words []string) error {
 		assignment.Id, assignment.SetRoles = words[0], command.Flags().Changed("role")
 		assignment.Roles = slices.DeleteFunc(assignment.Roles, func(role string) bool { return role == "" })
+		if command.Flags().Changed("env") {
+			assignment.Env = &env
+		}
 		key, err := call.Ask(ctx, c.call, assignment)
 		if err != nil {
 			return err
 		}
-		return c.result(keyDocument(key), "%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
+		told := fmt.Sprintf("%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
+		if key.Env != "" {
+			told += " Environment: " + key.Env + "."
+		}
+		return c.result(keyDocument(key), "%s", told)
 	})
 	command.Flags().StringSliceVar(&assignment.Roles, "role", nil, "a `role`; may be repeated. Together they replace the node's; '' leaves it none")
 	command.Flags().StringVar(&assignment.Cluster, "cluster", "", "the node's `cluster`")
+	command.Flags().Var(environmentName{&env}, "env", "the node's usual `environment`")
 	return command
 }
 
 func keyDocument(key *proto.Key) *value.Dict {
-	return value.NewDict("id", key.Id, "state", key.State.Word(), "roles", value.ListOf(key.Roles), "cluster", key.Cluster, "key", key.PublicKey)
+	return document.WithAny(value.NewDict("id", key.Id, "state", key.State.Word(), "roles", value.ListOf(key.Roles), "cluster", key.Cluster, "key", key.PublicKey), "env", key.Env)
 }

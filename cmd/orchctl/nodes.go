@@ -32,7 +32,7 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
-	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles or cluster", calls.NodesSet), newHoldCommand(c), newReleaseCommand(c))
+	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles, cluster or environment", calls.NodesSet), newHoldCommand(c), newReleaseCommand(c))
 	return command
 }
 
@@ -57,6 +57,9 @@ func nodeRow(node *proto.NodeInfo) []any {
 	}
 	if node.Key.Hold != nil {
 		status += ", held"
+	}
+	if node.Key.Env != "" {
+		status += ", in " + node.Key.Env
 	}
 	if len(node.Key.Clones) > 0 {
 		status += ", cloned"

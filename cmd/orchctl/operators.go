@@ -84,7 +84,7 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 		}
 		acts, targeted := len(slices.Concat(rule.Functions, rule.States, rule.Plans)) > 0, command.Flags().Changed("target")
 		switch {
-		case admin && (acts || readOnly || targeted || rule.Overrides):
+		case admin && (acts || readOnly || targeted || rule.Overrides || len(rule.Envs) > 0):
 			return errors.New("--admin allows everything, so it takes no rule beside it")
 		case admin:
 			return run(ctx, wanted)
@@ -94,6 +94,8 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 			return errors.New("say on which nodes with --target; '*' is all of them")
 		case rule.Overrides && len(rule.States)+len(rule.Plans) == 0:
 			return errors.New("--overrides goes with --state or --plan")
+		case command.Flags().Changed("env") && (!acts || len(rule.Envs) == 0):
+			return errors.New("--env takes a glob of environments, and goes with --function, --state or --plan")
 		case !targeted:
 			rule.Target = "*"
 		}
@@ -108,6 +110,7 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 	flags.StringSliceVar(&rule.Functions, "function", nil, "a `glob` of functions to run with any arguments; may be repeated")
 	flags.StringSliceVar(&rule.States, "state", nil, "a `glob` of SLS names to apply, or highstate; may be repeated")
 	flags.StringSliceVar(&rule.Plans, "plan", nil, "a `glob` of plans to run; may be repeated")
+	flags.StringSliceVar(&rule.Envs, "env", nil, "a `glob` of the environments that the rule holds in; may be repeated (default: each node's usual one)")
 	flags.BoolVar(&rule.Overrides, "overrides", false, "let those states and plans be given --pillar")
 	return command
 }

@@ -61,6 +61,7 @@ func (c *ctl) showJob(ctx context.Context, id string, wait, verbose bool) (ok bo
 		display.Unchanged(page, groups, job.Nodes)
 		_ = page.Flush()
 	}
+	c.noteTrees(job, !wait || verbose)
 	if job.Review == job.Id && ok && predicted && wait && c.forPeople() {
 		c.say("To apply just this: orchctl apply --reviewed %s", job.Id)
 	}

@@ -57,6 +57,8 @@ func newRunCommand(c *ctl) *cobra.Command {
 	flags.StringArrayVar(&settings, "pillar", nil, pillarUsage)
 	flags.BoolVar(&request.SkipUnreachable, "skip-unreachable", false, skipUnreachableUsage)
 	flags.BoolVar(&detach, "detach", false, "print the run's ID, and do not wait")
+	flags.BoolVar(&request.Stale, "stale", false, staleUsage)
+	addEnvironmentFlags(command, &request.Env, &request.PillarEnv)
 	addReviewed(command, &request.Reviewed, "yes", "skip-unreachable", "detach")
 	return command
 }

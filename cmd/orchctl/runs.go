@@ -72,6 +72,7 @@ func newResumeCommand(c *ctl) *cobra.Command {
 	command.Flags().StringSliceVar(&order.Skip, "skip", nil, "go on without this `node`; may be repeated")
 	command.Flags().BoolVar(&order.SkipUnreachable, "skip-unreachable", false, skipUnreachableUsage)
 	command.Flags().BoolVarP(&order.Confirmed, "yes", "y", false, "agree to deletions that the run was not started with")
+	command.Flags().BoolVar(&order.Stale, "stale", false, staleUsage)
 	command.Flags().BoolVar(&watch, "watch", c.terminal, "then do as runs watch does; on a terminal, the default")
 	return command
 }

@@ -29,6 +29,7 @@ func newTokenCommand(c *ctl) *cobra.Command {
 	})
 	create.Flags().StringSliceVar(&request.Roles, "role", nil, "a `role` that the nodes get; may be repeated")
 	create.Flags().StringVar(&request.Cluster, "cluster", "default", "the `cluster` that they join")
+	create.Flags().Var(environmentName{&request.Env}, "env", "their usual `environment` (default: base)")
 	create.Flags().StringVar(&request.Node, "id", "", "the only `ID` that may use it")
 	create.Flags().Uint32Var(&request.MaxUses, "uses", 0, "how many nodes may use it (default: any number)")
 	create.Flags().DurationVar(&ttl, "ttl", 24*time.Hour, "how long it lasts")
@@ -59,7 +60,7 @@ func tokenDocument(token *proto.Token) *value.Dict {
 	return document.WithAny(value.NewDict(
 		"name", token.Hash[:wire.TokenNameLength], "roles", value.ListOf(token.Roles), "cluster", token.Cluster,
 		"uses", int(token.Uses), "expires", document.Stamp(token.ExpiresMs),
-	), "id", token.Node, "max_uses", int(token.MaxUses), "suspended", token.Suspended)
+	), "env", token.Env, "id", token.Node, "max_uses", int(token.MaxUses), "suspended", token.Suspended)
 }
 
 func tokenRow(token *proto.Token) []any {

@@ -73,8 +73,8 @@ type State struct {
 	Pillar    *value.Dict `arg:"pillar"`
 	Exclude   any         `arg:"exclude"`
 	Test      bool        `arg:"test"`
-	Saltenv   string      `arg:"saltenv" default:"base"`
-	Pillarenv string      `arg:"pillarenv" default:"base"`
+	Saltenv   string      `arg:"saltenv"`
+	Pillarenv string      `arg:"pillarenv"`
 	// Jobs always wait their turn on a node.
 	Queue      any `arg:"queue"`
 	Concurrent any `arg:"concurrent"`
@@ -84,8 +84,6 @@ func (s *State) check() error {
 	s.settle(&s.Target)
 	s.SLS = splitCommas(s.SLS)
 	switch {
-	case s.Saltenv != "base" || s.Pillarenv != "base":
-		return errors.New(`the only environment is "base"`)
 	case s.Highstate:
 		s.SLS = nil
 	case len(s.SLS) == 0:

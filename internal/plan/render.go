@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/source"
@@ -32,7 +34,7 @@ func (v *Vocabulary) Render(ctx context.Context, env *function.Env, name, node s
 	arguments := value.NewList()
 	for i := 0; err == nil && i < len(program.Chunks); i++ {
 		arguments.Append(program.Chunks[i].Args)
-		err = checkReported(env.Reported, program.Chunks[i])
+		err = cmp.Or(checkReported(env.Reported, program.Chunks[i]), checkEnvironment(env, program.Chunks[i]))
 	}
 	if err == nil {
 		rendered, err = v.FromProgram(program, node)
@@ -42,6 +44,16 @@ func (v *Vocabulary) Render(ctx context.Context, env *function.Env, name, node s
 	}
 	rendered.Sls, rendered.Secrets, rendered.Reported = name, env.Secrets.Within(arguments), env.Reported.Within(arguments)
 	return rendered
+}
+
+// checkEnvironment refuses a step that names another environment than the run's.
+func checkEnvironment(env *function.Env, chunk *sls.Chunk) error {
+	for _, argument := range []string{environment.StatesArgument, environment.PillarArgument} {
+		if err := environment.Own(env.Environment, argument, chunk.Args.At(argument)); err != nil {
+			return chunk.ArgPosition(argument).Errorf("%w", err)
+		}
+	}
+	return nil
 }
 
 // CheckTop refuses a top file that gives env's node a missing SLS. One that does

@@ -23,6 +23,9 @@ import (
 // FileFlag names the flag that says where the file is.
 const FileFlag = "config"
 
+// TakesYAML is the annotation of a flag whose values are YAML, so that in the file they need no quotes.
+const TakesYAML = "takes-yaml"
+
 // Variable returns the environment variable of a flag.
 func Variable(flag string) string {
 	return "ORCH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -142,6 +145,9 @@ func set(flag *pflag.Flag, node *yaml.Node) error {
 	if node.Decode(&words) == nil {
 		return list.Replace(words)
 	}
+	if node.Kind == yaml.SequenceNode && flag.Annotations[TakesYAML] != nil {
+		return setEntries(list, node)
+	}
 	var named map[string]string
 	if node.Decode(&named) != nil {
 		return errors.New("want a list of values")
@@ -150,4 +156,16 @@ func set(flag *pflag.Flag, node *yaml.Node) error {
 		words = append(words, name+"="+named[name])
 	}
 	return list.Replace(words)
+}
+
+func setEntries(list pflag.SliceValue, node *yaml.Node) error {
+	entries := make([]string, len(node.Content))
+	for i, item := range node.Content {
+		text, err := yaml.Marshal(item)
+		if err != nil {
+			return err
+		}
+		entries[i] = cmp.Or(item.Value, string(text))
+	}
+	return list.Replace(entries)
 }

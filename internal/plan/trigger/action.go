@@ -88,7 +88,8 @@ func stateNames(mods any) (names []string) {
 
 type planArgs struct {
 	Name            string      `arg:"mods,required"`
-	Saltenv         string      `arg:"saltenv" default:"base"`
+	Saltenv         string      `arg:"saltenv"`
+	Pillarenv       string      `arg:"pillarenv"`
 	Test            bool        `arg:"test"`
 	Pillar          *value.Dict `arg:"pillar"`
 	Cluster         string      `arg:"cluster"`
@@ -101,11 +102,9 @@ func (c call) plan() (Action, error) {
 	a, err := bind[planArgs](c.function, c.positional, c.keywords)
 	if err != nil {
 		return Action{}, err
-	} else if a.Saltenv != "base" {
-		return Action{}, c.keywords.spotOf("saltenv").errorf("the only saltenv is base")
 	}
 	request := &proto.RunRequest{Plan: a.Name, Cluster: a.Cluster, Limit: a.Limit, Test: a.Test, SkipUnreachable: a.SkipUnreachable,
-		Confirmed: a.Confirm, Secrets: c.secrets, Reported: c.reported}
+		Env: a.Saltenv, PillarEnv: a.Pillarenv, Confirmed: a.Confirm, Secrets: c.secrets, Reported: c.reported}
 	if a.Pillar != nil {
 		if request.Pillar, err = wire.Encode(a.Pillar); err != nil {
 			return Action{}, c.at.errorf("%w", err)

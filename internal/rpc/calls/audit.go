@@ -33,11 +33,11 @@ func nameLine(request *proto.Name) Line {
 }
 
 func tokenLine(request *proto.TokenCreateRequest) Line {
-	return Line{Text: words("", "roles", value.ListOf(request.Roles), "cluster", request.Cluster, "id", request.Node, "uses", int(request.MaxUses))}
+	return Line{Text: words("", "roles", value.ListOf(request.Roles), "cluster", request.Cluster, "env", request.Env, "id", request.Node, "uses", int(request.MaxUses))}
 }
 
 func assignmentLine(request *proto.Assignment) Line {
-	return Line{Text: words(request.Id, "roles", value.ListOf(request.Roles), "cluster", request.Cluster)}
+	return Line{Text: words(request.Id, "roles", value.ListOf(request.Roles), "cluster", request.Cluster, "env", request.GetEnv())}
 }
 
 func jobLine(request *proto.JobRequest) Line {
@@ -58,7 +58,7 @@ func runLine(request *proto.RunRequest) Line {
 	if request.Reviewed != "" {
 		return Line{Text: "review " + request.Reviewed}
 	}
-	plan := words(request.Plan, "cluster", request.Cluster, "limit", request.Limit, "test", request.Test)
+	plan := words(request.Plan, "cluster", request.Cluster, "env", request.Env, "pillar-env", request.PillarEnv, "stale", request.Stale, "limit", request.Limit, "test", request.Test)
 	line := Line{Text: words(plan, "pillar", value.NewList(wire.DecodeDict(request.Pillar).Keys()...),
 		"skip-unreachable", request.SkipUnreachable, "confirm", request.Confirmed, "trust-ledger", request.TrustLedger)}
 	if value.Truthy(wire.Decode(request.Pillar)) {

@@ -52,6 +52,11 @@ func InCall(keywords *value.Dict) (Choice, error) {
 	return Choice{States: names[0], Pillar: names[1]}, nil
 }
 
+// Check refuses a name that cannot be one.
+func (c Choice) Check() error {
+	return cmp.Or(Check(cmp.Or(c.States, Base)), Check(cmp.Or(c.Pillar, Base)))
+}
+
 // For returns the environment of a node whose usual one is given, or is empty.
 func (c Choice) For(usual string) *proto.Environment {
 	states := cmp.Or(c.States, usual, Base)

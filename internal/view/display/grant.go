@@ -34,6 +34,7 @@ func rights(operator *proto.Operator) string {
 		} else if rule.Overrides {
 			parts = append(parts, "with --pillar")
 		}
+		add("in", rule.Envs)
 		rules = append(rules, strings.Join(parts, " ")+" on "+rule.Target)
 	}
 	return strings.Join(rules, "; ")

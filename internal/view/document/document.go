@@ -36,15 +36,15 @@ func Node(node *proto.NodeInfo) *value.Dict {
 	}
 	return WithAny(value.NewDict(
 		"id", node.Key.Id, "roles", value.ListOf(node.Key.Roles), "connected", node.Connected, "cluster", node.Key.Cluster,
-		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains), "clones", clones, "hold", hold(node.Key.Hold))
+		"release", grains.At("release"), "version", node.Version, "enrolled", Stamp(node.Key.EnrolledMs), "grains", grains), "env", node.Key.Env, "clones", clones, "hold", hold(node.Key.Hold))
 }
 
 // Operator is an entry of `operators list`.
 func Operator(operator *proto.Operator) *value.Dict {
 	rules := value.NewList()
 	for _, rule := range operator.Rules {
-		rules.Append(value.NewDict("target", rule.Target, "functions", value.ListOf(rule.Functions), "states", value.ListOf(rule.States),
-			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides))
+		rules.Append(WithAny(value.NewDict("target", rule.Target, "functions", value.ListOf(rule.Functions), "states", value.ListOf(rule.States),
+			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides), "envs", value.ListOf(rule.Envs)))
 	}
 	return WithAny(value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey),
 		"suspended", operator.Suspended, "needs_review", operator.GetNeedsReview())

@@ -15,7 +15,7 @@ func Job(job *proto.Job, nodes map[string]any, succeeded int) *value.Dict {
 
 func jobDocument(job *proto.Job) *value.Dict {
 	return WithAny(value.NewDict("job", job.Id, "function", job.Function, "target", job.Target, "started", Stamp(job.CreatedMs)),
-		"arguments", job.Arguments, "operator", job.Operator, "run", job.Run, "review", job.Review, "reviewed", job.Reviewed)
+		"arguments", job.Arguments, "operator", job.Operator, "run", job.Run, "review", job.Review, "reviewed", job.Reviewed, "trees", trees(job.Trees...))
 }
 
 // JobSummary is an entry of `jobs list`.

@@ -9,7 +9,7 @@ import (
 // RunSummary is an entry of `runs list`.
 func RunSummary(run *proto.RunSummary) *value.Dict {
 	return WithAny(value.NewDict("run", run.Run, "status", run.Status.Word(), "plan", run.Plan, "cluster", run.Cluster, "started", Stamp(run.StartedMs)),
-		"ended", Stamp(run.EndedMs), "test", run.Test, "release", run.Release, "limit", run.Limit, "operator", run.Operator)
+		"ended", Stamp(run.EndedMs), "test", run.Test, "release", run.Release, "limit", run.Limit, "operator", run.Operator, "trees", trees(run.Trees))
 }
 
 // RunStarted is what `run --detach` prints.

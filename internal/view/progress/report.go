@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/view/display"
 	"orch/proto"
 )
 
@@ -16,6 +17,9 @@ const listedChanges = 40
 func WriteReport(w io.Writer, view *proto.RunView, color bool) {
 	run := view.Summary
 	fmt.Fprintf(w, "Run %s: %s, %s\n", line(run.Run), PlanName(run), Paint(color, tone(run), verdict(run)))
+	for _, said := range display.Trees(run.Trees, true) {
+		fmt.Fprintln(w, said)
+	}
 	width := idWidth(view.Steps)
 	for _, step := range view.Steps {
 		took, summary := Took(step.StartedMs, step.EndedMs), Tally(step.Counts)

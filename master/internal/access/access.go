@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/plan"
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -24,6 +25,8 @@ type Grant struct {
 	*proto.Operator
 	// Parse reads a rule's target.
 	Parse func(expression string) (*target.Expr, error)
+
+	choice *environment.Choice // nil unless a request that reads the trees is being judged
 }
 
 // Denial is the error for what an operator may not do.
@@ -65,16 +68,20 @@ func (g Grant) Covered(nodes []*fleet.Node) []*fleet.Node {
 // target has stopped making sense, because the master's settings changed, covers none.
 func (g Grant) covering(allows func(*proto.Rule) bool) func(*fleet.Node) bool {
 	var targets []*target.Expr
+	var rules []*proto.Rule
 	for _, rule := range g.Rules {
 		if expr, err := g.Parse(rule.Target); err == nil && allows(rule) {
-			targets = append(targets, expr)
+			targets, rules = append(targets, expr), append(rules, rule)
 		}
 	}
 	return func(node *fleet.Node) bool {
-		return slices.ContainsFunc(targets, func(expr *target.Expr) bool {
+		for i, expr := range targets {
 			matched, err := expr.Match(target.Node{ID: node.ID(), Grains: node.Grains})
-			return matched && err == nil && !node.Guessed(expr)
-		})
+			if matched && err == nil && !node.Guessed(expr) && g.holdsOn(rules[i], node) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -87,9 +94,9 @@ func (g Grant) check(what string, nodes []*fleet.Node, allows func(*proto.Rule) 
 	case 0:
 		return nil
 	case 1:
-		return g.Denied("%s on %s", what, outside[0].ID())
+		return g.Denied("%s on %s", what+g.where(outside[0]), outside[0].ID())
 	default:
-		return g.Denied("%s on %s and %d more", what, outside[0].ID(), len(outside)-1)
+		return g.Denied("%s on %s and %d more", what+g.where(outside[0]), outside[0].ID(), len(outside)-1)
 	}
 }
 
@@ -103,6 +110,12 @@ func (g Grant) Job(call *proto.Call, nodes []*fleet.Node) error {
 		return g.Denied("mark a migration's hook as done")
 	}
 	function := call.GetFunction()
+	choice, err := environment.InCall(wire.DecodeDict(call.GetKwargs()))
+	if err != nil {
+		return err
+	} else if !isQuery(function) {
+		g = g.in(choice)
+	}
 	states, overrides, applies := statesOf(call)
 	what := fmt.Sprintf("run %.80s", function)
 	if applies {
@@ -137,7 +150,7 @@ func statesOf(call *proto.Call) (states []string, overrides, applies bool) {
 			named = append(named, v)
 		case "pillar":
 			overrides = true
-		case "test":
+		case "test", environment.StatesArgument, environment.PillarArgument:
 		default:
 			return nil, false, false
 		}
@@ -179,7 +192,9 @@ func hasOverrides(request *proto.RunRequest) bool { return value.Truthy(wire.Dec
 // Run refuses a plan that the operator may not run on the nodes, which are all that the run is limited to.
 func (g Grant) Run(request *proto.RunRequest, nodes []*fleet.Node) error {
 	what, allows := planOf(request)
-	switch err := g.check(what, nodes, allows); {
+	switch err := g.inRun(request).check(what, nodes, allows); {
+	case err != nil && request.Env+request.PillarEnv != "":
+		return fmt.Errorf("%w. A plan from a branch can reach any node, so that takes a rule for the environment on all of them", err)
 	case err != nil && slices.ContainsFunc(g.Rules, allows):
 		return fmt.Errorf("%w, and --limit keeps a run to some nodes", err)
 	case err == nil && len(nodes) == 0:
@@ -193,7 +208,7 @@ func (g Grant) Run(request *proto.RunRequest, nodes []*fleet.Node) error {
 // them, what a plan does there is its author's choice; with them it would be the operator's.
 func (g Grant) Reach(request *proto.RunRequest, reached []*fleet.Node) error {
 	what, allows := planOf(request)
-	if err := g.check(what, reached, allows); err != nil && hasOverrides(request) {
+	if err := g.inRun(request).check(what, reached, allows); err != nil && hasOverrides(request) {
 		return fmt.Errorf("%w. The plan's steps go there whatever --limit says", err)
 	}
 	return nil

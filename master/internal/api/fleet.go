@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
-	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/proto"
 )
@@ -94,19 +92,14 @@ func (a *API) unknownIDs(expr *target.Expr) []string {
 	return a.Fleet.Census().Unknown(expr)
 }
 
-// lazyPin pins the trees the first time that it is called, so that a target and its job see the same pillar.
-func (a *API) lazyPin(ctx context.Context) func() (*content.Snapshot, error) {
-	return sync.OnceValues(func() (*content.Snapshot, error) { return a.Content.Glance(ctx) })
-}
-
 // resolve returns the nodes of a target, and refuses one that has none.
-func (a *API) resolve(ctx context.Context, c *caller, expression string, pin func() (*content.Snapshot, error)) ([]*fleet.Node, error) {
+func (a *API) resolve(ctx context.Context, c *caller, expression string, pin pinner) ([]*fleet.Node, error) {
 	if !c.Admin || c.review != nil {
 		return c.nodes, nil
 	}
 	census := a.Fleet.Census()
 	nodes, err := census.Select(expression, func(node *fleet.Node) (*value.Dict, error) {
-		snapshot, err := pin()
+		snapshot, err := pin(node)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,6 @@ import (
 	"orch/internal/plan"
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
-	"orch/internal/salt/sls"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
@@ -53,7 +52,10 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	}
 	// As with the rest of the tree, the next job sees an edit.
 	a.Triggers.Reload()
-	pin := a.pinFor(ctx, c)
+	pin, err := a.pinFor(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
 	nodes, err := a.resolve(ctx, c, request.Target, pin)
 	if err != nil {
 		return nil, err
@@ -69,17 +71,9 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 		return nil, err
 	}
 	if jobs.NeedsSnapshot(request.Call.GetFunction()) {
-		snapshot, err := pin()
-		if err != nil {
+		if err := setTrees(&spec, request, nodes, pin); err != nil {
 			return nil, err
 		}
-		if err := snapshot.Serves(request.Call.GetFunction()); err != nil {
-			return nil, err
-		}
-		if err := sls.Exist(snapshot.States, request.States); err != nil {
-			return nil, err
-		}
-		spec.Snapshot = snapshot.ID
 	}
 	started := &proto.JobRef{}
 	return started, a.Store.Update(func(tx *store.Tx) (err error) {

@@ -6,6 +6,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/master/internal/bus"
+	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
@@ -141,7 +142,8 @@ func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallReq
 		return nil, err
 	}
 	a.Triggers.Reload()
-	snapshot, err := a.Content.PinFor(ctx, request.Function)
+	wish := content.Wish{Casual: content.IsCasual(&proto.Call{Function: request.Function})}
+	snapshot, err := a.Content.Pins(wish).For(ctx, node.Key.Env, request.Function)
 	if err != nil {
 		return nil, err
 	}

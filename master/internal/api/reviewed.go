@@ -11,7 +11,6 @@ import (
 
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
-	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/runs"
@@ -113,14 +112,6 @@ func (a *API) applyJob(ctx context.Context, c *caller, request *proto.JobRequest
 		}
 	}
 	return a.jobsStart(ctx, c, request)
-}
-
-// pinFor is lazyPin, but gives a job that applies a review the trees of that.
-func (a *API) pinFor(ctx context.Context, c *caller) func() (*content.Snapshot, error) {
-	if c.review == nil {
-		return a.lazyPin(ctx)
-	}
-	return func() (*content.Snapshot, error) { return a.Content.Snapshot(c.review.Snapshot) }
 }
 
 // markReview comes in the transaction that starts a job, so that only one of two who ask at once applies a review.

@@ -67,7 +67,11 @@ func (a *API) checkRunLike(c *caller, summary *proto.RunSummary) error {
 		return err
 	}
 	limit, err := target.Parse(cmp.Or(summary.Limit, "*"), a.Fleet.Groups())
-	if err != nil || limit.UsesPillar() || c.Run(&proto.RunRequest{Plan: summary.Plan}, nodes) != nil {
+	like := &proto.RunRequest{Plan: summary.Plan}
+	if given := summary.Trees.GetEnvironment(); given.GetChosen() || given.GetPillar() != given.GetStates() {
+		like.Env, like.PillarEnv = given.States, given.Pillar
+	}
+	if err != nil || limit.UsesPillar() || c.Run(like, nodes) != nil {
 		// The cause may quote its limit.
 		return c.Denied("direct run %s", summary.Run)
 	}

@@ -67,7 +67,7 @@ func (a *API) setUndoNodes(ctx context.Context, c *caller, spec *jobs.Spec, undo
 	if len(undone.Nodes) == 0 {
 		return fmt.Errorf("job %s ran on no node, so there is nothing to undo", undone.Job.Id)
 	}
-	matched, err := a.resolve(ctx, c, cmp.Or(target, "*"), a.pinFor(ctx, c))
+	matched, err := a.resolve(ctx, c, cmp.Or(target, "*"), a.lazyPin(ctx))
 	if err != nil {
 		return err
 	}

@@ -137,6 +137,7 @@ func (l *Library) putTrees(ctx context.Context, found *scan) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	found.withholdShippedTop(states)
 	pillar, err := l.putTree(ctx, found.pillar, false)
 	if err != nil {
 		return "", err
@@ -149,6 +150,16 @@ func (l *Library) putTrees(ctx context.Context, found *scan) (string, error) {
 		return "", err
 	}
 	return l.blobs.putMessage(&root)
+}
+
+// withholdShippedTop keeps the shipped top file from an environment that has none of its own.
+// In Salt, that of base serves it, so the shipped one is surely not what is meant.
+func (s *scan) withholdShippedTop(states *proto.Manifest) {
+	isOwn := slices.ContainsFunc(s.states.sources, func(file tree.Source) bool { return file.Path == tree.TopFile })
+	at := slices.IndexFunc(states.Files, func(file *proto.File) bool { return file.Path == tree.TopFile && file.Fault == "" })
+	if s.chosen.states.named && !isOwn && at >= 0 {
+		states.Files[at] = tree.Withheld(tree.TopFile, false, unreadable("the environment %s has no top.sls, and takes no other's; add one", s.chosen.environment.States))
+	}
 }
 
 // report logs what is withheld, once for as long as it is.

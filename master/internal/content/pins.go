@@ -3,6 +3,7 @@ package content
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +13,6 @@ import (
 	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/value"
 	"orch/master/internal/bus/spool"
-	"orch/master/internal/fleet"
 	"orch/master/internal/git"
 	"orch/proto"
 )
@@ -93,7 +93,10 @@ func (p *Pins) take(ctx context.Context, usual string) (*Snapshot, error) {
 		defer l.progress.fetching.Add(-1)
 		return p.answers[mirror]()
 	}
-	chosen := selector{trees: l.config.Trees, hear: hear, takesStale: p.wish.Stale || p.wish.Casual, held: p.held}.choose(p.wish.For(usual))
+	env := p.wish.For(usual)
+	chosen := selector{
+		trees: l.config.Trees, hear: hear, takesStale: p.wish.Stale || p.wish.Casual, distrust: l.mayHaveSecrets(env.Pillar), held: p.held,
+	}.choose(env)
 	if err := cmp.Or(chosen.states.err, chosen.pillar.err); err != nil && !p.wish.Casual {
 		return nil, err
 	}
@@ -108,6 +111,14 @@ func (s *Snapshot) Pinned() *proto.Pinned {
 	return &proto.Pinned{Snapshot: s.ID, Environment: s.Environment, Commits: s.commits}
 }
 
+// Locate adds the environment to an error about the states, where there may be several.
+func (s *Snapshot) Locate(err error) error {
+	if s.Environment == nil {
+		return err
+	}
+	return fmt.Errorf("in the environment %s: %w", s.Environment.States, err)
+}
+
 // pillarEnvironment is what the pillar's templates see, to whom saltenv is the pillar's.
 func (s *Snapshot) pillarEnvironment() *proto.Environment {
 	if s.Environment == nil {
@@ -115,17 +126,6 @@ func (s *Snapshot) pillarEnvironment() *proto.Environment {
 	}
 	own := s.Environment.Pillar
 	return &proto.Environment{States: own, Pillar: own, Chosen: s.Environment.Chosen || own != environment.Base}
-}
-
-// PillarOf gives each node's pillar in its own environment, for matching targets.
-func (p *Pins) PillarOf(ctx context.Context) fleet.PillarOf {
-	return func(node *fleet.Node) (*value.Dict, error) {
-		snapshot, err := p.Glance(ctx, node.Key.Env)
-		if err != nil {
-			return nil, err
-		}
-		return p.library.PillarOf(ctx, snapshot)(node)
-	}
 }
 
 var builtIn = sync.OnceValue(func() map[string]bool {

@@ -55,12 +55,13 @@ func (s *scan) walk(t *Trees, wanted stack, hidden []string) part {
 		return part{err: err}
 	}
 	var layers []fs.FS
-	configured := map[fs.FS]string{}
+	configured, barred := map[fs.FS]string{}, map[fs.FS]error{}
 	for _, root := range roots {
 		if root.committed != nil {
-			layers = append(layers, root.committed)
+			layers, barred[root.committed] = append(layers, root.committed), root.barred
 			continue
 		}
+		barred[root.dir] = root.barred
 		layers, configured[root.dir] = append(layers, root.dir), root.name
 		if link, err := os.Lstat(filepath.Clean(root.name)); err == nil {
 			s.ways = append(s.ways, way{filepath.Clean(root.name), link, os.Lstat})
@@ -75,6 +76,11 @@ func (s *scan) walk(t *Trees, wanted stack, hidden []string) part {
 		return t.vet(place(dir), dir.Info, parent, empty)
 	}
 	listing, err := tree.Walker{Ignore: t.Ignore, Hidden: existing(hidden), Vet: vet}.Walk(layers...)
+	for i, source := range listing.Sources {
+		if source.Fault == nil && !source.IsDir() {
+			listing.Sources[i].Fault = barred[source.Layer]
+		}
+	}
 	for _, source := range listing.Ways {
 		if onDisk(source) {
 			s.ways = append(s.ways, way{place(source), source.Info, os.Stat})

@@ -18,12 +18,16 @@ import (
 type layer struct {
 	folder    string
 	committed *git.Tree
+	// barred is why its files must not be read, if they must not.
+	barred error
 }
 
 // stack is the layers of one tree, of which the first wins, or why they cannot be had.
 type stack struct {
 	layers []layer
 	err    error
+	// named is set if some are those of one environment, other than base.
+	named bool
 }
 
 // selection is what the trees of one environment are made of.
@@ -41,6 +45,8 @@ type selector struct {
 	hear func(*git.Mirror) error
 	// takesStale is set if that is no reason to do without it.
 	takesStale bool
+	// distrust is why the pillar's environment gets no secrets, if it does not.
+	distrust error
 	// held keeps each mirror at one moment, so that states and pillar from one branch are from one commit.
 	held map[*git.Mirror]*git.Refs
 }
@@ -151,8 +157,9 @@ func placesIn(places []place, name string) []place {
 // stack returns one tree, without the private places.
 func (s *selector) stack(tree string, places []place, name string, private []place) (made stack) {
 	for _, p := range placesIn(places, name) {
+		made.named = made.named || p.env != "" && p.env != environment.Base
 		if p.mirror == nil {
-			made.layers = append(made.layers, layer{folder: p.folder})
+			made.layers = append(made.layers, layer{folder: p.folder, barred: s.bar(tree, p, name)})
 			continue
 		}
 		refs, err := s.refs(p.mirror)
@@ -164,9 +171,18 @@ func (s *selector) stack(tree string, places []place, name string, private []pla
 			return stack{err: unreadable("%s: %v", p.address, err)}
 		}
 		commit.Tree, commit.Stale = tree, s.hear(p.mirror) != nil
-		made.layers, s.commits = append(made.layers, layer{committed: committed}), append(s.commits, commit)
+		made.layers, s.commits = append(made.layers, layer{committed: committed, barred: s.bar(tree, p, name)}), append(s.commits, commit)
 	}
 	return made
+}
+
+// bar keeps a pillar's branch from the places that lack it, which may hold production's secrets in the clear.
+func (s *selector) bar(tree string, p place, name string) error {
+	isOwn := p.env == name || p.mirror != nil && s.held[p.mirror].Branch(name) != ""
+	if tree != "pillar" || name == environment.Base || isOwn || s.distrust == nil {
+		return nil
+	}
+	return unreadable("a file of the pillar is from a folder or a repository that %s shares with base, and %v", name, s.distrust)
 }
 
 func (s *selector) open(p place, refs *git.Refs, name string, private []place) (_ *git.Tree, _ *proto.Commit, err error) {

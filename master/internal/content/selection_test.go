@@ -53,13 +53,14 @@ func TestWhatAnEnvironmentIsMadeOf(t *testing.T) {
 	server.Commit("ops", "staging", "-- app --\nstaging\n-- pillar/p.sls --\nof: staging")
 	server.Commit("ops", "base", "-- app --\nimpostor")
 	server.Commit("ops", "thief", "-- pillar/p.sls --\nof: !age YWdlLW")
+	server.Commit("ops", "reader", "-- pillar/p.sls --\ninclude: [keys]")
 	server.Commit("formula", "main", "-- f/formula --\nv1")
 	server.Git("formula", "tag", "v1")
 	server.Commit("formula", "main", "-- f/formula --\nv2")
 	server.Commit("formula", "next", "-- f/formula --\nv3")
-	h := newHost(t, map[string]string{"local/local": "local", "qa/app": "qa", "own/own": "own"})
+	h := newHost(t, map[string]string{"local/local": "local", "qa/app": "qa", "own/own": "own", "keys/keys.sls": "key: plain"})
 	ops, formula := "git+"+server.Path("ops"), "git+"+server.Path("formula")
-	l := h.startOn([]string{ops + "#main", formula + "#v1:f", h.path("local"), "qa=" + h.path("qa"), "base=" + h.path("own")}, []string{ops + "#main:pillar"})
+	l := h.startOn([]string{ops + "#main", formula + "#v1:f", h.path("local"), "qa=" + h.path("qa"), "base=" + h.path("own")}, []string{ops + "#main:pillar", h.path("keys")})
 
 	for _, c := range []struct{ states, pillar, want string }{
 		{"", "", "main v1 local own {'of': 'main in base'}"},
@@ -72,11 +73,15 @@ func TestWhatAnEnvironmentIsMadeOf(t *testing.T) {
 		{"stagign", "", `there is no environment "stagign"; did you mean "staging"?`},
 		{"v1", "", `there is no environment "v1"`},
 		{"staging", "qa", `there is no pillar environment "qa"`},
+		{"reader", "", "pillar: p.sls:1: a file of the pillar is from a folder or a repository that reader shares with base"},
 		{"thief", "", "pillar: p.sls:1: the environment thief gets no secrets"},
 	} {
 		got := seen(t, l, c.states, c.pillar)
 		assert.True(t, strings.HasPrefix(got, c.want), "%+v: %s", c, got)
 	}
+
+	l.config.SecretEnvs = []string{"rea*"}
+	assert.Equal(t, "main v1 local {'key': 'plain'}", seen(t, l, "reader", ""))
 
 	before := pin(t, l)
 	latest := server.Commit("ops", "main", "-- app --\npushed")

@@ -51,6 +51,7 @@ type root struct {
 	name      string
 	dir       tree.Dir
 	committed *git.Tree
+	barred    error
 }
 
 // resolve follows each folder's links once, so that all of its files come from one place.
@@ -60,7 +61,7 @@ func (t *Trees) resolve(wanted stack) (roots []root, _ error) {
 	}
 	for _, layer := range wanted.layers {
 		if layer.committed != nil {
-			roots = append(roots, root{committed: layer.committed})
+			roots = append(roots, root{committed: layer.committed, barred: layer.barred})
 			continue
 		}
 		name := layer.folder
@@ -74,7 +75,7 @@ func (t *Trees) resolve(wanted stack) (roots []root, _ error) {
 		if err != nil {
 			return nil, tree.CannotRead(name, err)
 		}
-		roots = append(roots, root{name: name, dir: tree.Dir{Path: resolved}})
+		roots = append(roots, root{name: name, dir: tree.Dir{Path: resolved}, barred: layer.barred})
 	}
 	return roots, nil
 }

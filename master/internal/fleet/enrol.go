@@ -89,7 +89,7 @@ func (f *Fleet) pillarTopFor(ctx context.Context, public string, request *proto.
 	if token == nil || token.Node != "" {
 		return pillarTop{}
 	}
-	return f.readPillarTop(ctx, &proto.Key{Id: request.Id, Roles: token.Roles, Cluster: token.Cluster})
+	return f.readPillarTop(ctx, &proto.Key{Id: request.Id, Roles: token.Roles, Cluster: token.Cluster, Env: token.Env})
 }
 
 // usableToken returns the token that admits a key, or nil if the key is to wait for an operator.
@@ -148,7 +148,7 @@ func (f *Fleet) acceptByToken(tx *store.Tx, key *proto.Key, token *proto.Token, 
 		}
 		key.SelfNamed = f.isDoubtful(key.Id, top)
 	}
-	key.Roles, key.Cluster, key.Token = token.Roles, token.Cluster, token.Hash
+	key.Roles, key.Cluster, key.Env, key.Token = token.Roles, token.Cluster, token.Env, token.Hash
 	spend(tx, token)
 	f.accept(tx, key)
 	return nil

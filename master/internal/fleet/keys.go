@@ -13,6 +13,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/target"
 	"orch/internal/salt/value"
@@ -230,8 +231,11 @@ func (f *Fleet) assign(tx *store.Tx, key *proto.Key, assignment *proto.Assignmen
 	if assignment.SetRoles {
 		key.Roles = unique(assignment.Roles)
 	}
+	if assignment.Env != nil {
+		key.Env = *assignment.Env
+	}
 	key.Cluster = cmp.Or(assignment.Cluster, key.Cluster)
-	return cmp.Or(f.checkNewNames(tx, key.Roles, key.Cluster), f.checkAssignment(key.Id, key.Roles, key.Cluster))
+	return cmp.Or(environment.Choice{States: key.Env}.Check(), f.checkNewNames(tx, key.Roles, key.Cluster), f.checkAssignment(key.Id, key.Roles, key.Cluster))
 }
 
 func (f *Fleet) recordKey(tx *store.Tx, act string, key *proto.Key) {

@@ -12,6 +12,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/target"
 	"orch/internal/salt/tree"
 	"orch/master/internal/store"
@@ -48,10 +49,10 @@ func (f *Fleet) CreateToken(operator string, request *proto.TokenCreateRequest) 
 	now := time.Now().UnixMilli()
 	token := &proto.Token{
 		Hash: tree.Sum([]byte(request.Secret)), Roles: unique(request.Roles), Cluster: cmp.Or(request.Cluster, DefaultCluster),
-		Node: request.Node, MaxUses: request.MaxUses, CreatedMs: now, ExpiresMs: now + request.TtlMs, Operator: operator,
+		Env: request.Env, Node: request.Node, MaxUses: request.MaxUses, CreatedMs: now, ExpiresMs: now + request.TtlMs, Operator: operator,
 	}
 	err := f.store.Update(func(tx *store.Tx) error {
-		err := cmp.Or(f.checkNewNames(tx, token.Roles, token.Cluster), f.checkAssignment(token.Node, token.Roles, token.Cluster))
+		err := cmp.Or(environment.Choice{States: token.Env}.Check(), f.checkNewNames(tx, token.Roles, token.Cluster), f.checkAssignment(token.Node, token.Roles, token.Cluster))
 		if err != nil || f.tokens[token.Hash] != nil {
 			return err
 		}

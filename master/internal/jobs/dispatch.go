@@ -69,7 +69,7 @@ func (b *Board) order(tx *store.Tx, t *task) {
 
 func (b *Board) offer(j *job, node *fleet.Node) (*proto.Offer, error) {
 	call, err := b.callOf(j)
-	offer := &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: j.spec.Snapshot, Roles: node.Key.Roles, Cluster: node.Key.Cluster}
+	offer := &proto.Offer{Job: j.spec.Id, Call: call, Snapshot: SnapshotOn(j.spec, node.ID()), Roles: node.Key.Roles, Cluster: node.Key.Cluster}
 	if j.spec.Sealed {
 		offer.Seal = b.sealOf(j.spec.Id, node.ID())
 	}

@@ -248,6 +248,9 @@ func (b *Board) Snapshots(*store.Tx) []string {
 		if j.spec.Snapshot != "" {
 			held = append(held, j.spec.Snapshot)
 		}
+		for _, trees := range j.spec.Trees {
+			held = append(held, trees.Snapshot)
+		}
 	}
 	return held
 }

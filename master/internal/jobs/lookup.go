@@ -17,7 +17,7 @@ func isHighstate(call *proto.Call) (is, test bool) {
 	}
 	keywords := wire.DecodeDict(call.Kwargs)
 	for key, v := range keywords.All() {
-		if key != "test" && key != "queue" && key != "saltenv" && value.Truthy(v) {
+		if key != "test" && key != "queue" && key != "saltenv" && key != "pillarenv" && value.Truthy(v) {
 			return false, false
 		}
 	}

@@ -38,6 +38,7 @@ type Spec struct {
 	Batch             int
 	Timeout, Patience time.Duration
 	Snapshot          string
+	Trees             []*proto.Pinned
 	Operator          string
 	IdempotencyKey    string
 	Run               string
@@ -81,7 +82,7 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 	}
 	stored := &proto.Job{
 		Id: id, Function: spec.Call.Function, SealedCall: b.sealer.Seal(call), Target: strings.ToValidUTF8(spec.Target, "?"), Nodes: spec.Nodes,
-		Batch: uint32(spec.Batch), Snapshot: spec.Snapshot, CreatedMs: time.Now().UnixMilli(),
+		Batch: uint32(spec.Batch), Snapshot: spec.Snapshot, Trees: spec.Trees, CreatedMs: time.Now().UnixMilli(),
 		TimeoutMs: cmp.Or(spec.Timeout, DefaultTimeout).Milliseconds(), PatienceMs: cmp.Or(spec.Patience, DefaultPatience).Milliseconds(),
 		Operator: spec.Operator, IdempotencyKey: spec.IdempotencyKey, Run: spec.Run, Sealed: spec.Sealed,
 	}
@@ -94,6 +95,8 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 	}
 	if !spec.Sealed {
 		stored.Arguments = display.Arguments(spec.Call)
+	}
+	if !spec.Sealed && b.inUsualEnvironments(tx, stored) {
 		stored.Highstate, stored.Test = isHighstate(spec.Call)
 	}
 	event := b.feed.Record(tx, &proto.Record{Kind: &proto.Record_Job{Job: stored}}, "")

@@ -114,6 +114,9 @@ func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job)
 		Run: r.id, Operator: r.summary.Operator, Target: "run " + r.id}
 	if jobs.NeedsSnapshot(job.Call.Function) {
 		spec.Snapshot = r.machine.Snapshot()
+		if trees := r.machine.Summary().Trees; trees != nil {
+			spec.Trees = []*proto.Pinned{trees}
+		}
 	}
 	r.markReview(&spec, job)
 	if len(nodes) > 0 {

@@ -46,5 +46,6 @@ func (f wholeFleet) Call(ctx context.Context, minion, function string, keywords 
 }
 
 func (f wholeFleet) CreateToken(request *proto.TokenCreateRequest) (*proto.TokenCreateResponse, error) {
+	request.Env = f.own.driver.usualEnvironment(request.Cluster)
 	return f.own.driver.Fleet.CreateToken("", request)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	protobuf "google.golang.org/protobuf/proto"
+
 	"orch/master/internal/content"
 	"orch/master/internal/store"
 	"orch/orchestrate"
@@ -99,7 +101,9 @@ func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOr
 		return d.give(order, entry, nil)
 	}
 	d.awaitMinions(ctx)
-	s, err := d.survey(ctx, started.Preview.Cluster, started.Request, started)
+	request := protobuf.CloneOf(started.Request)
+	request.Stale = order.Stale
+	s, err := d.survey(ctx, started.Preview.Cluster, request, started)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +117,7 @@ func (d *Driver) Resume(ctx context.Context, operator string, order *proto.RunOr
 	if err != nil {
 		return nil, err
 	}
+	resumed.Resumed.Trees = s.setting.snapshot.Pinned()
 	resumed.Resumed.TreeChanges = content.Changes(before, s.setting.snapshot)
 	return d.give(order, entry, func(r *run, record *proto.RunRecord) error {
 		if err := d.admit(s, locks, r); err != nil {

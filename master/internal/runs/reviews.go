@@ -11,7 +11,6 @@ import (
 
 	protobuf "google.golang.org/protobuf/proto"
 
-	"orch/master/internal/content"
 	"orch/master/internal/fleet"
 	"orch/master/internal/jobs"
 	"orch/master/internal/store"
@@ -43,14 +42,6 @@ func (d *Driver) Tested(review string) (started *proto.RunStarted, err error) {
 func (d *Driver) HasKey(key string) (used bool) {
 	d.Store.View(func(*store.Tx) { used = d.byKey[key] != nil })
 	return used
-}
-
-// pinUnless returns the trees as they are now, or else those of a test.
-func (d *Driver) pinUnless(ctx context.Context, tested *proto.RunStarted) (*content.Snapshot, error) {
-	if tested != nil {
-		return d.Content.Snapshot(tested.Snapshot)
-	}
-	return d.Content.Pin(ctx)
 }
 
 // asTested returns the fleet without the nodes that have joined since a test. Those that the test skipped are still away.

@@ -26,9 +26,6 @@ import (
 	"orch/proto"
 )
 
-// standInID is the ID that a run's pillar is rendered for. No node can have it.
-const standInID = "(run)"
-
 // setting is what a run's templates are rendered in. Nobody changes it.
 type setting struct {
 	vocabulary *plan.Vocabulary
@@ -72,8 +69,8 @@ func (d *Driver) newSetting(ctx context.Context, snapshot *content.Snapshot, clu
 	} else {
 		grains = standInGrains(fleetOf(d.Fleet.Census(), cluster, "", d.Content.PillarOf(ctx, snapshot)), request.GetLimit()).Clone()
 	}
-	grains.Update(value.NewDict("id", standInID, "roles", value.NewList(), "cluster", cluster))
-	rendered := d.Content.Render(ctx, snapshot, standInID, grains)
+	grains.Update(value.NewDict("id", content.RunID, "roles", value.NewList(), "cluster", cluster))
+	rendered := d.Content.Render(ctx, snapshot, content.RunID, grains)
 	if rendered.Err != nil {
 		return nil, fmt.Errorf("the run's pillar, which is that of a node with no role, does not render: %w", rendered.Err)
 	}
@@ -105,6 +102,7 @@ func (d *Driver) settingOf(_ *store.Tx, r *run) func() (*setting, error) {
 func (s *setting) env(grains *value.Dict) *function.Env {
 	grains = cmp.Or(grains, s.grains)
 	env := s.library.Env(s.snapshot.States, value.Str(grains.At("id")), grains, s.pillar)
+	env.Environment = s.snapshot.Environment
 	env.Secrets.Add(s.secrets...)
 	env.Pillar = reported.Adopt(env.Reported, env.Pillar, s.reported)
 	return env
@@ -123,6 +121,7 @@ func (s *setting) render(ctx context.Context, ask *orchestrate.Render, grains *v
 func (s *setting) checkTop(ctx context.Context, node orchestrate.Node, overrides *value.Dict) error {
 	pillar := s.library.Render(ctx, s.snapshot, node.ID, node.Grains)
 	env := s.library.Env(s.snapshot.States, node.ID, node.Grains, pillar.Data)
+	env.Environment = s.snapshot.Environment
 	env.Secrets.Add(pillar.Secrets...)
 	value.Merge(env.Pillar, overrides, false)
 	if err := plan.CheckTop(ctx, env); pillar.Err == nil {
@@ -146,7 +145,12 @@ func (d *Driver) survey(ctx context.Context, cluster string, request *proto.RunR
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := d.pinUnless(ctx, tested)
+	var snapshot *content.Snapshot
+	if tested != nil {
+		snapshot, err = d.Content.Snapshot(tested.Snapshot)
+	} else {
+		snapshot, err = d.pin(ctx, cluster, request, started)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -50,6 +50,7 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 	if err != nil {
 		return nil, nil, nil, s.setting.mask(err)
 	}
+	started.Trees = s.setting.snapshot.Pinned()
 	if started.StandIn, err = wire.Encode(s.setting.grains); err != nil {
 		return nil, nil, nil, err
 	}
@@ -57,9 +58,12 @@ func (d *Driver) prepare(ctx context.Context, request *proto.RunRequest, permits
 		s.noteForReview(started, reached)
 	}
 	for _, permit := range permits {
-		if err := permit(d.nodesAmong(limitedTo(started)), d.nodesAmong(reached)); err != nil {
+		if err := permit(d.answerable(started), d.nodesAmong(reached)); err != nil {
 			return nil, nil, nil, err
 		}
+	}
+	if err := checkEnvironment(request, s.setting.snapshot, d.nodesAmong(reached)); err != nil {
+		return nil, nil, nil, err
 	}
 	if err := d.noteHolds(started, reached); err != nil {
 		return nil, nil, nil, err

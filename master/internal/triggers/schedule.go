@@ -139,9 +139,11 @@ func (t *Triggers) pause(ctx context.Context, state *proto.Schedule) (event stri
 
 // List returns the schedules, and what is wrong with any entry.
 func (t *Triggers) List(ctx context.Context, _ *proto.Empty) (*proto.ScheduleList, error) {
+	// This also fetches the remotes, so it comes first.
+	inPillar := t.inPillar(ctx)
 	t.Reload()
 	list := &proto.ScheduleList{}
-	for _, fault := range append(t.faults(ctx), t.inPillar(ctx)...) {
+	for _, fault := range append(t.faults(ctx), inPillar...) {
 		list.Faults = append(list.Faults, firstLine(fault))
 	}
 	return list, t.Store.Update(func(tx *store.Tx) error {

@@ -37,6 +37,7 @@ type startJobParams struct {
 	Batch       string         `arg:"batch"`
 	MaxFailures string         `arg:"max_failures"`
 	Timeout     time.Duration  `arg:"timeout" default:"1h"`
+	Stale       bool           `arg:"stale"`
 	Confirm     *time.Duration `arg:"confirm"`
 }
 
@@ -57,7 +58,7 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 	if question.Call.ConfirmMs, err = confirmMs(given.Confirm); err != nil {
 		return "", err
 	}
-	question.Call.Secrets = given.Secrets
+	question.Call.Secrets, question.Stale = given.Secrets, given.Stale
 	question.IdempotencyKey = r.idempotencyKey(question)
 	started, err := calls.JobsStart.Ask(r.Context(), r.call, question)
 	return started.Job, err

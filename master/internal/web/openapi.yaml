@@ -78,6 +78,7 @@ paths:
                 batch: {type: [integer, string], description: "How many nodes at a time, or a percentage."}
                 max_failures: {type: [integer, string], description: "How many nodes of a batch may fail before the rest are skipped, or a percentage. The default is none."}
                 timeout: {type: [number, string], default: 1h, description: "For each node: seconds, or a duration."}
+                stale: {$ref: "#/components/schemas/Stale"}
                 confirm: {type: [number, string], description: "A node that cannot reach the master anew within this time after the job undoes it."}
       responses:
         "202": {$ref: "#/components/responses/JobID"}
@@ -151,6 +152,9 @@ paths:
                 skip_unreachable: {type: boolean}
                 confirm: {type: boolean, description: "Without it, a run that deletes nodes, machines or data is refused."}
                 trust_ledger: {type: boolean, description: "After a restore, go by the ledger also where a node cannot bear it out."}
+                env: {type: string, description: "The environment. The default is the usual one of the cluster's nodes."}
+                pillar_env: {type: string, description: "That of the pillar, if it is another."}
+                stale: {$ref: "#/components/schemas/Stale"}
       responses:
         "202": {description: It has started, content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
         default: {$ref: "#/components/responses/Refused"}
@@ -202,6 +206,7 @@ paths:
                 skip: {type: array, items: {type: string}, description: Nodes to go on without.}
                 skip_unreachable: {type: boolean}
                 confirm: {type: boolean, description: Agree to deletions that the run was not started with.}
+                stale: {$ref: "#/components/schemas/Stale"}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}
@@ -381,6 +386,22 @@ components:
     Texts: {type: array, items: {type: string}}
     Secrets: {type: array, items: {type: string}, description: Texts in this request that are to be masked wherever they are shown.}
     Status: {type: string, enum: [pending, running, ok, failed, unreachable, timeout, interrupted, skipped, held]}
+    Stale: {type: boolean, description: "If a git remote does not answer, use the commit that was fetched last."}
+    Trees:
+      type: array
+      description: One for each environment. Absent where the master has only plain folders.
+      items:
+        type: object
+        required: [env, pillar_env, commits]
+        properties:
+          env: {type: string}
+          pillar_env: {type: string}
+          nodes: {$ref: "#/components/schemas/Texts", description: Only where there are several.}
+          commits:
+            type: array
+            items:
+              type: object
+              properties: {tree: {type: string, enum: [states, pillar]}, remote: {type: string}, ref: {type: string}, commit: {type: string}, stale: {type: boolean}}
     Error: {type: object, required: [error], properties: {error: {type: string}}}
     Health:
       type: object
@@ -408,6 +429,7 @@ components:
               states: {$ref: "#/components/schemas/Texts"}
               plans: {$ref: "#/components/schemas/Texts"}
               overrides: {type: boolean}
+              envs: {$ref: "#/components/schemas/Texts"}
     Hold:
       type: object
       required: [operator, since, reason]
@@ -437,6 +459,7 @@ components:
           description: The other machines that have its key, and are kept out. Absent if there are none.
           items: {type: object, properties: {address: {type: string}, seen: {type: string, format: date-time}}}
         cluster: {type: string}
+        env: {type: string, description: "Its usual environment, if it has been given one."}
         release: {description: "The grain, or null."}
         version: {type: string}
         enrolled: {$ref: "#/components/schemas/Time"}
@@ -455,6 +478,7 @@ components:
         ok: {type: boolean, description: Every node's status is ok.}
         review: {type: string, description: The review whose test it is.}
         reviewed: {type: string, description: The review that it applies.}
+        trees: {$ref: "#/components/schemas/Trees"}
         groups: {$ref: "#/components/schemas/Groups"}
         counts: {type: object, additionalProperties: {type: integer}, description: "In a list, how many nodes have each status."}
         nodes: {type: object, additionalProperties: {$ref: "#/components/schemas/Outcome"}, description: Not in a list.}
@@ -490,6 +514,7 @@ components:
         kubernetes: {type: object}
         review: {type: string, description: The review whose test it is.}
         reviewed: {type: string, description: The review that it applies.}
+        trees: {$ref: "#/components/schemas/Trees"}
         groups: {$ref: "#/components/schemas/Groups"}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
     Step:

@@ -6,6 +6,7 @@ import (
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/client"
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/internal/view/progress"
@@ -31,6 +32,9 @@ type startRunParams struct {
 	SkipUnreachable bool        `arg:"skip_unreachable"`
 	Confirm         bool        `arg:"confirm"`
 	TrustLedger     bool        `arg:"trust_ledger"`
+	Env             *string     `arg:"env"`
+	PillarEnv       *string     `arg:"pillar_env"`
+	Stale           bool        `arg:"stale"`
 }
 
 func startRun(r *request, given startRunParams) (any, error) {
@@ -42,7 +46,15 @@ func startRun(r *request, given startRunParams) (any, error) {
 func (r *request) startRun(given startRunParams) (_ *proto.RunStartResponse, err error) {
 	question := &proto.RunRequest{
 		Plan: given.Plan, Cluster: given.Cluster, Limit: string(given.Limit), Secrets: append(given.Secrets, r.secrets...),
-		Test: given.Test, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm, TrustLedger: given.TrustLedger,
+		Test: given.Test, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm, TrustLedger: given.TrustLedger, Stale: given.Stale,
+	}
+	for into, name := range map[*string]*string{&question.Env: given.Env, &question.PillarEnv: given.PillarEnv} {
+		if name == nil {
+			continue
+		} else if err := environment.Check(*name); err != nil {
+			return nil, err
+		}
+		*into = *name
 	}
 	if question.Pillar, err = wire.Encode(given.Pillar); err != nil {
 		return nil, err
@@ -89,10 +101,11 @@ type resumeParams struct {
 	Skip            []string `arg:"skip"`
 	SkipUnreachable bool     `arg:"skip_unreachable"`
 	Confirm         bool     `arg:"confirm"`
+	Stale           bool     `arg:"stale"`
 }
 
 func resumeRun(r *request, given resumeParams) (any, error) {
-	return r.order(calls.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm})
+	return r.order(calls.RunsResume, &proto.RunOrder{Skip: given.Skip, SkipUnreachable: given.SkipUnreachable, Confirmed: given.Confirm, Stale: given.Stale})
 }
 
 type approveParams struct {

@@ -165,21 +165,23 @@ func describeJobs(r *request, _ none) (any, error) {
 }
 
 type orchestrateParams struct {
-	Plan    string      `arg:"mods,required"`
-	Saltenv string      `arg:"saltenv" default:"base"`
-	Test    bool        `arg:"test"`
-	Exclude any         `arg:"exclude"`
-	Pillar  *value.Dict `arg:"pillar" default:"{}"`
-	Cluster string      `arg:"cluster"`
-	Confirm bool        `arg:"confirm"`
+	Plan      string      `arg:"mods,required"`
+	Saltenv   *string     `arg:"saltenv"`
+	Pillarenv *string     `arg:"pillarenv"`
+	Test      bool        `arg:"test"`
+	Exclude   any         `arg:"exclude"`
+	Pillar    *value.Dict `arg:"pillar" default:"{}"`
+	Cluster   string      `arg:"cluster"`
+	Confirm   bool        `arg:"confirm"`
 }
 
 // orchestrate runs a plan, and returns its steps as Salt's states.
 func orchestrate(r *request, given orchestrateParams) (any, error) {
-	if given.Saltenv != "base" || value.Truthy(given.Exclude) {
-		return nil, errors.New("state.orchestrate: there is no exclude, and no saltenv but base")
+	if value.Truthy(given.Exclude) {
+		return nil, errors.New("state.orchestrate: there is no exclude")
 	}
-	started, err := r.startRun(startRunParams{Plan: given.Plan, Test: given.Test, Pillar: given.Pillar, Cluster: given.Cluster, Confirm: given.Confirm})
+	started, err := r.startRun(startRunParams{Plan: given.Plan, Test: given.Test, Pillar: given.Pillar, Cluster: given.Cluster, Confirm: given.Confirm,
+		Env: given.Saltenv, PillarEnv: given.Pillarenv})
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,7 @@ type Machine struct {
 	scope    *scope.Scope
 	root     *frame
 	snapshot string
+	trees    *proto.Pinned
 	secrets  secret.Set
 	reported reported.Texts
 	operator string
@@ -155,6 +156,7 @@ func (m *Machine) test() bool { return m.scope.Started.Request.Test }
 
 func (m *Machine) start(started *proto.RunStarted, operator string) {
 	m.scope, m.snapshot, m.operator, m.startedMs = scope.New(started), started.Snapshot, operator, m.now
+	m.trees = started.Trees
 	m.open, m.answered, m.rebooted, m.firstRan = map[string]*open{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	m.mayNotDelete, m.adopted = started.MayNotDelete, map[scope.Debt]bool{}
 	m.secrets.Add(started.Request.Secrets...)

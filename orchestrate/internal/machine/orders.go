@@ -69,6 +69,7 @@ func (m *Machine) checkResume(resumed *proto.RunResumed) error {
 func (m *Machine) resume(resumed *proto.RunResumed, operator string) {
 	m.resumes++
 	m.paused, m.endedMs, m.reason, m.snapshot = false, 0, "", resumed.Snapshot
+	m.trees = resumed.Trees
 	m.mayNotDelete = m.mayNotDelete && !resumed.Confirmed
 	m.seen.watch(resumed.EventTags)
 	m.say(nil, "", false, "resumed%s", by(operator))

@@ -89,7 +89,7 @@ func (m *Machine) Gate() string { return m.gate() }
 func (m *Machine) Summary() *proto.RunSummary {
 	started := m.scope.Started
 	return &proto.RunSummary{
-		Run: started.Run, Plan: started.Preview.Plan, Cluster: started.Preview.Cluster, Status: m.Status(), Test: m.test(),
+		Trees: m.trees, Run: started.Run, Plan: started.Preview.Plan, Cluster: started.Preview.Cluster, Status: m.Status(), Test: m.test(),
 		Release: started.Preview.Release, Limit: started.Request.Limit, Operator: m.operator, StartedMs: m.startedMs, EndedMs: m.endedMs,
 	}
 }
