@@ -276,7 +276,7 @@ paths:
                 max_failures: {type: [integer, string], description: For a job.}
                 timeout: {type: [number, string], description: For a job.}
                 skip_unreachable: {type: boolean, description: For a run.}
-                confirm: {type: boolean, description: "For a run that deletes nodes, machines or data."}
+                confirm: {type: [boolean, number, string], description: "As when a job or a run is started: a job's timer, or true for a run that deletes."}
       responses:
         "202": {description: It has started, content: {application/json: {schema: {type: object, properties: {job: {type: string}, run: {type: string}}}}}}
         "409": {$ref: "#/components/responses/Refused"}
