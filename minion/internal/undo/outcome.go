@@ -110,6 +110,9 @@ func (s *Store) Settle(ctx context.Context, env *function.Env, job string) error
 
 // removeDrafts tidies up after a step that was cut short while it wrote.
 func removeDrafts(open *step) {
+	if open.Whole {
+		return // Its draft may be what it was moving.
+	}
 	var folders []string
 	for _, p := range open.Paths {
 		folders = append(folders, filepath.Dir(string(p.Name)))
@@ -122,7 +125,7 @@ func removeDrafts(open *step) {
 		}
 		entries, _ := os.ReadDir(folder) // A draft that stays is named when its folder is to go.
 		for _, entry := range entries {
-			// A folder under such a name may be a tree that was being moved.
+			// A folder under such a name may be a tree that another job was moving.
 			if disk.IsSibling(entry.Name()) && !entry.IsDir() {
 				_ = root.Remove(entry.Name())
 			}

@@ -3,6 +3,7 @@ package undo_test
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,6 +177,21 @@ moved: {file.rename: [name: @/moved, source: @/empty]}
 	n.undo(true, job)
 	assert.Equal(t, "a = 1\n#b = 2\n", n.read("conf"))
 	assert.NoDirExists(t, n.path("fresh"))
+}
+
+func TestOwnersAndAttributesComeBack(t *testing.T) {
+	n := furnished(t)
+	// Only root can give a file away.
+	owner := cmp.Or(os.Geteuid(), 65534)
+	require.NoError(t, os.Chown(n.path("large"), owner, -1))
+	require.NoError(t, syscall.Setxattr(n.path("large"), "user.note", []byte("kept"), 0))
+	before := n.picture()
+	n.undo(true, []any{n.apply(fmt.Sprintf("@/large: file.absent\n@/tree: {file.directory: [user: %d, recurse: [user]]}", owner))})
+	assert.Equal(t, before, n.picture())
+	note := make([]byte, 4)
+	_, err := syscall.Getxattr(n.path("large"), "user.note", note)
+	require.NoError(t, err)
+	assert.Equal(t, "kept", string(note))
 }
 
 func TestNothingIsPutBackThroughALink(t *testing.T) {

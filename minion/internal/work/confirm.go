@@ -153,6 +153,7 @@ func (w *Worker) takeUp(owed []*proto.Result) (first []func()) {
 	if err != nil {
 		w.Log.Error().Err(err).Msg("a job that waited to be confirmed will not be undone")
 	}
+	var confirm []func()
 	// A timer counts only for a result that is owed. Any other is left over from a job that was settled.
 	for _, result := range owed {
 		j := w.hold(&proto.Offer{Job: result.Job})
@@ -160,16 +161,17 @@ func (w *Worker) takeUp(owed []*proto.Result) (first []func()) {
 			first = append(first, func() { w.settle(j) })
 		}
 		if timer == nil || timer.Job != result.Job {
-			go w.deliverJournalled(j, result)
+			// Only then, since the journal forgets a job that is delivered, and another crash would leave it unsettled.
+			first = append(first, func() { go w.deliverJournalled(j, result) })
 			continue
 		}
 		if timer.Deadline.IsZero() {
 			timer.Deadline = time.Now().Add(timer.Window)
 			w.rearm(*timer)
 		}
-		first = append(first, func() { w.confirm(j, *timer, result) })
+		confirm = append(confirm, func() { w.confirm(j, *timer, result) })
 	}
-	return first
+	return append(first, confirm...)
 }
 
 func (w *Worker) settle(j *job) {
