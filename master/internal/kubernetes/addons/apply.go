@@ -14,8 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
 
 	"orch/internal/kubernetes/addon"
 	"orch/internal/plan"
@@ -170,7 +173,13 @@ func unless(expected func(error) bool, err error) error {
 
 // apply reports whether it changed the object.
 func (p placed) apply(ctx context.Context) (bool, error) {
-	before, err := p.api.Get(ctx, p.GetName(), metav1.GetOptions{})
+	var before *unstructured.Unstructured
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		if before, err = p.api.Get(ctx, p.GetName(), metav1.GetOptions{}); err != nil {
+			return err
+		}
+		return p.takeOver(ctx, before)
+	})
 	if err := unless(apierrors.IsNotFound, err); err != nil {
 		return false, err
 	}
@@ -181,6 +190,15 @@ func (p placed) apply(ctx context.Context) (bool, error) {
 	after, err := p.api.Patch(ctx, p.GetName(), types.ApplyPatchType, patch,
 		metav1.PatchOptions{FieldManager: client.Manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict})
 	return err == nil && (before == nil || !reflect.DeepEqual(settings(before), settings(after))), err
+}
+
+// takeOver makes the fields that kubectl's client-side apply has set orch's own. Only then does one go when the manifest drops it.
+func (p placed) takeOver(ctx context.Context, live *unstructured.Unstructured) error {
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New("kubectl-client-side-apply"), client.Manager)
+	if patch != nil {
+		_, err = p.api.Patch(ctx, p.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 // settings strips an object of what changes by itself.
