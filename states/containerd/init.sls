@@ -3,10 +3,22 @@
 {%- from 'docker/map.jinja' import docker with context %}
 {%- if node or docker %}
 {%- from 'containerd/map.jinja' import containerd, proxy, proxy_drop_in with context %}
+{%- from 'kubernetes/daemons.jinja' import daemon, restart, checked with context %}
 {#- An adopted node keeps its runtime, whichever that is, but for the parts that the pillar names. #}
 {%- set adopted = node and node.adopted %}
 {%- set installs = not adopted or docker or salt['pillar.get']('containerd:package') %}
 {%- set configures = node and (not adopted or containerd.cri) %}
+{%- set hosts = containerd.cri.get('registry', {}).get('config_path', '/etc/containerd/certs.d').split(':')[0] %}
+{%- if containerd.mirrors and node and not configures %}
+  {{- raise("an adopted node keeps its own config.toml, which may not read the pillar containerd:mirrors; give containerd:cri too, and orch writes that file") }}
+{%- endif %}
+{%- set joined = node and node.joined %}
+
+{%- if node %}
+
+include:
+  - kubernetes.daemons
+{%- endif %}
 
 {%- if installs %}
 
@@ -23,6 +35,22 @@ containerd-package:
       'cni': {'bin_dir': node.cni_dir if kubernetes.pod_network == 'bridge' else '/opt/cni/bin'},
       'containerd': {'runtimes': {'runc': {'runtime_type': 'io.containerd.runc.v2', 'options': {'SystemdCgroup': true}}}},
     } %}
+{%- do cri.update(registry={'config_path': hosts}) if containerd.mirrors %}
+
+{#- containerd reads these at each pull. #}
+{%- for registry, mirrors in containerd.mirrors.items() %}
+
+containerd-mirrors-{{ registry }}:
+  file.managed:
+    - name: {{ (hosts ~ '/' ~ registry ~ '/hosts.toml') | json }}
+    - makedirs: true
+    - contents:
+      - '# Managed by orch.'
+  {%- for mirror in mirrors %}
+      - {{ ('[host.' ~ mirror | json ~ ']') | json }}
+      - capabilities = ["pull", "resolve"]
+  {%- endfor %}
+{%- endfor %}
 
 containerd-configuration:
   file.managed:
@@ -32,20 +60,33 @@ containerd-configuration:
     - context: {cri: {{ salt['slsutil.merge'](cri, containerd.cri, strategy='recurse') | json }}}
     - mode: '0600'
     - makedirs: true
-    - check_cmd: sh -c 'containerd --config "$0" config dump >/dev/null'
-    - require: {{ ([{'pkg': 'containerd-package'}] if installs else []) | json }}
-    - watch_in:
-      - service: containerd
+    - check_cmd: {{ checked('containerd', daemon ~ ' check-containerd') }}
+    - require: {{ ([{'sls': 'kubernetes.daemons'}] + ([{'pkg': 'containerd-package'}] if installs else [])) | json }}
+    - {{ 'require_in: [cmd: containerd-restart]' if joined else 'watch_in: [service: containerd]' }}
 {%- endif %}
 
 {%- if installs or configures or proxy %}
 {{ proxy_drop_in('containerd') }}
 
+{%- if joined %}
+{%- set settings = '/etc/systemd/system/containerd.service.d' ~ (' /etc/containerd/config.toml' if configures else '') %}
+
+# systemd makes this link anew at each start, so a restart that was refused or cut off stays pending.
+containerd-restart:
+  cmd.run:
+    - name: {{ restart }} containerd
+    - unless: >-
+        systemctl is-active --quiet containerd &&
+        [ -z "$(find {{ settings }} -cnewer /run/systemd/units/invocation:containerd.service 2>/dev/null)" ]
+    - require:
+      - sls: kubernetes.daemons
+      - cmd: containerd-proxy
+{%- endif %}
+
 containerd:
   service.running:
     - enable: true
-    - watch:
-      - cmd: containerd-proxy
+    - {{ 'require: [cmd: containerd-restart]' if joined else 'watch: [cmd: containerd-proxy]' }}
 {%- else %}
 
 containerd:

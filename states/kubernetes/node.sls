@@ -1,9 +1,13 @@
 # What control-plane nodes, workers and etcd hosts all need before they join.
 {%- from 'kubernetes/map.jinja' import kubernetes, node with context %}
 {%- from 'kubernetes/images.jinja' import images %}
+{%- from 'kubernetes/daemons.jinja' import daemon, checked, kubelet_settings with context %}
 {%- if node %}
+{%- import 'kubernetes/fixed.jinja' as unchanged with context %}
+{%- set check = daemon ~ ' check-kubelet ' ~ node.bin ~ '/kubelet' %}
 
 include:
+  - kubernetes.daemons
   - containerd
   - kubernetes.programs
 
@@ -31,6 +35,10 @@ kubelet-settings:
     - serializer: yaml
     - merge_if_exists: true
     - dataset: {{ kubernetes.kubelet | json }}
+    - check_cmd: {{ checked('kubelet', check) }}
+    - require:
+      - sls: kubernetes.daemons
+      - sls: kubernetes.programs
 {%- elif not node.adopted %}
 
 kubelet-settings:
@@ -38,12 +46,17 @@ kubelet-settings:
     - name: /etc/kubernetes/kubelet.conf.d/50-orch.conf
     - serializer: yaml
     - makedirs: true
-    - dataset: {{ dict(kubernetes.kubelet, apiVersion='kubelet.config.k8s.io/v1beta1', kind='KubeletConfiguration') | json }}
+    - dataset: {{ kubelet_settings | json }}
+    - check_cmd: {{ checked('kubelet', check) }}
+    - require:
+      - sls: kubernetes.daemons
+      - sls: kubernetes.programs
 
 kubelet-unit:
   file.managed:
     - name: /etc/systemd/system/kubelet.service
     - source: salt://kubernetes/files/kubelet.service
+    - check_cmd: {{ checked('kubelet') }}
 
 # It has the name of the kubeadm package's drop-in, so as to replace it.
 kubelet-command:
@@ -53,6 +66,7 @@ kubelet-command:
     - template: jinja
     - context: {node: {{ node | json }}}
     - makedirs: true
+    - check_cmd: {{ checked('kubelet') }}
 
 kubelet-reload-units:
   cmd.run:

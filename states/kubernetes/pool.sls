@@ -13,9 +13,14 @@ include:
 {{ kubeadm.enter('join', kubeadm.join_configuration()) }}
 {%- endif %}
 
-{%- if kubernetes.labels and (joining or node.joined) %}
+{#- A kubelet may not set the others, so the step kube.label does. #}
+{%- set labels = [] %}
+{%- for key, text in kubernetes.labels | dictsort if not key | regex_match('((?:.*[.])?(?:kubernetes|k8s)[.]io/)') %}
+  {%- do labels.append(key ~ '=' ~ text) %}
+{%- endfor %}
+
+{%- if labels and (joining or node.joined) %}
 {%- set kubectl = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf' %}
-{%- set labels = kubernetes.labels | dictsort | map('join', '=') | list %}
 
 kubernetes-labels:
   cmd.run:

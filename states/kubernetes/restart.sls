@@ -1,10 +1,16 @@
-# Restarts the kubelet if its program or settings changed since it started, in this run or in one that was cut off.
+# In a node's turn, restarts the kubelet if its program or settings changed since it started, in this run or in one that was cut off.
 {%- from 'kubernetes/map.jinja' import kubernetes, node with context %}
+{%- from 'kubernetes/daemons.jinja' import daemon, restart with context %}
 {%- if node and node.joined %}
 {#- An adopted node's unit leaves no mark as it starts, but systemd makes this link anew each time. #}
 {%- set started = '/run/systemd/units/invocation:kubelet.service' if node.adopted else '/run/kubelet.started' %}
 {%- set settings = '/var/lib/kubelet/config.yaml' if node.adopted else
       '/etc/kubernetes/kubelet.conf.d /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d' %}
+{%- set own = '/var/lib/kubelet/config.yaml' if node.adopted else '/etc/kubernetes/kubelet.conf.d/50-orch.conf' %}
+{%- set checks = 'kubeletsettings' not in kubernetes.ignore_preflight_errors | map('lower') | list %}
+
+include:
+  - kubernetes.daemons
 
 # Just after a reboot the minion can be up before the kubelet.
 kubelet-first-start:
@@ -12,23 +18,22 @@ kubelet-first-start:
     - name: systemctl daemon-reload && systemctl start kubelet
     - unless: test -e {{ started }} || test -L {{ started }}
 
+# The settings were checked as they were written, but the program may be new since.
 kubelet-restart:
   cmd.run:
-    - name: systemctl daemon-reload && systemctl restart kubelet
+    - name: {{ (daemon ~ ' check-kubelet ' ~ node.bin ~ '/kubelet ' ~ own ~ ' && ') if checks else '' }}{{ restart }} kubelet
     - unless: >-
         systemctl is-active --quiet kubelet &&
         newer=$(find {{ node.bin }}/kubelet {{ settings }} -cnewer {{ started }}) && [ -z "$newer" ]
     - require:
+      - sls: kubernetes.daemons
       - cmd: kubelet-first-start
 
 kubelet-healthy:
-  http.wait_for_successful_query:
-    - name: http://127.0.0.1:{{ kubernetes.kubelet.get('healthzPort', 10248) | int }}/healthz
-    - status: 200
-    - wait_for: 120
-    - request_interval: 0.5
-    - onchanges:
-      - cmd: kubelet-first-start
+  cmd.run:
+    - name: {{ daemon }} await kubelet
+    - unless: curl --silent --fail --noproxy '*' --max-time 10 http://127.0.0.1:{{ kubernetes.kubelet.get('healthzPort', 10248) | int }}/healthz
+    - require:
       - cmd: kubelet-restart
 
 {%- if node.role != 'pool' and salt['pillar.get']('update:from', node.release) | string != node.release %}
@@ -39,7 +44,7 @@ kubelet-settled:
   cmd.run:
     - name: sleep 10
     - require:
-      - http: kubelet-healthy
+      - cmd: kubelet-healthy
     - onchanges:
       - cmd: kubelet-restart
 {%- endif %}
@@ -54,6 +59,6 @@ kubernetes-node-ready:
     # While the API server is away, each attempt fails at once.
     - retry: {attempts: 60, interval: 3}
     - require:
-      - http: kubelet-healthy
+      - cmd: kubelet-healthy
 {%- endif %}
 {%- endif %}

@@ -28,7 +28,8 @@ func TestAdoptedNodeKeepsItsOwnSetup(t *testing.T) {
 func TestPillarOverridesAnAdoptedNodesSetup(t *testing.T) {
 	plain, err := compile(t, adoptedNode, dict(t, clusterPillar, noNetwork), "{}")
 	require.NoError(t, err)
-	runtime := []string{"service.running containerd", "file.absent containerd-proxy-environment", "file.absent containerd-proxy", "cmd.run containerd-proxy"}
+	runtime := []string{"service.running containerd", "file.absent containerd-proxy-environment", "file.absent containerd-proxy", "cmd.run containerd-proxy",
+		"cmd.run containerd-restart"}
 	for pillar, want := range map[string][]string{
 		"kubernetes: {kubelet: {maxPods: 50}}":      {"file.serialize kubelet-settings"},
 		"containerd: {package: containerd.io}":      append([]string{"pkg.installed containerd-package"}, runtime...),

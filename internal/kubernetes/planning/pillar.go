@@ -21,6 +21,7 @@ type updatePillar struct {
 	ReadyTimeout         time.Duration `arg:"ready_timeout"`
 	AddonsTimeout        time.Duration `arg:"addons_timeout"`
 	Snapshots            int           `arg:"snapshots"`
+	SnapshotCopies       []string      `arg:"snapshot_copies"`
 	RenewDays            int           `arg:"renew_days"`
 }
 
@@ -34,9 +35,12 @@ func checkUpdate(pillar, given *value.Dict, plan string) (unread []string, err e
 	if err := checkValues(section); err != nil {
 		return nil, fmt.Errorf(`the pillar "update": %w`, err)
 	}
-	switch onlyUpdate := []string{"strategy", "replace", "snapshots", "addons_timeout"}; {
+	switch onlyUpdate := []string{"strategy", "replace", "snapshots", "snapshot_copies", "addons_timeout"}; {
 	case plan == "orch.patch" || plan == "orch.reboot":
 		return onlyUpdate, nil
+	case plan == "orch.reconfigure":
+		return append(onlyUpdate, "renew_days", "drain_timeout", "force_drain", "allow_attached_volumes",
+			"hook", "services", "restart", "reboot_timeout", "max_failures", "soak", "on_failure"), nil
 	case plan == "orch.migrate":
 		return append(onlyUpdate, "renew_days"), nil
 	case plan != "orch.update" || section.At("strategy") != "replace":

@@ -10,9 +10,11 @@ import (
 	"orch/master/internal/kubernetes/check"
 	"orch/master/internal/kubernetes/drain"
 	"orch/master/internal/kubernetes/etcd"
+	"orch/master/internal/kubernetes/probe"
 	"orch/master/internal/kubernetes/rbac"
 	"orch/master/internal/kubernetes/rename"
 	"orch/master/internal/kubernetes/replace"
+	"orch/master/internal/kubernetes/settings"
 	"orch/master/internal/kubernetes/sharedkeys"
 	"orch/master/internal/step"
 )
@@ -33,6 +35,12 @@ func Extension() step.Extension {
 		"kube.delete_node":  step.KindOf[drain.DeleteNode](),
 		"kube.check_rename": step.KindOf[rename.Check](),
 		"kube.rename_node":  step.KindOf[rename.Node](),
+
+		"kube.wait_workloads": step.KindOf[drain.WaitWorkloads](),
+		"kube.probe":          step.KindOf[probe.Node](),
+		"kube.probe_network":  step.KindOf[probe.Network](),
+		"kube.configure":      step.KindOf[settings.Configure](),
+		"kube.label":          step.KindOf[settings.Label](),
 
 		"etcd.healthy":       step.KindOf[etcd.Healthy](),
 		"etcd.quorum":        step.KindOf[etcd.Quorum](),

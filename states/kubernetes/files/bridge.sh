@@ -5,6 +5,8 @@ set -uo pipefail
 self=$1 pod_subnet=$2
 export KUBECONFIG=/etc/kubernetes/kubelet.conf
 conflist=/etc/cni/net.d/10-bridge.conflist
+# It has a file for each other node's range, with the command that adds its route.
+routes=/run/kubernetes-bridge
 
 # rule TABLE CHAIN RULE... appends a rule unless it is there.
 rule() {
@@ -35,13 +37,25 @@ follow_nodes() {
 		elif [[ $name == "$self" ]]; then
 			[[ $served == "$range" ]] || { serve_pods "$range" && served=$range; }
 		elif [[ $event == DELETED ]]; then
+			rm -f "$routes/${range/\//_}"
 			ip route delete "$range"
 		elif [[ -n $address ]]; then
-			ip route replace "$range" via "${address%% *}"
+			# systemd-networkd removes all routes that it did not make, but for the kernel's.
+			echo "route replace $range via ${address%% *} proto kernel" | tee "$routes/${range/\//_}" | ip -batch -
 		fi
 	done
 }
 
+# Routes also go when their link does.
+repair_routes() {
+	while sleep 5; do
+		cat "$routes"/* 2>/dev/null | ip -force -batch -
+	done
+}
+
+rm -rf "$routes"
+mkdir "$routes"
+repair_routes &
 while true; do
 	[[ ! -e $KUBECONFIG ]] || follow_nodes
 	sleep 2

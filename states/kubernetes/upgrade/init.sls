@@ -3,6 +3,12 @@
 {%- from 'kubernetes/programs.jinja' import programs with context %}
 {%- if node and node.behind %}
 
+# While this is the node's release too, update knows that it has not finished.
+kubernetes_upgrade_from:
+  grains.present:
+    - value: {{ salt['pillar.get']('update:from') | string | json }}
+    - failhard: true
+
 kubernetes-upgrade-begun:
   file.managed:
     - name: {{ upgrade_marker }}
@@ -14,7 +20,7 @@ kubernetes-upgrade-begun:
 kubeadm-upgrade:
   cmd.script:
     - source: salt://kubernetes/upgrade/kubeadm.sh
-    - args: {{ [node.role, 'v' ~ node.version, upgrade_marker] | json }}
+    - args: {{ [node.role, 'v' ~ node.version, upgrade_marker, kubernetes.ignore_preflight_errors | join(',')] | json }}
     - prepend_path: {{ node.bin }}
     - require:
       - {{ 'file: kubernetes-kubeadm' if node.version in kubernetes.files else 'pkg: kubernetes-packages' }}

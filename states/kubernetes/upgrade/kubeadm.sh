@@ -1,10 +1,18 @@
 #!/bin/bash
-# Usage: kubeadm.sh ROLE VERSION MARKER
+# Usage: kubeadm.sh ROLE VERSION MARKER WAIVED_CHECKS
 # Runs kubeadm upgrade. It can be run again after any failure.
 set -euo pipefail
 role=$1 version=$2 marker=$3
+options=("--ignore-preflight-errors=$4")
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
+
+# kubeadm would replace kube-proxy and CoreDNS together, just before the new kubelet restarts the API server, and
+# lookups would go to pods that have stopped. The plan does one after the other. Before 1.32 they had no phase to skip.
+if [[ $role == master && $version != v1.31.* ]]; then
+	options+=(--skip-phases addon)
+	touch /etc/kubernetes/orch-addons-pending
+fi
 
 # The cluster's own record says whether "apply" has been run, whichever node ran it. kubeadm writes that record
 # before it has finished, so the marker makes a node that began "apply" repeat it.
@@ -17,10 +25,10 @@ upgrade() {
 	fi
 	if [[ -s $marker ]]; then
 		echo "kubeadm upgrade apply $version"
-		kubeadm upgrade apply --yes "$version"
+		kubeadm upgrade apply --yes "$version" "${options[@]}"
 	else
 		echo "kubeadm upgrade node"
-		kubeadm upgrade node
+		kubeadm upgrade node "${options[@]}"
 	fi
 }
 

@@ -1,4 +1,4 @@
-# Tells the rest of the cluster that this node is at its own release again, since no undo reaches the mine. Only a rollback applies this.
+# Tells the rest of the cluster that this node is at its own release again, since no undo reaches the mine.
 {%- from 'kubernetes/settings.jinja' import releases with context %}
 {%- set published = salt['mine.get']('L@' ~ grains.id, 'kubernetes').get(grains.id) %}
 {%- set release = grains.release | string %}

@@ -3,3 +3,4 @@
 snapshot:
   etcd.snapshot:
     - keep: {{ salt['pillar.get']('update:snapshots', none) | json }}
+    - copy_to: {{ salt['pillar.get']('update:snapshot_copies', none) | json }}

@@ -13,5 +13,6 @@ reboot: {orch.reboot: {{ (reboot + if_pending) | json }}}
 {%- endif %}
 ready: {kube.wait: {{ ready | json }}}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+probe: {kube.probe: {{ (ready + [{'if_cordoned': true}]) | json }}}
 health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon

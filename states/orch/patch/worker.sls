@@ -10,6 +10,7 @@ packages: {salt.state: [sls: linux.patch, onchanges: [pending]]}
 reboot: {orch.reboot: {{ (reboot + if_pending) | json }}}
 {%- endif %}
 ready: {kube.wait: {{ ready | json }}}
+probe: {kube.probe: {{ (ready + [{'if_cordoned': true}]) | json }}}
 health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
 soak: {orch.soak: {{ health | json }}}

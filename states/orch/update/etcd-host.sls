@@ -4,7 +4,7 @@
 etcd-before: {etcd.healthy: {{ ready | json }}}
 pre-reboot: orch.migrations
 {%- if due.behind %}
-configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool']}
+configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool', repeat: true]}
 {%- endif %}
 {%- if due.behind and update.get('hook') %}
 hook: {salt.state: [sls: {{ update.hook | json }}]}
@@ -15,13 +15,13 @@ reboot: {orch.reboot: {{ reboot | json }}}
 post-reboot: orch.migrations
 init: orch.migrations
 {%- if due.behind or due.needs_reboot %}
-kubelet: {salt.state: [sls: kubernetes.restart]}
+kubelet: {salt.state: [sls: kubernetes.restart, repeat: true]}
 {%- endif %}
 {%- if due.behind %}
 etcd-member: {salt.state: [sls: etcd.server.upgrade]}
 {%- endif %}
 {%- if due.behind or due.needs_reboot %}
-highstate: {salt.state: [highstate: true]}
+highstate: {salt.state: [highstate: true, repeat: true]}
 {%- endif %}
 {%- if due.behind and restart == 'auto' %}
 reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ update.get('reboot_timeout') | json }}]}

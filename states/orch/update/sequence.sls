@@ -8,9 +8,11 @@ window: {orch.window: [window: {{ window | json }}]}
 {%- endif %}
 {%- if upgrading %}
 {%- import 'kubernetes/settings.jinja' as checked with context %}
+{%- from 'orch/reconfigure/steps.jinja' import in_cluster, every_node with context %}
+{%- set on_upgraded_master = [{'tgt': 'master and G@release:' ~ pillar.release}, {'first': true}, {'limit': false}, {'optional': true}] %}
 check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
 check-pillar: {salt.state: [tgt: {{ members }}, sls: kubernetes.check, optional: true]}
-snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
+snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
 signers: {kube.signers: [renew_days: {{ update.get('renew_days') | json }}]}
 certificates: {salt.state: [tgt: master, sls: kubernetes.master.certificates, limit: false, batch: 1]}
 images:  # kube-proxy and CoreDNS move with the control plane.
@@ -19,6 +21,15 @@ images:  # kube-proxy and CoreDNS move with the control plane.
     - sls: kubernetes.upgrade.images
     - limit: false
     - expect_minions: false
+preflight: {salt.state: [tgt: {{ members }}, sls: kubernetes.upgrade.preflight, optional: true]}
+cluster-settings: kube.configure
+unfinished:
+  orch.rolling:
+    - tgt: {{ (in_cluster ~ ' and G@release:' ~ pillar.release ~ ' and G@kubernetes_upgrade_from:' ~ pillar.release) | json }}
+    - sls: orch.update.revert
+    - window: {{ window | json }}
+    - unselected: true
+    - optional: true
 {%- endif %}
 pre-orchestration: orch.migrations
 
@@ -27,7 +38,9 @@ masters-done: {orch.gate: [step: masters]}
 {%- if upgrading %}
 rbac: kube.rbac
 control-plane-ready: {kube.wait: [tgt: master, limit: false, timeout: {{ update.get('ready_timeout') | json }}]}
-kube-proxy: {kube.wait_proxy: {{ ready | json }}}  # kubeadm has begun to replace it on every node.
+new-kube-proxy: {salt.state: {{ ([{'sls': 'kubernetes.upgrade.proxy'}] + on_upgraded_master) | json }}}
+kube-proxy: {kube.wait_proxy: {{ ready | json }}}
+new-dns: {salt.state: {{ ([{'sls': 'kubernetes.upgrade.dns'}] + on_upgraded_master) | json }}}
 {%- endif %}
 post-control-plane: orch.migrations
 
@@ -50,6 +63,8 @@ workers:
     - optional: true
 workers-done: {orch.gate: [step: workers]}
 {%- if upgrading %}
+workloads: {kube.wait_workloads: [timeout: {{ update.get('drain_timeout') | json }}]}
+{{ every_node() }}
 addons: {kube.addons: [timeout: {{ update.get('addons_timeout') | json }}]}
 {%- endif %}
 post-orchestration: orch.migrations

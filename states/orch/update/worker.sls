@@ -6,7 +6,7 @@ drain: {kube.drain: {{ drain | json }}}
 pre-reboot: orch.migrations
 {%- if due.behind %}
 kubeadm: {salt.state: [sls: kubernetes.upgrade]}
-configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool']}
+configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool', repeat: true]}
 {%- endif %}
 {%- if due.behind and update.get('hook') %}
 hook: {salt.state: [sls: {{ update.hook | json }}]}
@@ -17,8 +17,8 @@ reboot: {orch.reboot: {{ reboot | json }}}
 post-reboot: orch.migrations
 init: orch.migrations
 {%- if due.behind or due.needs_reboot %}
-kubelet: {salt.state: [sls: kubernetes.restart]}
-highstate: {salt.state: [highstate: true]}
+kubelet: {salt.state: [sls: kubernetes.restart, repeat: true]}
+highstate: {salt.state: [highstate: true, repeat: true]}
 {%- endif %}
 {%- if due.behind and restart == 'auto' %}
 reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ update.get('reboot_timeout') | json }}]}
@@ -27,7 +27,8 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 {{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
 {%- endfor %}
 post-start-services: orch.migrations
-ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
+ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
+probe: {kube.probe: [timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
 health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
 soak: {orch.soak: {{ health | json }}}

@@ -44,6 +44,8 @@ type Minion struct {
 	Unnamed  error
 	// Silent is set if it is not connected.
 	Silent bool
+	// Unfinished is set if an update has begun to take it from its Release.
+	Unfinished bool
 
 	Upgraded, Drained bool
 	// Replaced is set if a new machine is to take its place.

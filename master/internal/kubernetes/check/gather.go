@@ -36,6 +36,7 @@ func describe(env *step.Env) (*Cluster, error) {
 		if minion.Role == "" {
 			continue
 		}
+		minion.Unfinished = node.Grains.At("kubernetes_upgrade_from") == minion.Release
 		if minion.Role != EtcdHost {
 			minion.NodeName, minion.Unnamed = client.Of(env).NodeName(node.ID)
 		}

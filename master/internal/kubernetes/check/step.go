@@ -59,7 +59,7 @@ func isNeedless(env *step.Env, args *Step) bool {
 // leading returns a plan's kube.check, if no step that could change the cluster comes before it.
 func leading(steps []*plan.Step) *Step {
 	for _, first := range steps {
-		if first.Kind != "orch.select" {
+		if first.Kind != "orch.select" && first.Kind != "orch.window" {
 			args, _ := first.Spec.(*Step)
 			return args
 		}
@@ -166,6 +166,8 @@ func intended(env *step.Env, args *Step) (*Cluster, Change, error) {
 		// A new worker starts afresh, so it may skip versions. A new control-plane node takes over etcd's data.
 		minion.Upgraded = slices.ContainsFunc(preview.Due, func(due *proto.DueNode) bool { return due.Node == minion.ID && due.Behind }) ||
 			minion.Drained && args.Version != "" || minion.Replaced && minion.Role == ControlPlane
+		// One whose upgrade is called off must not have an API server that is ahead already.
+		minion.Upgraded = minion.Upgraded || minion.Unfinished && minion.Drained && minion.Role == ControlPlane && minion.Release == preview.Release
 	}
 	return cluster, Change{Version: cmp.Or(args.Version, cluster.VersionOf(preview.Release)), Force: args.Force, Leaving: args.Leaving}, nil
 }

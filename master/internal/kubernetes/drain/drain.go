@@ -25,9 +25,13 @@ type drainer struct {
 	args *Drain
 	// overdue is set once the deadline has passed with force.
 	overdue bool
-	removed map[types.UID]bool
-	result  step.Result
-	nodes   nodeWatch
+	// impatient is set once the wait for other workloads has run out with force.
+	impatient bool
+	removed   map[types.UID]bool
+	// noted holds the workloads that are on record.
+	noted  map[string]bool
+	result step.Result
+	nodes  nodeWatch
 }
 
 // Drain is the step kube.drain. It cordons a node and evicts its pods. The wait for a place in the window is not part of its time.
@@ -47,7 +51,7 @@ func (args *Drain) Conduct() plan.Conduct {
 
 // Do implements step.Operation.
 func (args *Drain) Do(ctx context.Context, env *step.Env) (step.Result, error) {
-	d := &drainer{Env: env, api: client.Of(env), args: args, removed: map[types.UID]bool{}}
+	d := &drainer{Env: env, api: client.Of(env), args: args, removed: map[types.UID]bool{}, noted: map[string]bool{}}
 	if env.Confirms {
 		if holds, err := d.stillDrained(ctx); holds || err != nil {
 			return step.Result{}, err
@@ -174,6 +178,9 @@ func (d *drainer) look(ctx context.Context) (obstacle, error) {
 	// Once pods are on their way, a Node that turns NotReady has until the deadline to come back.
 	if len(d.removed) == 0 && !ready && len(volumes) > 0 && !d.args.AllowAttachedVolumes {
 		return obstacle{}, fmt.Errorf("it is NotReady, so its volumes cannot detach: %s. If nothing writes to them, set allow_attached_volumes", some(volumes))
+	}
+	if err := d.noteWorkloads(ctx, node.Name, leaving); err != nil {
+		return obstacle{}, err
 	}
 	if found, err := d.evict(ctx, leaving); found.text != "" || err != nil {
 		return found, err

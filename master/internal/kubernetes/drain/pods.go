@@ -52,6 +52,15 @@ func isExpendable(pod corev1.Pod) bool {
 // evict asks once for each pod that is not yet stopping to go, and names the first that may not.
 func (d *drainer) evict(ctx context.Context, pods []corev1.Pod) (obstacle, error) {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	last, err := d.lastDNS(ctx, pods)
+	if err != nil {
+		return obstacle{}, err
+	}
+	var spared obstacle
+	if last >= 0 {
+		spared = obstacle{text: "pod " + podName(&pods[last]) + " is the last that serves DNS, and no other is ready yet", held: true}
+		pods = slices.Delete(pods, last, last+1)
+	}
 	evictions := iter.Mapper[corev1.Pod, error]{MaxGoroutines: evictionsAtOnce}
 	answers := evictions.Map(pods, func(pod *corev1.Pod) error { return d.remove(ctx, pod) })
 	var held []int
@@ -63,7 +72,7 @@ func (d *drainer) evict(ctx context.Context, pods []corev1.Pod) (obstacle, error
 		}
 	}
 	if len(held) == 0 || ctx.Err() != nil {
-		return obstacle{}, ctx.Err()
+		return spared, ctx.Err()
 	}
 	text, err := d.explain(ctx, &pods[held[0]], answers[held[0]])
 	if len(held) > 1 {

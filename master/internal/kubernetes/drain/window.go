@@ -35,6 +35,11 @@ func (d *drainer) takeOut(ctx context.Context) error {
 			return err
 		case crowd.text == "":
 			return fmt.Errorf("drain timed out after %s: %w", timeout, err)
+		case crowd.recovering && d.args.Force:
+			d.Say("going on, though after %s %v", timeout, err)
+			d.impatient = true
+		case crowd.recovering:
+			return fmt.Errorf("not drained, since after %s %w. %s", timeout, err, forgetEvictions)
 		case !crowd.busy:
 			return fmt.Errorf("not drained, since after %s %w. Mend what is out, or take it first with --limit, or raise the batch", timeout, err)
 		}
@@ -46,6 +51,8 @@ type crowd struct {
 	text string
 	// busy is set if the run is at work on one of them.
 	busy bool
+	// recovering is set where the window has room, but what an earlier drain evicted is not ready again.
+	recovering bool
 }
 
 func (d *drainer) admit(ctx context.Context) (crowd, error) {
@@ -53,6 +60,9 @@ func (d *drainer) admit(ctx context.Context) (crowd, error) {
 	defer d.api.Admitting.Unlock()
 	if found, err := d.crowd(ctx); found.text != "" || err != nil {
 		return found, err
+	}
+	if lack, err := d.unrecovered(ctx); lack != "" || err != nil {
+		return crowd{text: lack, recovering: true}, err
 	}
 	result, err := amend(ctx, d.Env, func(env *step.Env, node *corev1.Node) edit {
 		e := cordoning(env, node)
@@ -65,6 +75,15 @@ func (d *drainer) admit(ctx context.Context) (crowd, error) {
 		d.Say("draining")
 	}
 	return crowd{}, err
+}
+
+func (d *drainer) unrecovered(ctx context.Context) (string, error) {
+	node, err := d.api.Node(ctx, d.Node)
+	// One that is out already takes nothing more from the cluster.
+	if err != nil || d.impatient || standingOf(node).out != "" {
+		return "", err
+	}
+	return unrecovered(ctx, d.api, node.Name)
 }
 
 func (d *drainer) crowd(ctx context.Context) (crowd, error) {
@@ -96,7 +115,7 @@ func (d *drainer) crowdAmong(nodes map[string]standing, own string, window orche
 	if len(out) < window.Size {
 		return crowd{}
 	}
-	return crowd{fmt.Sprintf("the window of %d is full: %s", window.Size, some(out)), busy}
+	return crowd{text: fmt.Sprintf("the window of %d is full: %s", window.Size, some(out)), busy: busy}
 }
 
 // standingOf does not count a Node against a window that only the admin has cordoned, since it still serves.

@@ -62,6 +62,23 @@ func (s shelf) keep(ctx context.Context, name, kept string, count int) error {
 	return nil
 }
 
+// take copies a snapshot from another shelf, and then leaves only so many.
+func (s shelf) take(ctx context.Context, from shelf, name string, count int) error {
+	files, err := from.files(ctx)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(files, func(f file) bool { return f.name == name })
+	if at < 0 {
+		return fmt.Errorf("%s is no longer on %s", name, from.node)
+	}
+	if err := from.send(ctx, files[at], s, name); err != nil {
+		return err
+	}
+	_, err = s.run(ctx, `ls -r | grep -x 'etcd-[0-9T.]*Z\.db' | tail -n "+$FIRST_OLD" | xargs -r rm --`, "", "FIRST_OLD", strconv.Itoa(count+1))
+	return err
+}
+
 func (s shelf) link(ctx context.Context, name, second string) error {
 	_, err := s.run(ctx, `ln -- "$NAME" "$SECOND"; sync .`, "", "NAME", name, "SECOND", second)
 	return err

@@ -24,6 +24,8 @@ import (
 // Copying all of etcd's data may take long.
 const copyTimeout = 30 * time.Minute
 
+const copiesFolder = "/var/backups/orch-etcd-copies"
+
 // Snapshot is the step etcd.snapshot. It saves one on each dedicated etcd host, or else on the first control-plane node.
 type Snapshot struct {
 	plan.OnMaster
@@ -31,6 +33,8 @@ type Snapshot struct {
 	Directory string        `arg:"directory"`
 	// Without names nodes that are about to go, and so are no place for it.
 	Without []string `arg:"without"`
+	// CopyTo names nodes that get a copy, in a folder of its own.
+	CopyTo []string `arg:"copy_to"`
 }
 
 // Conduct implements step.Operation.
@@ -50,13 +54,23 @@ func (args *Snapshot) Do(ctx context.Context, env *step.Env) (result step.Result
 	if err != nil {
 		return result, err
 	}
-	for _, node := range takers {
+	for i, node := range takers {
 		returned, err := env.Minions.Call(ctx, node.ID, "etcd.snapshot", keywords)
 		if err != nil {
 			return result, err
 		}
 		saved := value.Str(returned)
 		result.Changes = append(result.Changes, fmt.Sprintf("saved %s on %s", saved, node.ID))
+		for _, heir := range args.CopyTo {
+			if i > 0 || slices.Contains(env.Skipped, heir) {
+				continue
+			}
+			copies := shelf{env, heir, copiesFolder}
+			if err := copies.take(ctx, shelf{env, node.ID, path.Dir(saved)}, path.Base(saved), int(args.Keep)); err != nil {
+				return result, fmt.Errorf("the copy for %s: %w", heir, err)
+			}
+			result.Changes = append(result.Changes, fmt.Sprintf("copied it to %s on %s", copiesFolder, heir))
+		}
 		if suffix == "" {
 			continue
 		}

@@ -7,7 +7,7 @@ etcd-before: {etcd.healthy: {{ ready | json }}}
 quorum: {etcd.quorum: [without: {{ [node] | json }}]}
 {%- endif %}
 # Each turn has its own, from just before etcd loses a member.
-snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, without: {{ [node] | json }}]}
+snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}, without: {{ [node] | json }}]}
 {%- if slot.old_is_node %}
 snapshots: etcd.hand_over
 begin: machine.begin

@@ -11,14 +11,14 @@ window: {orch.window: [window: {{ window | json }}]}
 check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
 check-pillar: {salt.state: [tgt: '(master or pool) and G@kubernetes_node:*', sls: 'kubernetes.check,kubernetes.replace.check', limit: false]}
 check-hosts: {salt.state: [tgt: '(master or pool) and {{ joined }}', sls: kubernetes.replace.host]}
-snapshot-before: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
+snapshot-before: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
 # kube-proxy and CoreDNS move with the control plane.
 images: {salt.state: [tgt: '(master or pool) and {{ joined }}', sls: kubernetes.upgrade.images, limit: false]}
 pre-orchestration: orch.migrations
 
 masters: {orch.rolling: [tgt: master, sls: orch.update.replace.machine, batch: 1, window: {{ window | json }}, optional: true]}
 masters-done: {orch.gate: [step: masters]}
-snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}]}
+snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
 kubeadm-addons:
   salt.state:
     - tgt: {{ ('master and ' ~ joined ~ ' and G@release:' ~ pillar.release) | json }}

@@ -13,9 +13,11 @@ haproxy: {salt.state: [tgt: '(master or pool) and {{ joined }}', sls: haproxy]}
 post-reboot: orch.migrations
 init: orch.migrations
 inherit: machine.inherit
+labels: kube.label
 highstate: {salt.state: [highstate: true]}
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version }}, timeout: {{ update.get('ready_timeout') | json }}]}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+probe: {kube.probe: {{ ready | json }}}
 health: {orch.gate: {{ health | json }}}
 end: machine.end

@@ -14,8 +14,10 @@ join: {salt.state: [sls: kubernetes.pool, pillar: {kubernetes_join: {invited: tr
 post-reboot: orch.migrations
 init: orch.migrations
 inherit: machine.inherit
+labels: kube.label
 highstate: {salt.state: [highstate: true]}
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version }}, timeout: {{ update.get('ready_timeout') | json }}]}
+probe: {kube.probe: [timeout: {{ update.get('ready_timeout') | json }}]}
 health: {orch.gate: {{ health | json }}}
 end: machine.end

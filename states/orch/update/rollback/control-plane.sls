@@ -15,5 +15,6 @@ kubelet: {salt.state: [sls: 'containerd,kubernetes.restart', pillar: {kubernetes
 {%- endfor %}
 ready: {kube.wait: {{ ready | json }}}
 etcd-after: {etcd.healthy: {{ ready | json }}}
+probe: {kube.probe: {{ ready | json }}}
 health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon

@@ -14,5 +14,6 @@ kubelet: {salt.state: [sls: 'containerd,kubernetes.restart', pillar: {kubernetes
 {{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
 {%- endfor %}
 ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}]}
+probe: {kube.probe: [timeout: {{ update.get('ready_timeout') | json }}]}
 health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon

@@ -1,0 +1,55 @@
+package settings
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+)
+
+func parse[T any](t *testing.T, text string) (parsed T) {
+	t.Helper()
+	require.NoError(t, yaml.Unmarshal([]byte(text), &parsed))
+	return parsed
+}
+
+func TestOnlyWhatThePillarNamesOrNamedChanges(t *testing.T) {
+	for _, c := range []struct{ live, before, wanted, merged, differences string }{
+		{"{a: {b: 1, own: 2}}", "{}", "{a: {b: 3}}", "{a: {b: 3, own: 2}}", "[x:a:b: 1 -> 3]"},
+		{"{a: {b: 1, own: 2}}", "{a: {b: 1}}", "{}", "{a: {own: 2}}", "[x:a:b: 1 -> not set]"},
+		{"{}", "{}", "{dns: {disabled: false}, certSANs: null}", "{}", "[]"},
+		{"{maxPerCore: null}", "{}", "{maxPerCore: 0}", "{maxPerCore: 0}", "[x:maxPerCore: not set -> 0]"},
+		{"{certSANs: [own, gone]}", "{certSANs: [gone]}", "{certSANs: [new]}", "{certSANs: [own, new]}",
+			`[x:certSANs:gone: "gone" -> not set x:certSANs:new: not set -> "new"]`},
+		{"{extraArgs: [{name: own, value: a}, {name: v, value: b}]}", "{}", "{extraArgs: [{name: v, value: b}, {name: v, value: c}]}",
+			"{extraArgs: [{name: own, value: a}, {name: v, value: b}, {name: v, value: c}]}", `[x:extraArgs:v: "b" -> ["b","c"]]`},
+		{"{extraVolumes: [{name: v, hostPath: /a}]}", "{}", "{extraVolumes: [{name: v, hostPath: /a, readOnly: false}]}", "{extraVolumes: [{name: v, hostPath: /a}]}", "[]"},
+	} {
+		live := parse[document](t, c.live)
+		merged, differences := merge("x", live, parse[document](t, c.before), parse[document](t, c.wanted))
+		assert.Equal(t, parse[document](t, c.merged), merged, c.wanted)
+		assert.Equal(t, c.differences, fmt.Sprint(differences))
+		assert.Equal(t, parse[document](t, c.live), live, "it is the way back")
+	}
+}
+
+func TestTaintsAndLabelsFollowThePillar(t *testing.T) {
+	node := parse[corev1.Node](t, `
+metadata: {labels: {`+controlPlaneRole+`: ''}}
+spec: {taints: [{key: `+controlPlaneRole+`, effect: NoSchedule}, {key: own, effect: NoExecute}]}`)
+	for _, c := range [][2]string{
+		{"{}", "[] []"},
+		{"{labels: {a: 1}, taints: [{key: k, value: v, effect: NoSchedule}]}", "[label a=1] [taint " + controlPlaneRole + ":NoSchedule removed taint k=v:NoSchedule]"},
+		{"{labels: {a: '1'}, taints: [{key: k, value: w, effect: NoSchedule}]}", "[] [taint k=v:NoSchedule removed taint k=w:NoSchedule]"},
+		{"{taints: []}", "[label a removed] [taint k=w:NoSchedule removed]"},
+		{"{}", "[] [taint " + controlPlaneRole + ":NoSchedule]"},
+	} {
+		p := parse[pillar](t, c[0])
+		assert.Equal(t, c[1], fmt.Sprint(p.label(&node), p.taint(&node)), c[0])
+	}
+	assert.Len(t, node.Spec.Taints, 2)
+	assert.Empty(t, node.Annotations)
+}
