@@ -12,6 +12,13 @@
 #states: [/srv/orch/states]
 #pillar: [/srv/orch/pillar]
 
+# Either may also hold git+URL#REF:FOLDER. How long a job waits for such a remote, and how often it is fetched between jobs.
+#git-timeout: 15s
+#git-interval: 1m
+
+# The environments, which are branches or named folders, whose pillar may have secrets.
+#secret-envs: [base]
+
 # Roles that targets may name even while no node has them. master, pool and etcd always are.
 #roles: []
 
