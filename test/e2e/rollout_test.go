@@ -46,6 +46,7 @@ func TestAnUpdateGoesNoFurtherThanItsChecksPass(t *testing.T) {
 	}
 
 	fails(t, "{function: cmd.run, arg: [echo starting], expect: ready}", "cmd.run returned 'starting', not 'ready'")
+	fails(t, "{function: cmd.run, arg: [exit 1]}", "cmd.run failed, and printed nothing")
 	fails(t, "{http: '"+app.URL+"/healthy'}", "/healthy: HTTP 404: Not Found")
 	fails(t, query("vector(0.5) < 0.01"), "the query gives no sample")
 	fails(t, query("1 < bool 0"), "the query gives 0")

@@ -86,6 +86,8 @@ func judge(check plan.Check, result *proto.StepResult) ending {
 	switch {
 	case result.Status != ok && check.Function == "":
 		return ending{status: result.Status, comment: join(check.String(), result.Comment)}
+	case result.Status == failed && strings.TrimSpace(result.Comment) == "":
+		return ending{status: failed, comment: check.Function + " failed, and printed nothing"}
 	case result.Status != ok:
 		return ending{status: result.Status, comment: result.Comment}
 	case check.Expect == nil && returned == false:
