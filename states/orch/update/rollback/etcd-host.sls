@@ -7,7 +7,7 @@ rollback: orch.migrations
 {%- if restart != 'services' %}
 reboot: {orch.reboot: {{ reboot | json }}}
 {%- endif %}
-kubelet: {salt.state: [sls: 'containerd,kubernetes.restart', pillar: {kubernetes_turn: true}]}
+kubelet: {salt.state: [sls: kubernetes.upgrade.undone-restart, pillar: {kubernetes_turn: true}]}
 {%- for service in services %}
 {{ ('restart ' ~ service) | json }}: {salt.function: [name: service.restart, arg: [{{ service | json }}]]}
 {%- endfor %}
