@@ -25,7 +25,7 @@ import (
 //	                                       and "cannot-undo" a minion of the first release
 //	down ID, up ID, forget ID              its minion leaves or returns, or its key is deleted
 //	on NODE CALL OUTCOME [TEXT]            what nodes do with calls; both may be globs. OUTCOME is a status,
-//	                                       or unchanged, false, hold, or for a reboot vanish or ignore
+//	                                       or unchanged, false, hold, differs, or for a reboot vanish or ignore
 //	finish NODE                            let the node's held job succeed
 //	elapse [deadline]                      the shortest wait is over, or the longest
 //	event TAG ID

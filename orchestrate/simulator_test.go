@@ -18,6 +18,7 @@ import (
 	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/internal/plan/migration"
+	"orch/internal/review"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/builtin"
@@ -359,6 +360,9 @@ func (s *simulator) perform(t task) {
 		return
 	} else if applies.outcome == "hold" {
 		s.held = append(s.held, t)
+		return
+	} else if applies.outcome == "differs" {
+		s.answer(t.id, t.node, proto.NodeStatus_NODE_STATUS_FAILED, value.NewList(review.Differs, applies.text))
 		return
 	}
 	status := proto.NodeStatus(proto.NodeStatus_value["NODE_STATUS_"+strings.ToUpper(applies.outcome)])

@@ -80,7 +80,12 @@ app:
 		dev.ctl("apply", "w1", "app", "--env", "staging", "--pillar-env", "base").Exits(2)
 		dev.ctl("apply", "w1", "app", "--env", "staging").Exits(0)
 		assert.Contains(t, dev.ctl("run", "deploy", "--env", "staging", "--limit", "w1").Exits(2).Stderr, "can reach any node")
+		branch := f.JSON("run", "deploy", "--env", "staging", "--limit", "w1", "--test").Exits(0).Run().Run
+		dev.isRefused("could not have made", "reviews", "approve", branch)
+		dev.isRefused("direct run", "runs", "resume", branch)
+		usual := f.JSON("apply", "w1", "--test").Exits(0).Job().Job
 		f.Ctl("nodes", "set", "w1", "--env", "staging").Exits(0)
+		assert.Contains(t, f.Ctl("apply", "--reviewed", usual).Exits(2).Stderr, "w1 has been given another environment")
 		f.Ctl("nodes", "set", "w2", "--env", "base").Exits(0)
 		assert.Contains(t, ops.ctl("run", "deploy").Exits(2).Stderr, "w1 is in the environment staging")
 		f.Ctl("nodes", "set", "w1", "--env", "base").Exits(0)

@@ -92,7 +92,9 @@ func TestReviews(t *testing.T) {
 		{"what an earlier state makes necessary", checkFollowOns},
 		{"a run", checkReviewedRun},
 		{"before a drain", checkLookBeforeDrain},
+		{"nodes that the test did not take", checkUntestedNodes},
 		{"a second operator", checkApproval},
+		{"what an approver sees", checkArgumentsShown},
 		{"no other road", checkNoOtherRoad},
 		{"no reaction", checkNoReaction},
 		{"a restart", checkReviewsAfterRestart},
@@ -223,6 +225,55 @@ app: {salt.state: [tgt: w1, sls: app]}
 	web.Post("/api/v1/reviews/"+id+"/apply", `{"batch": 1}`).Is(http.StatusBadRequest)
 	run := web.Post("/api/v1/reviews/"+id+"/apply", "").Is(http.StatusAccepted).Text("run")
 	assert.Contains(t, f.JSON("runs", "watch", run).Exits(1).Run().Step("drain").Nodes["w1"].Comment, "-hotfix")
+}
+
+func checkUntestedNodes(t *testing.T, f *harness.Fleet) {
+	f.Minions["w3"].Stop()
+	f.AwaitConnected(false, "w3")
+	id := reviewOf(f.JSON("run", "deploy", "--test", "--skip-unreachable")).Review
+	f.Minions["w3"].Start()
+	f.AwaitConnected(true, "w3")
+	run := f.JSON("run", "--reviewed", id).Exits(0).Run()
+	assert.Equal(t, map[string]string{"w1": "ok", "w2": "ok", "w3": "skipped"}, run.Step("roll").Nodes.Statuses())
+	assert.Equal(t, []string{"w1 plain", "w2 plain"}, sortedLines(f, "turns"))
+
+	f.Write(`
+-- states/orch/late.sls --
+first: {salt.function: [tgt: w1, name: test.ping]}
+wait: orch.approve
+roll: {orch.rolling: [tgt: 'G@late:yes', sls: orch.elsewhere, max_failures: 1]}
+drain: {kube.drain: [tgt: 'G@late:yes']}
+-- states/orch/elsewhere.sls --
+note: {salt.function: [tgt: w1, name: cmd.run, arg: ['touch @DIR@/elsewhere']]}
+`)
+	late := detachRun(f, "--reviewed", reviewOf(f.JSON("run", "late", "--test")).Review)
+	f.Ctl("exec", "w2", "grains.setval", "late", "'yes'").Exits(0)
+	harness.Await(t, "the gate", func() bool { return f.Ctl("runs", "approve", late).Status == 0 })
+	run = f.JSON("runs", "watch", late).Exits(1).Run()
+	for _, step := range []string{"roll", "drain"} {
+		assert.Contains(t, run.Step(step).Nodes["w2"].Comment, "the review did not name it", step)
+	}
+	assert.NoFileExists(t, f.Path("elsewhere"))
+}
+
+func checkArgumentsShown(t *testing.T, f *harness.Fleet) {
+	f.Write(`
+-- states/orch/say.sls --
+say: {salt.function: [tgt: w1, name: cmd.run, arg: ['echo {{ pillar.word }} {{ pillar.tokens.usual }}'], kwarg: {runas: nobody}]}
+`)
+	dora := addOperator(t, f, "dora", "--admin", "--needs-review")
+	pillar := []string{"--test", "--pillar", "word=hello", "--pillar", "a:b=!secret typed-horse"}
+	plan, states := append([]string{"-o", "json", "run", "say"}, pillar...), append([]string{"-o", "json", "apply", "w1", "app"}, pillar...)
+	show := func(tested harness.Result) string {
+		return f.Ctl("reviews", "show", reviewOf(tested).Review).Exits(0).Stdout
+	}
+	ofPlan, ofStates := show(dora.ctl(plan...)), show(dora.ctl(states...))
+	assert.Contains(t, ofPlan, "run cmd.run 'echo hello **********' runas='nobody'")
+	for _, shown := range []string{ofPlan, ofStates} {
+		assert.Contains(t, shown, "the pillar word='hello', a:b='**********'.")
+		assert.NotContains(t, shown, "horse")
+	}
+	assert.Contains(t, show(f.Ctl(states...)), "the pillar word, a:b.", "nobody has to approve this one")
 }
 
 func checkApproval(t *testing.T, f *harness.Fleet) {

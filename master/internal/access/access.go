@@ -109,6 +109,9 @@ func (g Grant) Job(call *proto.Call, nodes []*fleet.Node) error {
 	if call.GetHook() != nil {
 		return g.Denied("mark a migration's hook as done")
 	}
+	if len(call.GetForgets()) > 0 {
+		return g.Denied("mark a migration's hook as not done")
+	}
 	function := call.GetFunction()
 	choice, err := environment.InCall(wire.DecodeDict(call.GetKwargs()))
 	if err != nil {

@@ -67,6 +67,12 @@ func TestGrainsCannotBeLaidOverANodes(t *testing.T) {
 	assert.ErrorContains(t, grantOf(&proto.Rule{Target: "*", Functions: []string{"*"}}).Job(call, nodes("w1")), "lay grains")
 }
 
+func TestAJobCannotMakeANodeForgetAHook(t *testing.T) {
+	call := callOf(t, "state.apply")
+	call.Forgets = []*proto.HookRun{{Migration: "v1-v2", Hook: "init"}}
+	assert.ErrorContains(t, grantOf(&proto.Rule{Target: "*", Functions: []string{"*"}}).Job(call, nodes("w1")), "as not done")
+}
+
 func TestAPlanIsOnePlanInEachSpelling(t *testing.T) {
 	grant := grantOf(&proto.Rule{Target: "w*", Plans: []string{"deploy", "orch/shop.*"}})
 	for _, name := range []string{"deploy", "orch.deploy", "orch/deploy.sls", "shop/db"} {

@@ -10,6 +10,7 @@ import (
 
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
 	"orch/master/internal/bus"
@@ -65,7 +66,7 @@ func (a *API) describeTest(ctx context.Context, page *proto.ReviewPage) error {
 	id := page.Review.Id
 	if page.Review.Plan == "" {
 		call, _, err := a.Jobs.Tested(id)
-		page.Overrides = keysOf("", wire.DecodeDict(call.GetKwargs()).At("pillar"))
+		page.Overrides = a.overridesOf(page.Review, wire.DecodeDict(call.GetKwargs()).At("pillar"), call.GetSecrets())
 		return err
 	}
 	tested, err := a.Runs.Tested(id)
@@ -73,22 +74,37 @@ func (a *API) describeTest(ctx context.Context, page *proto.ReviewPage) error {
 		return err
 	}
 	progress, err := a.Runs.Wait(ctx, &proto.RunWaitRequest{Run: id, NoEvents: true})
-	page.Run, page.Overrides = progress.GetView(), keysOf("", wire.Decode(tested.Request.Pillar))
+	page.Run, page.Overrides = progress.GetView(), a.overridesOf(page.Review, wire.Decode(tested.Request.Pillar), tested.Request.Secrets)
 	return err
 }
 
-// keysOf returns the path of each value in pillar, such as "update:batch".
-func keysOf(prefix string, pillar any) (paths []string) {
+// overridesOf names what a test was given as --pillar. Its values may be secret though they are
+// not marked, so they are shown only where the test was made for another operator to approve.
+func (a *API) overridesOf(review *proto.Review, pillar any, marks []string) (lines []string) {
+	var author *proto.Operator
+	a.Store.View(func(tx *store.Tx) { author = a.Fleet.OperatorNamed(tx, review.Operator) })
+	forApproval := author.GetNeedsReview() && author.SinceMs <= review.CreatedMs
+	var secrets secret.Set
+	secrets.Add(marks...)
+	eachLeaf("", pillar, func(line string, v any) {
+		if forApproval {
+			line += "=" + value.Repr(secrets.MaskValue(v))
+		}
+		lines = append(lines, strings.ToValidUTF8(line, "?"))
+	})
+	return lines
+}
+
+// eachLeaf visits each value in pillar with its path, such as "update:batch".
+func eachLeaf(prefix string, pillar any, visit func(path string, v any)) {
 	dict, _ := pillar.(*value.Dict)
 	for key, v := range dict.All() {
-		path := prefix + strings.ToValidUTF8(value.Str(key), "?")
-		if deeper := keysOf(path+":", v); len(deeper) > 0 {
-			paths = append(paths, deeper...)
+		if deeper, _ := v.(*value.Dict); deeper.Len() > 0 {
+			eachLeaf(prefix+value.Str(key)+":", deeper, visit)
 		} else {
-			paths = append(paths, path)
+			visit(prefix+value.Str(key), v)
 		}
 	}
-	return paths
 }
 
 func (a *API) reviewsApprove(_ context.Context, c *caller, id *proto.Name) (review *proto.Review, err error) {
@@ -143,11 +159,11 @@ func (a *API) checkRules(c *caller, review *proto.Review) error {
 	if err != nil {
 		return err
 	}
-	limitedTo, err := a.Runs.LimitedTo(review.Id)
+	answerable, err := a.Runs.Answerable(review.Id)
 	if err != nil {
 		return err
 	}
-	return c.permit(tested.Request)(limitedTo, a.nodesOf(review))
+	return c.permit(tested.Request)(answerable, a.nodesOf(review))
 }
 
 func bareReviews(_ context.Context, c *caller, _ *proto.ReviewListRequest, answer func() (*proto.ReviewList, error)) (*proto.ReviewList, error) {

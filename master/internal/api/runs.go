@@ -62,7 +62,7 @@ func inCluster(nodes []*fleet.Node, cluster string) []*fleet.Node {
 
 // checkRunLike is checkRun for a run that has started. Its limit may match other nodes by now.
 func (a *API) checkRunLike(c *caller, summary *proto.RunSummary) error {
-	nodes, err := a.Runs.LimitedTo(summary.Run)
+	nodes, err := a.Runs.Answerable(summary.Run)
 	if err != nil {
 		return err
 	}

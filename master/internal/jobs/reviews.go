@@ -8,6 +8,7 @@ import (
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
+	"orch/internal/salt/environment"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -16,7 +17,8 @@ import (
 func IsReviewable(call *proto.Call) bool {
 	// A further positional argument would be test itself.
 	mostArguments, applies := map[string]int{"state.apply": 1, "state.sls": 1, "state.test": 1, "state.highstate": 0}[call.GetFunction()]
-	return applies && isTest(call) && len(call.Args) <= mostArguments && call.Grains == nil && call.Hook == nil
+	plain := call.GetGrains() == nil && call.GetHook() == nil && len(call.GetForgets()) == 0
+	return applies && isTest(call) && len(call.Args) <= mostArguments && plain
 }
 
 // Tested returns the call that does what a test has only predicted, and the test's job.
@@ -37,6 +39,24 @@ func (b *Board) Tested(id string) (*proto.Call, *proto.Job, error) {
 	keywords.Delete("test")
 	call.Kwargs, err = wire.Encode(keywords)
 	return call, j.spec, err
+}
+
+// Reassigned returns a node to which the call of a test would now give another environment, or "".
+func (b *Board) Reassigned(tx *store.Tx, id string) string {
+	test := b.Spec(tx, id)
+	if len(test.GetTrees()) == 0 {
+		return ""
+	}
+	// The call has been checked, and one that cannot be read cannot be applied either.
+	call, _ := b.callOf(&job{spec: test})
+	choice, _ := environment.InCall(wire.DecodeDict(call.GetKwargs()))
+	for _, id := range test.Nodes {
+		node, had := b.fleet.Node(tx, id), treesOn(test, id).GetEnvironment()
+		if node != nil && choice.For(node.Key.Env).States != environment.Of(had) {
+			return id
+		}
+	}
+	return ""
 }
 
 // offerReview adds to the offer of a job that is the test of a review, or applies one.

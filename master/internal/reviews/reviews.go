@@ -18,7 +18,11 @@ import (
 	"orch/proto"
 )
 
-const listedFor = 7 * 24 * time.Hour
+const (
+	listedFor = 7 * 24 * time.Hour
+	// The latest tests are kept up to this many nodes in all. One on fewer than leastNodes counts as that many.
+	keptNodes, leastNodes = 500_000, 100
+)
 
 // Book is every review that the master knows. It is a store.Part, and follows those of jobs and runs.
 type Book struct {
@@ -108,8 +112,8 @@ func (b *Book) jobEnded(job *proto.Job, outcome *proto.Outcome) {
 
 func (b *Book) runChanged(change *proto.RunRecord) {
 	summary, test := change.Summary, b.byID[change.Run]
-	if test != nil && slices.ContainsFunc(change.Snapshots, func(snapshot string) bool { return snapshot != test.Snapshot }) {
-		test.fail("its test was resumed on another tree")
+	if test != nil && test.Testing && len(change.Snapshots) > 0 {
+		test.fail("its test was resumed, so it may have skipped a node or seen two trees")
 	}
 	if summary == nil {
 		return
@@ -136,8 +140,28 @@ func (e *entry) fail(why string) {
 
 func (e *entry) expires() time.Time { return time.UnixMilli(e.CreatedMs).Add(proto.ReviewLifetime) }
 
-// Checkpoint implements store.Part. It also drops what is too old.
+// isDropped reports whether the review has let go of its test.
+func (e *entry) isDropped() bool { return len(e.Nodes) < int(e.NodeCount) }
+
+// dropSurplus keeps a script that tests all day from filling the master. It spares what has been approved.
+func (b *Book) dropSurplus(tx *store.Tx) {
+	nodes := 0
+	for _, e := range slices.Backward(b.history) {
+		nodes += max(int(e.NodeCount), leastNodes)
+		if nodes > keptNodes && time.Now().Before(e.expires()) && len(e.Approvals) == 0 && !b.inUse(tx, e) {
+			e.Nodes = nil
+			e.fail("so many tests have followed it that the master no longer keeps it")
+		}
+	}
+}
+
+func (b *Book) inUse(tx *store.Tx, e *entry) bool {
+	return e.Testing || e.Applying || b.jobs.UnderWay(tx, e.Id) || b.jobs.UnderWay(tx, e.Applied)
+}
+
+// Checkpoint implements store.Part. It also drops what is too old, or too much.
 func (b *Book) Checkpoint(tx *store.Tx, emit func(*proto.Record)) uint64 {
+	b.dropSurplus(tx)
 	b.history = slices.DeleteFunc(b.history, func(e *entry) bool {
 		if b.Keeps(tx, e.Id) {
 			return false
@@ -161,7 +185,7 @@ func (b *Book) Checkpoint(tx *store.Tx, emit func(*proto.Record)) uint64 {
 // Keeps reports whether a review still needs the jobs, the run and the tree of its test.
 func (b *Book) Keeps(tx *store.Tx, id string) bool {
 	e := b.byID[id]
-	return e != nil && (time.Now().Before(e.expires()) || e.Applying || b.jobs.UnderWay(tx, e.Applied))
+	return e != nil && !e.isDropped() && (time.Now().Before(e.expires()) || b.inUse(tx, e))
 }
 
 // Snapshots returns those that reviews hold.

@@ -115,3 +115,39 @@ func TestAReviewIsRefusedWhileItIsTestedAndOnceItMayBeStale(t *testing.T) {
 		assert.ErrorContains(t, refusal(tx, book, "B"), "restored from a backup")
 	})
 }
+
+func TestOnlySoManyTestsAreKept(t *testing.T) {
+	inMaster(t, func(tx *store.Tx, book *Book) {
+		test(tx, "APPROVED", time.Hour)
+		record(tx, &proto.ReviewChange{Id: "APPROVED", Approval: &proto.Approval{Operator: "bob"}})
+		test(tx, "SURPLUS", time.Hour)
+		test(tx, "KEPT", time.Hour)
+		for range keptNodes/leastNodes - 1 {
+			test(tx, jobs.NewID(10), 0)
+		}
+		book.Checkpoint(tx, func(*proto.Record) {})
+		assert.ErrorContains(t, refusal(tx, book, "SURPLUS"), "no longer keeps it")
+		assert.False(t, book.Keeps(tx, "SURPLUS"))
+		for _, id := range []string{"APPROVED", "KEPT"} {
+			assert.NoError(t, refusal(tx, book, id))
+			assert.True(t, book.Keeps(tx, id))
+		}
+	})
+}
+
+func TestTheTestOfAPlanIsNoReviewOnceItIsResumed(t *testing.T) {
+	inMaster(t, func(tx *store.Tx, book *Book) {
+		// A start and a resume each name their tree.
+		pin := &proto.RunRecord{Snapshots: []string{"tree"}, Summary: &proto.RunSummary{}}
+		end := &proto.RunRecord{Summary: &proto.RunSummary{EndedMs: 1, Status: proto.RunStatus_RUN_STATUS_SUCCEEDED}}
+		for id, changes := range map[string][]*proto.RunRecord{"WHOLE": {pin, end}, "RESUMED": {pin, pin, end}} {
+			book.add(&proto.Review{Id: id, Plan: "orch.update", Snapshot: "tree", CreatedMs: time.Now().UnixMilli()})
+			for _, change := range changes {
+				change.Run = id
+				book.runChanged(change)
+			}
+		}
+		assert.NoError(t, refusal(tx, book, "WHOLE"))
+		assert.ErrorContains(t, refusal(tx, book, "RESUMED"), "was resumed")
+	})
+}

@@ -56,7 +56,7 @@ func (b *Book) standing(tx *store.Tx, e *entry) *proto.Review {
 		review.Status = proto.Review_EXPIRED
 	default:
 		review.Status = proto.Review_OPEN
-		if review.Fault = b.lostNode(tx, e); review.Fault != "" {
+		if review.Fault = b.changedNode(tx, e); review.Fault != "" {
 			review.Status = proto.Review_FAILED
 		} else if len(review.Approvals) > 0 {
 			review.Status = proto.Review_APPROVED
@@ -71,11 +71,15 @@ func (b *Book) stands(tx *store.Tx, approval *proto.Approval) bool {
 	return operator != nil && fleet.Barred(operator) == nil && operator.SinceMs <= approval.TimeMs
 }
 
-func (b *Book) lostNode(tx *store.Tx, e *entry) string {
+// changedNode says which node is no longer the one that was tested, or returns "".
+func (b *Book) changedNode(tx *store.Tx, e *entry) string {
 	for _, id := range e.Nodes {
 		if node := b.fleet.Node(tx, id); node == nil || node.Key.EnrolledMs > e.CreatedMs {
 			return fmt.Sprintf("the node %s has been deleted since the test", id)
 		}
+	}
+	if id := b.jobs.Reassigned(tx, e.Id); id != "" {
+		return fmt.Sprintf("the node %s has been given another environment since the test", id)
 	}
 	return ""
 }

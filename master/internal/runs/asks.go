@@ -39,6 +39,9 @@ func (d *Driver) serve(tx *store.Tx, r *run, ask orchestrate.Ask) {
 	case *orchestrate.Render:
 		if d.refuseTurn(tx, r, ask.ID, what) {
 			return
+		} else if r.outsideReview(what.Node) {
+			d.answer(tx, r, ask.ID, &proto.RunEntry{Fact: &proto.RunEntry_Rendered{Rendered: &proto.RenderedPlan{Error: notReviewed}}})
+			return
 		}
 		d.background(tx, r, func(ctx context.Context, s *setting, err error) func(*store.Tx) {
 			rendered := &proto.RenderedPlan{}
@@ -94,7 +97,7 @@ func (d *Driver) startJob(tx *store.Tx, r *run, id string, job *orchestrate.Job)
 			continue
 		}
 		if job.Changes && r.outsideReview(node) {
-			verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, "the review did not name it, so nothing was changed on it"}
+			verdicts[node] = &verdict{proto.NodeStatus_NODE_STATUS_FAILED, notReviewed}
 			continue
 		}
 		if isNew {

@@ -55,7 +55,10 @@ func (d *Driver) operate(tx *store.Tx, r *run, id string, operation *orchestrate
 		return
 	}
 	if node := operation.Node; operation.Changes && node != "" {
-		if holder := d.locks[node]; holder == nil {
+		if r.outsideReview(node) {
+			d.answerResult(tx, r, id, node, proto.NodeStatus_NODE_STATUS_FAILED, nil, notReviewed)
+			return
+		} else if holder := d.locks[node]; holder == nil {
 			tx.Record(wrap(&proto.RunRecord{Run: r.id, Locks: []string{node}}))
 		} else if holder != r {
 			d.answerResult(tx, r, id, node, proto.NodeStatus_NODE_STATUS_FAILED, nil, "it is being changed by run "+holder.id)

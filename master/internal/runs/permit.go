@@ -11,17 +11,20 @@ import (
 // Permit may refuse a run once its nodes are frozen: those that it is limited to, and those that its steps would act on.
 type Permit func(limitedTo, reached []*fleet.Node) error
 
-// LimitedTo returns the nodes that a run's limit matched when it started, without those that are gone.
-func (d *Driver) LimitedTo(id string) ([]*fleet.Node, error) {
-	var ids map[string]bool
+// Answerable returns the nodes on which an operator must be allowed a run that has started, as its own operator had to be.
+func (d *Driver) Answerable(id string) ([]*fleet.Node, error) {
+	var started *proto.RunStarted
 	var err error
 	d.Store.View(func(tx *store.Tx) {
 		var r *run
 		if r, err = d.find(tx, id); err == nil {
-			ids = limitedTo(r.machine.Started())
+			started = r.machine.Started()
 		}
 	})
-	return d.nodesAmong(ids), err
+	if err != nil {
+		return nil, err
+	}
+	return d.answerable(started), nil
 }
 
 func limitedTo(started *proto.RunStarted) map[string]bool {

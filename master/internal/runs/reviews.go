@@ -21,6 +21,8 @@ import (
 // A refusal names this many differences from a review.
 const namedDifferences = 5
 
+const notReviewed = "the review did not name it, so nothing was changed on it"
+
 // Tested returns how the test of a review began. It is nil for no review.
 func (d *Driver) Tested(review string) (started *proto.RunStarted, err error) {
 	if review == "" {
@@ -164,5 +166,5 @@ func (r *run) markReview(spec *jobs.Spec, job *orchestrate.Job) {
 func (r *run) outsideReview(node string) bool {
 	started := r.machine.Started()
 	_, named := slices.BinarySearch(started.Reached, node)
-	return started.Request.Reviewed != "" && !named
+	return started.Request.Reviewed != "" && node != "" && !named
 }

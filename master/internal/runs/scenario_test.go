@@ -35,7 +35,7 @@ import (
 // TestScenarios plays testdata/*.txtar on a driver with a real log, the nodes a, b and c, and the extension
 // of balancer_test.go. A command that is refused prints why, and needs a `!`.
 //
-//	run PLAN [--limit TARGET] [--key KEY] [--test] [--yes]    the commands below are about this run
+//	run PLAN [--limit TARGET] [--key KEY] [FLAG]...           the commands below are about this run
 //	resume [NODE]..., approve, abort                          resume goes on without those nodes
 //	until TEXT                                                wait for a line of progress, and print all so far
 //	list, nodes                                               print each run's plan and status, and the nodes
@@ -153,6 +153,7 @@ func (s *scene) run(words []string) error {
 	flags.StringVar(&request.Limit, "limit", "", "")
 	flags.StringVar(&request.IdempotencyKey, "key", "", "")
 	flags.BoolVar(&request.Test, "test", false, "")
+	flags.BoolVar(&request.SkipUnreachable, "skip-unreachable", false, "")
 	flags.BoolVar(&request.Confirmed, "yes", false, "")
 	if err := flags.Parse(words[1:]); err != nil {
 		return err

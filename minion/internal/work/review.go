@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"orch/internal/review"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/display"
@@ -34,7 +35,7 @@ func (w *Worker) executeReviewed(j *job) (*proto.Result, *ending) {
 	if len(differences) == 0 {
 		return w.executeOnce(j)
 	}
-	said := value.NewList("Nothing was changed, since this node is not as it was reviewed:")
+	said := value.NewList(review.Differs)
 	said.Append(value.ListOf(differences).Items...)
 	result := newResult(j, said, false)
 	if j.ctx.Err() != nil {
@@ -43,11 +44,11 @@ func (w *Worker) executeReviewed(j *job) (*proto.Result, *ending) {
 	return result, nil
 }
 
-func (w *Worker) predict(j *job) (result *proto.Result, review *engine.Review) {
-	j.ctx, review = engine.Predicting(j.ctx, j.offer.ReviewKey)
+func (w *Worker) predict(j *job) (result *proto.Result, noted *engine.Review) {
+	j.ctx, noted = engine.Predicting(j.ctx, j.offer.ReviewKey)
 	result, _ = w.execute(j)
-	result.Prediction = review.Prediction(&j.secrets)
-	return result, review
+	result.Prediction = noted.Prediction(&j.secrets)
+	return result, noted
 }
 
 // lookAgain repeats the review's tests, and returns what differs. If nothing does, j may go on.
@@ -83,9 +84,9 @@ func (w *Worker) repeat(j *job, test *proto.Expectation_Test) ([]string, error) 
 	w.mu.Lock()
 	j.running = true
 	w.mu.Unlock()
-	result, review := w.predict(again)
+	result, noted := w.predict(again)
 	if result.Status == proto.NodeStatus_NODE_STATUS_OK {
-		return review.Beyond(test.Prediction, &again.secrets), nil
+		return noted.Beyond(test.Prediction, &again.secrets), nil
 	}
 	returned, err := wire.Unmarshal(result.Return)
 	var text strings.Builder

@@ -1,6 +1,11 @@
 package machine
 
-import "orch/proto"
+import (
+	"fmt"
+	"slices"
+
+	"orch/proto"
+)
 
 // held is the status of a node that an operator keeps changes off. It is never a success.
 const held = proto.NodeStatus_NODE_STATUS_HELD
@@ -13,3 +18,25 @@ func (w *window) passedOver(place *seat) bool {
 }
 
 func isHeld(place *seat) bool { return place.status == held }
+
+// finishUnlessHeld ends a step whose failures were allowed. With a held node the run goes on, but it cannot end in success.
+func (s *step) finishUnlessHeld() {
+	if slices.ContainsFunc(s.order, isHeld) {
+		s.conclude(failed, s.failures(), false)
+		return
+	}
+	s.finish(ok, s.failures())
+}
+
+// skipSilent leaves out a node that is not connected. That does not excuse a hold.
+func (m *Machine) skipSilent(id string) {
+	m.skip(id, "it is unreachable")
+	if !m.test() && slices.Contains(m.scope.Started.Preview.Held, id) {
+		m.heldAndSkipped = append(m.heldAndSkipped, id)
+	}
+}
+
+func (m *Machine) describeHeldAndSkipped() string {
+	return fmt.Sprintf("held, and not connected: %s. All else is done; to end the run without, resume with --skip %s",
+		names(m.heldAndSkipped), m.heldAndSkipped[0])
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"orch/internal/plan"
+	"orch/internal/review"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/mark/secret"
 	"orch/internal/salt/value"
@@ -66,7 +67,7 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 		if job.Once != nil && c.hook == nil && result.Status == timeout {
 			m.recordFailure(scope.Debt{Node: result.Node, Migration: job.Once.Migration, Hook: job.Once.Hook}, entry.Ask)
 		}
-		if job.Changes {
+		if job.Changes && !differs(result) {
 			s.noteJob(entry.Ask, c, result)
 		}
 		each(s.seats[result.Node], result)
@@ -78,6 +79,9 @@ func (s *step) send(c call, nodes []string, each func(*seat, *proto.StepResult))
 		owner.job = o.ID
 	}
 }
+
+// differs reports whether a node has declined a job of a reviewed run. It then has nothing to undo.
+func differs(result *proto.StepResult) bool { return strings.HasPrefix(result.Comment, review.Differs) }
 
 // texts returns the strings in v, without its keys.
 func texts(v any) []string {
@@ -99,7 +103,7 @@ func texts(v any) []string {
 
 // jobWindow is the window of a salt.state or salt.function step.
 func (s *step) jobWindow(options plan.Job, nodes []string, work func(*window, []string)) *window {
-	return &window{step: s, stages: oneStage(nodes, options.Batch.Of(len(nodes))), work: work, budget: options.AllowFail,
+	return &window{step: s, stages: oneStage(nodes, options.Batch.Of(len(nodes))), work: work, budget: options.AllowFail, then: s.finishUnlessHeld,
 		excused: func(place *seat) bool {
 			return slices.Contains(options.FailMinions, place.node) || !options.ExpectMinions && place.status == unreachable
 		}}
@@ -194,7 +198,7 @@ func (s *step) callFunction(spec *plan.Function, nodes []string) {
 	s.changed = true
 	s.jobWindow(spec.Job, nodes, func(w *window, nodes []string) {
 		if m.test() {
-			s.predict(w, nodes, "run "+spec.Name)
+			s.predict(w, nodes, "run "+m.spellOut(c))
 			if c.sealed {
 				s.returned = &proto.Value{Kind: &proto.Value_Text{Text: []byte(secret.Masked)}}
 			}
@@ -218,6 +222,21 @@ func (s *step) callFunction(spec *plan.Function, nodes []string) {
 			w.release(place.node, result.Status, result.Comment)
 		})
 	}).fill()
+}
+
+// spellOut returns a call with its arguments, which are all that a review can show of it. Those of a sealed one are secret.
+func (m *Machine) spellOut(c call) string {
+	if c.sealed {
+		return c.function
+	}
+	words := []string{c.function}
+	for _, v := range c.positional {
+		words = append(words, value.Repr(m.secrets.MaskValue(v)))
+	}
+	for key, v := range c.keywords.All() {
+		words = append(words, value.Str(key)+"="+value.Repr(m.secrets.MaskValue(v)))
+	}
+	return shorten(m.mask(strings.Join(words, " ")), maxComment)
 }
 
 // predict stands in for work that a test leaves undone.

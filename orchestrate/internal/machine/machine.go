@@ -58,6 +58,7 @@ type Machine struct {
 	aborted        bool
 	resumes        int
 	mayNotDelete   bool
+	heldAndSkipped []string // they keep the run from succeeding, until an operator skips them by name
 
 	open      map[string]*open
 	asked     int
@@ -189,7 +190,7 @@ func (m *Machine) admit(silent []string, skip bool) {
 				continue
 			}
 			if skip && s.changesNodes() {
-				m.skip(id, "it is unreachable")
+				m.skipSilent(id)
 			} else if s.needsEveryNode() && m.inFlight == 0 && len(m.open) == 0 {
 				seat.status, seat.comment = unreachable, "it is not connected"
 				s.status, s.comment = failed, "a node is unreachable, so nothing was started"
@@ -223,6 +224,8 @@ func (m *Machine) end(result ending) {
 	switch {
 	case m.aborted:
 		m.outcome = proto.RunStatus_RUN_STATUS_ABORTED
+	case result.status == ok && len(m.heldAndSkipped) > 0:
+		m.outcome, m.reason = proto.RunStatus_RUN_STATUS_FAILED, m.describeHeldAndSkipped()
 	case result.status == ok:
 		m.outcome = proto.RunStatus_RUN_STATUS_SUCCEEDED
 	default:

@@ -93,7 +93,9 @@ func (s *step) runHooks(spec *plan.Migrations, hooks []scope.Hook) {
 			for _, change := range result.Changes {
 				s.noteChanges(place, join(hook.Migration, change))
 			}
-			s.hookRan(hook, place, result.Status)
+			if !differs(result) {
+				s.hookRan(hook, place, result.Status)
+			}
 			w.release(place.node, result.Status, blame(hook, result.Status, result.Comment))
 		})
 	}}).fill()

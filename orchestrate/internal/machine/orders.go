@@ -89,6 +89,7 @@ func (m *Machine) resume(resumed *proto.RunResumed, operator string) {
 	for _, node := range resumed.Skip {
 		m.skip(node, "the operator said so")
 	}
+	m.heldAndSkipped = slices.DeleteFunc(m.heldAndSkipped, func(node string) bool { return slices.Contains(resumed.Skip, node) })
 	m.admit(resumed.Unreachable, resumed.SkipUnreachable)
 }
 
