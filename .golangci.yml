@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, k8s, chaos]
+  build-tags: [lab, k8s, chaos, sites]
 linters:
   default: standard
   enable:

@@ -9,7 +9,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # The programs are static, and building them needs only Go.
 export CGO_ENABLED := 0
 
-.PHONY: build demo demo-up test test-race fuzz lint bench generate install clean help bin/demo
+.PHONY: build demo demo-up test test-race test-race-core test-cluster fuzz lint bench generate install clean help bin/demo
 
 build: ## Build the three programs into bin/
 	go build -o bin/ ./cmd/...
@@ -29,6 +29,14 @@ test: ## Run every test that needs no root
 test-race: ## The same with the race detector, in the programs too; needs a C compiler
 	CGO_ENABLED=1 go test -race -p 1 -timeout 60m ./...
 
+CORE := ./internal/rpc/... $(addprefix ./master/internal/,bus/... store fleet jobs runs content reviews notify) \
+	$(addprefix ./minion/internal/,uplink work cache journal engine undo)
+test-race-core: ## The race detector on the tests of the bus, the store, jobs and runs
+	CGO_ENABLED=1 go test -race $(CORE)
+
+test-cluster: ## Test a cluster of masters: elections, takeovers and repair
+	go test -tags chaos -count 1 -run '^TestCluster' ./test/e2e
+
 FUZZTIME ?= 20s
 # `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.
 # Go's fuzzer at times reports its own time limit as a failure. So a target that fails and saves no input is run once more.
@@ -43,7 +51,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run i
 
 lint: ## Run golangci-lint, go vet, shellcheck and Biome, which needs Node.js
 	$(GOLANGCI_LINT) run
-	go vet -tags lab,k8s,chaos ./...
+	go vet -tags lab,k8s,chaos,sites ./...
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
 	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings
 

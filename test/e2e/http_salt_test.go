@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -17,10 +16,7 @@ import (
 
 func TestPepperWorksUnchanged(t *testing.T) {
 	t.Parallel()
-	program, err := exec.LookPath("salt-pepper")
-	if err != nil {
-		t.Skip("salt-api is not tested with a real client, since salt-pepper is not on PATH; Debian's package is salt-pepper")
-	}
+	program := harness.Need(t, "salt-pepper")
 	f, web := httpFleet(t, "")
 	password := httpOperator(f, "jenkins", "--target", "*", "--function", "test.*", "--state", "motd", "--plan", "ping", "--overrides")
 	// It verifies the master's certificate, and reads no settings of this machine's.

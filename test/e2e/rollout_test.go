@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"testing"
 	"time"
 
@@ -21,8 +20,7 @@ func setUpdate(f *harness.Fleet, keys string) {
 
 // startPrometheus returns a real one that scrapes nothing, and its URL.
 func startPrometheus(t *testing.T, f *harness.Fleet) (*harness.Process, string) {
-	program, err := exec.LookPath("prometheus")
-	require.NoError(t, err, "install prometheus, from Debian or conda-forge")
+	program := harness.Need(t, "prometheus")
 	f.WriteFile("prometheus.yml", "")
 	address := harness.LoopbackHost() + ":9090"
 	server := harness.Start(t, program, "--config.file", f.Path("prometheus.yml"), "--storage.tsdb.path", f.Path("prometheus"),

@@ -35,10 +35,7 @@ type Browser struct {
 // NewBrowser skips the test if there is no Chromium.
 func NewBrowser(t testing.TB) *Browser {
 	t.Helper()
-	program, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("the web page is not tested, since chromium is not on PATH; Debian's package is chromium")
-	}
+	program := Need(t, "chromium")
 	// Not t.TempDir, which fails the test if a dying child still writes there.
 	home, err := os.MkdirTemp("", "orch-browser-")
 	require.NoError(t, err)

@@ -85,6 +85,7 @@ func (s *GitServer) Path(repository string) string { return s.path(repository) }
 
 // SSH starts an sshd with keys of its own, and returns a repository's address there.
 func (s *GitServer) SSH(repository string) string {
+	Need(s.t, "/usr/sbin/sshd")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { listener.Close() })
@@ -101,7 +102,6 @@ func (s *GitServer) SSH(repository string) string {
 	if os.Geteuid() == 0 {
 		require.NoError(s.t, os.MkdirAll("/run/sshd", 0o755), "as root, sshd needs an empty folder to drop its privileges in")
 	}
-	require.FileExists(s.t, "/usr/sbin/sshd", "install openssh-server")
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go s.serveSSH(conn.(*net.TCPConn))
@@ -160,7 +160,7 @@ func (s *GitServer) Commit(repository, branch, archive string) string {
 func Tool(t testing.TB, environment map[string]string, input, name string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
-	command := exec.Command(name, args...)
+	command := exec.Command(Need(t, name), args...)
 	command.Env, command.Stdin, command.Stderr = os.Environ(), strings.NewReader(input), &stderr
 	for variable, text := range environment {
 		command.Env = append(command.Env, variable+"="+text)
