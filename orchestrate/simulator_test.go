@@ -355,13 +355,14 @@ func (s *simulator) perform(t task) {
 			applies = r
 		}
 	}
-	if !node.Connected {
+	switch {
+	case !node.Connected:
 		s.answer(t.id, t.node, proto.NodeStatus_NODE_STATUS_UNREACHABLE, nil)
 		return
-	} else if applies.outcome == "hold" {
+	case applies.outcome == "hold":
 		s.held = append(s.held, t)
 		return
-	} else if applies.outcome == "differs" {
+	case applies.outcome == "differs":
 		s.answer(t.id, t.node, proto.NodeStatus_NODE_STATUS_FAILED, value.NewList(review.Differs, applies.text))
 		return
 	}
