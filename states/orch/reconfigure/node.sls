@@ -30,5 +30,6 @@ labels: kube.label
 {%- if kind != 'etcd-host' and not due.behind and not run.test %}
 # An earlier run may have left it out of service.
 probe-if-cordoned: {kube.probe: {{ (ready + [{'if_cordoned': true}]) | json }}}
+health-before-traffic: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
 {%- endif %}

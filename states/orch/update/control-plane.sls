@@ -33,7 +33,7 @@ post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
 etcd-after: {etcd.healthy: {{ ready | json }}}
 probe: {kube.probe: [timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
-health: {orch.gate: {{ health | json }}}
+health: {orch.gate: {{ (health + [{'repeat': true}]) | json }}}
 uncordon: kube.uncordon
 {%- if due.behind %}
 release: orch.release

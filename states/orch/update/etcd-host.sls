@@ -31,7 +31,7 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 {%- endfor %}
 post-start-services: orch.migrations
 etcd-after: {etcd.healthy: {{ ready | json }}}
-health: {orch.gate: {{ health | json }}}
+health: {orch.gate: {{ (health + [{'repeat': true}]) | json }}}
 {%- if due.behind %}
 release: orch.release
 {%- endif %}

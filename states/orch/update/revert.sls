@@ -1,5 +1,5 @@
 # The turn of a node whose upgrade did not finish, in an update to the release that it was leaving.
-{%- from 'orch/roll/settings.jinja' import drain, ready with context %}
+{%- from 'orch/roll/settings.jinja' import drain, ready, health with context %}
 
 call-off: {salt.state: [sls: kubernetes.upgrade.revert]}
 drain: {kube.drain: {{ drain | json }}}
@@ -10,5 +10,6 @@ highstate: {salt.state: [highstate: true]}
 {%- endif %}
 ready: {kube.wait: {{ (ready + [{'version': pillar.releases[pillar.release].kubernetes}]) | json }}}
 probe: {kube.probe: {{ ready | json }}}
+health: {orch.gate: {{ health | json }}}
 uncordon: kube.uncordon
 finished: {salt.function: [name: grains.delkey, arg: [kubernetes_upgrade_from]]}

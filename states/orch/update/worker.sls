@@ -29,7 +29,7 @@ reboot-if-now-required: {orch.reboot: [when: required, once: true, timeout: {{ u
 post-start-services: orch.migrations
 ready: {kube.wait: [version: {{ version | json }}, timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
 probe: {kube.probe: [timeout: {{ update.get('ready_timeout') | json }}, repeat: true]}
-health: {orch.gate: {{ health | json }}}
+health: {orch.gate: {{ (health + [{'repeat': true}]) | json }}}
 uncordon: kube.uncordon
 soak: {orch.soak: {{ health | json }}}
 {%- if due.behind %}
