@@ -87,7 +87,7 @@ func removing(purge bool) func(context.Context, *function.Env, removeArgs) (stat
 		for name := range plan.predicted.All() {
 			names = append(names, value.Str(name))
 		}
-		verb, subjects := "remove ", p.subjects(before, names, options{})
+		verb, subjects := "remove ", p.subjects(before, names, options{Refresh: new(false)})
 		if purge {
 			verb, subjects = "purge ", append(subjects, undo.Lost("the configuration and data that a purge deletes are not kept"))
 		}

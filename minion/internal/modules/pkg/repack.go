@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/undo"
@@ -44,11 +45,12 @@ func (p packages) repack(ctx context.Context, keep undo.Keep, installed *invento
 		size += d.size
 	}
 	if size > alwaysRepacked {
-		o.Refresh = nil
-		_ = p.freshen(ctx, o) // The transaction says why it fails.
-		if due, err = notOffered(ctx, due); err != nil {
+		p.freshenOnce(ctx, o)
+		offers, err := madison(ctx, due)
+		if err != nil {
 			return err
 		}
+		due = atRisk(due, names, offers)
 	}
 	for _, d := range due {
 		if err := keep(repackedName(d.name, d.version), d.size, func(to *os.File) error { return d.pack(ctx, to) }); err != nil {
@@ -74,20 +76,27 @@ func withSiblings(ctx context.Context, installed *inventory, names []string) ([]
 	return slices.DeleteFunc(all, func(d debian) bool { return !sources[d.source] }), err
 }
 
-func notOffered(ctx context.Context, packages []debian) ([]debian, error) {
+func madison(ctx context.Context, packages []debian) (string, error) {
 	argv := aptCommand("apt-cache", options{}, []string{"madison", "--"})
 	for _, d := range packages {
 		argv = append(argv, d.name)
 	}
-	out, err := run(ctx, argv...)
-	offered := map[[2]string]bool{}
-	for line := range strings.Lines(out) {
+	return run(ctx, argv...)
+}
+
+// atRisk returns the packages that a change to names may take away for good. A sibling with no
+// version on offer, such as each old kernel, stays installed, since nothing can take its place.
+func atRisk(packages []debian, names []string, offers string) []debian {
+	offered := map[string][]string{}
+	for line := range strings.Lines(offers) {
 		// name | version | origin Packages
 		if words := strings.Fields(line); len(words) > 3 && words[len(words)-1] == "Packages" {
-			offered[[2]string{words[0], words[2]}] = true
+			offered[words[0]] = append(offered[words[0]], words[2])
 		}
 	}
-	return slices.DeleteFunc(packages, func(d debian) bool { return offered[[2]string{d.name, d.version}] }), err
+	return slices.DeleteFunc(packages, func(d debian) bool {
+		return slices.Contains(offered[d.name], d.version) || offered[d.name] == nil && !slices.Contains(names, d.name)
+	})
 }
 
 // pack writes the package as deb(5) has it, with no compression.
@@ -221,11 +230,15 @@ func packFile(w *tar.Writer, name, place string, isFolder bool) error {
 	if err := w.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	file, err := os.Open(place)
+	file, err := os.OpenFile(place, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	// The owner of its folder could have swapped in a link to a secret, which an undo would then hand over.
+	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
+		return errors.New(place + " was replaced while it was read")
+	}
 	_, err = io.Copy(w, file)
 	return err
 }

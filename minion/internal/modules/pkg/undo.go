@@ -41,9 +41,17 @@ func (p packages) subjects(installed *inventory, names []string, o options) []un
 	return []undo.Subject{service.Bystanders(), {Kind: UndoKind(), Save: save}}
 }
 
-func (p packages) checkOffered(ctx context.Context, installed *inventory, names []string, o options) error {
-	o.Refresh, o.FromRepo = nil, ""
+// freshenOnce fetches the package lists unless this job has, or the state forbids it.
+func (p packages) freshenOnce(ctx context.Context, o options) {
+	if o.Refresh != nil && *o.Refresh {
+		o.Refresh = nil
+	}
 	_ = p.freshen(ctx, o) // The transaction says why it fails.
+}
+
+func (p packages) checkOffered(ctx context.Context, installed *inventory, names []string, o options) error {
+	o.FromRepo = ""
+	p.freshenOnce(ctx, o)
 	offers, err := p.offers(ctx, names, o)
 	for _, name := range names {
 		// Of several, such as kernels, the old ones stay.
