@@ -181,6 +181,18 @@ func TestConfirmAndUndoOnRealNodes(t *testing.T) {
 		assert.Equal(t, before, n.Sh(t, systemPicture))
 		assert.NotContains(t, runLabJob(t, f, "n3", "exec", "n3", "grains.get", "rack").text, "b2")
 
+		f.State(t, "watch.sls", "cron:\n  file.managed: [name: /etc/default/cron, contents: '']\n  service.running: [watch: [file: cron]]")
+		job = runLabJob(t, f, "n3", "apply", "n3", "watch").is(t, "ok")
+		n.Run(t, "systemctl", "stop", "cron")
+		assert.Contains(t, runLabJob(t, f, "n3", "jobs", "undo", job.id).is(t, "failed").text, "cron has been stopped since")
+		assert.Equal(t, "inactive", n.Sh(t, "systemctl is-active cron || true"))
+
+		f.State(t, "mount.sls", "/srv: {mount.mounted: [device: first, fstype: tmpfs, persist: false]}")
+		job = runLabJob(t, f, "n3", "apply", "n3", "mount").is(t, "ok")
+		n.Sh(t, "umount /srv; mount -t tmpfs later /srv")
+		assert.Contains(t, runLabJob(t, f, "n3", "jobs", "undo", job.id).is(t, "failed").text, "/srv has changed since")
+		n.Run(t, "mountpoint", "/srv")
+
 		n.Sh(t, buildShop)
 		job = runLabJob(t, f, "n3", "apply", "n3", "shop")
 		n.Await(t, time.Minute, "systemctl is-failed shop")

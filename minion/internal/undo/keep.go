@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -49,6 +51,13 @@ func (s *survey) add(name string, within scope) error {
 		return errTooMany
 	}
 	p, err := s.look(name, within)
+	if p.exists() {
+		p.Attributes = attributesOf(name)
+	}
+	// Whoever is given such a program can rewrite it, so its rights come back only with its old content.
+	if within == permsOnly && p.isPrivileged() {
+		p.Scope = itself
+	}
 	if p.hasContent() && disk.IsKernelSetting(name) {
 		s.step.Lost = append(s.step.Lost, "what the kernel shows in "+name+" need not be what it takes")
 		return nil
@@ -68,9 +77,7 @@ func (s *survey) resolve(name string) (string, error) {
 	if !known {
 		var err error
 		if actual, err = filepath.EvalSymlinks(folder); err != nil || !s.isFolder(actual) {
-			if actual, err = s.resolve(folder); err == nil {
-				err = s.add(actual, itself)
-			}
+			actual, err = s.addMissing(folder)
 		}
 		if err != nil {
 			return "", err
@@ -78,6 +85,26 @@ func (s *survey) resolve(name string) (string, error) {
 		s.resolved[folder] = actual
 	}
 	return filepath.Join(actual, filepath.Base(name)), nil
+}
+
+// addMissing adds a folder that is not there, and returns where it would be made, which a dangling link decides.
+func (s *survey) addMissing(folder string) (string, error) {
+	actual, err := s.resolve(folder)
+	if err == nil {
+		err = s.add(actual, itself)
+	}
+	if _, failure := os.Stat(actual); err != nil || !errors.Is(failure, os.ErrNotExist) {
+		return actual, err
+	}
+	s.resolved[folder] = actual // A link may lead through itself.
+	target, err := disk.Resolve(actual)
+	if err != nil || target == actual {
+		return actual, err
+	}
+	if target, err = s.resolve(filepath.Clean(target)); err != nil {
+		return "", err
+	}
+	return target, s.add(target, itself)
 }
 
 func (s *survey) include(subject Subject) error {
@@ -125,6 +152,10 @@ func (r *Recorder) keepPaths(ctx context.Context, env *function.Env, s *step, su
 	if len(s.Paths) == 0 {
 		return nil
 	}
+	if !slices.ContainsFunc(s.Paths, path.isFolder) {
+		maps.DeleteFunc(found.folders, func(_ string, isThere bool) bool { return !isThere })
+		s.viewer = found.viewer
+	}
 	size := int64(len(s.Paths)) * pathSize
 	for _, p := range s.Paths {
 		if p.hasContent() {
@@ -158,10 +189,6 @@ type keeper struct {
 }
 
 func (k *keeper) keep(env *function.Env, p *path) error {
-	if !p.exists() {
-		return nil
-	}
-	p.Attributes = attributesOf(string(p.Name))
 	if !p.hasContent() {
 		return nil
 	}
@@ -184,8 +211,8 @@ func (k *keeper) keep(env *function.Env, p *path) error {
 	k.store.mu.Unlock()
 	k.used, k.stored = true, k.stored+p.Size
 	name := filepath.Join(k.folder, p.Kept)
-	// Through another link, the content could still change.
-	if p.links == 1 && os.Link(string(p.Name), name) == nil {
+	// Through another link, the content could still change. A link to a privileged program would keep its rights.
+	if p.links == 1 && !p.isPrivileged() && os.Link(string(p.Name), name) == nil {
 		if info, err := os.Lstat(name); err != nil || info.Sys().(*syscall.Stat_t).Ino != p.inode {
 			return errors.New(string(p.Name) + " was replaced while it was kept")
 		}
@@ -232,23 +259,26 @@ func attributesOf(name string) map[string][]byte {
 	return attributes
 }
 
-// discard removes the contents that were kept of paths, but for those that a change has replaced.
-func (r *Recorder) discard(before, changed []path) {
+// discard removes the contents that were kept of paths, but for those that a change has replaced. The caller holds mu.
+func (s *Store) discard(k *kept, before, changed []path) {
 	replaced := map[text]bool{}
 	for _, p := range changed {
 		replaced[p.Name] = p.Scope == itself
 	}
 	for _, p := range before {
 		if p.Kept != "" && !replaced[p.Name] {
-			_ = os.Remove(filepath.Join(r.store.folder(r.kept), p.Kept)) // It goes with the job at the latest.
-			r.release(p.Size)
+			_ = os.Remove(filepath.Join(s.folder(k), p.Kept)) // It goes with the job at the latest.
+			k.size -= p.Size
 		}
 	}
 }
 
 // changedPaths returns how those paths of a step stand that differ from before. Scope says in how much.
 func changedPaths(ctx context.Context, s *step) (changed []path, err error) {
-	v, known := newViewer(), make(map[text]bool, len(s.Paths))
+	v, known := s.viewer, make(map[text]bool, len(s.Paths))
+	if v == nil {
+		v = newViewer()
+	}
 	compare := func(before path) error {
 		known[before.Name] = true
 		now, err := v.look(string(before.Name), before.Scope)
@@ -257,7 +287,7 @@ func changedPaths(ctx context.Context, s *step) (changed []path, err error) {
 			err = v.read(&now, io.Discard)
 			sameFile = before.isFile() && before.Inode == 0 && before.Size == now.Size && before.Sum == now.Sum
 		}
-		if now.Scope == itself && (sameFile || now.isFolder() && before.isFolder()) {
+		if now.Scope == itself && (sameFile && !before.isPrivileged() || now.isFolder() && before.isFolder()) {
 			now.Scope = permsOnly
 		}
 		// What a hard link keeps has no sum, so another file in its place always counts as a change.

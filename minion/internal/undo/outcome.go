@@ -104,6 +104,12 @@ func (s *Store) Settle(ctx context.Context, env *function.Env, job string) error
 		if _, err := r.append(entry{Ended: e}); err != nil {
 			return err
 		}
+		// Or else a file that the step never reached would keep a second hard link.
+		if e.Unknown == "" {
+			s.mu.Lock()
+			s.discard(k, open.Paths, e.Paths)
+			s.mu.Unlock()
+		}
 	}
 	return r.sync()
 }

@@ -51,6 +51,12 @@ func (p path) isFile() bool   { return p.kind() == syscall.S_IFREG }
 // hasContent reports whether it is a file whose content counts.
 func (p path) hasContent() bool { return p.isFile() && p.Scope == itself }
 
+// isPrivileged reports whether it is a program that runs with more rights than its caller has.
+func (p path) isPrivileged() bool {
+	setsID := p.Mode&(syscall.S_ISUID|syscall.S_ISGID) != 0
+	return p.isFile() && p.Mode&0o111 != 0 && (setsID || p.Attributes["security.capability"] != nil)
+}
+
 // same reports whether two looks found the same, as far as the scope goes.
 func (p path) same(other path, within scope) bool {
 	perms := p.Mode == other.Mode && p.UID == other.UID && p.GID == other.GID

@@ -42,6 +42,8 @@ type step struct {
 	// Secrets are those in its names, which an undo has no pillar to tell.
 	Secrets []string `json:",omitempty"`
 
+	// viewer, if set, knows the folders above its paths, which the change leaves as they are.
+	viewer *viewer
 	ended  *ending
 	undone map[int]bool
 	// due is set while something that it watched is back, and it has not reacted.

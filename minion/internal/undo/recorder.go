@@ -182,7 +182,9 @@ func Around(ctx context.Context, env *function.Env, c Change, apply func() (chan
 		return nil, nil
 	}
 	s, err := r.begin(ctx, env, c)
-	if err != nil && r.strict {
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("nothing was changed: %w", context.Cause(ctx))
+	} else if err != nil && r.strict {
 		return nil, fmt.Errorf("nothing was changed, because the means to undo it cannot be kept: %w", err)
 	} else if err != nil {
 		why := "the means could not be kept: " + env.Secrets.Mask(err.Error())
@@ -299,6 +301,12 @@ func (r *Recorder) release(size int64) {
 	r.store.mu.Lock()
 	defer r.store.mu.Unlock()
 	r.kept.size -= size
+}
+
+func (r *Recorder) discard(before, changed []path) {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
+	r.store.discard(r.kept, before, changed)
 }
 
 // keepFile is a [Keep].

@@ -247,14 +247,6 @@ func (r reversal) put(root *os.Root, base string) error {
 	if err := r.draft(root); err != nil {
 		return err
 	}
-	if err := r.finish(root, draftName); err != nil {
-		return err
-	}
-	if r.before.isFile() {
-		if err := withFile(root, draftName, (*os.File).Sync); err != nil {
-			return err
-		}
-	}
 	err := root.Rename(draftName, base)
 	if errors.Is(err, syscall.EBUSY) && r.before.isFile() { // It is a mount point, as /etc/hosts is in a container.
 		return withFile(root, draftName, func(draft *os.File) error { return disk.Write(r.name(), draft, r.perms()) })
@@ -262,18 +254,23 @@ func (r reversal) put(root *os.Root, base string) error {
 	return err
 }
 
-func (r reversal) draft(root *os.Root) error {
+func (r reversal) draft(root *os.Root) (err error) {
 	switch r.before.kind() {
-	case syscall.S_IFDIR:
-		return root.Mkdir(draftName, 0o700)
-	case syscall.S_IFLNK:
-		return root.Symlink(string(r.before.Target), draftName)
 	case syscall.S_IFREG:
 		return r.draftFile(root)
+	case syscall.S_IFDIR:
+		err = root.Mkdir(draftName, 0o700)
+	case syscall.S_IFLNK:
+		err = root.Symlink(string(r.before.Target), draftName)
+	default:
+		err = withFile(root, ".", func(folder *os.File) error {
+			return unix.Mknodat(int(folder.Fd()), draftName, r.before.kind()|0o600, int(r.before.Device))
+		})
 	}
-	return withFile(root, ".", func(folder *os.File) error {
-		return unix.Mknodat(int(folder.Fd()), draftName, r.before.kind()|0o600, int(r.before.Device))
-	})
+	if err != nil {
+		return err
+	}
+	return r.finish(root, draftName)
 }
 
 func (r reversal) draftFile(root *os.Root) error {
@@ -290,30 +287,46 @@ func (r reversal) draftFile(root *os.Root) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(draft, content)
-	return errors.Join(err, draft.Close())
+	defer draft.Close()
+	if _, err := io.Copy(draft, content); err != nil {
+		return err
+	}
+	return errors.Join(r.grant(draft), r.setTime(root, draftName), draft.Sync())
 }
 
-// finish gives a path its owner, mode, attributes and time.
+// finish gives its owner, mode and time to a path, unless that is a file which is written anew.
 func (r reversal) finish(root *os.Root, name string) error {
-	if err := r.perms().SetIn(root, name); err != nil || !r.before.isFile() && !r.before.isFolder() {
+	if !r.before.isFolder() {
+		return errors.Join(r.perms().SetIn(root, name), r.setTime(root, name))
+	}
+	folder, err := root.OpenRoot(name)
+	if err != nil {
 		return err
 	}
-	if r.within != permsOnly {
-		if err := root.Chtimes(name, timeOf(r.before.Modified), timeOf(r.before.Modified)); err != nil {
-			return err
-		}
-	}
-	// A file that stays may have other content by now, which its capabilities were not granted to.
-	if r.within != itself && (r.now.Modified != r.before.Modified || r.now.Size != r.before.Size) || len(r.before.Attributes) == 0 {
+	defer folder.Close()
+	return errors.Join(withFile(folder, ".", r.grant), r.setTime(root, name))
+}
+
+func (r reversal) setTime(root *os.Root, name string) error {
+	if r.within == permsOnly || !r.before.isFile() && !r.before.isFolder() {
 		return nil
 	}
-	return withFile(root, name, func(file *os.File) (err error) {
-		for attribute, data := range r.before.Attributes {
-			if failure := unix.Fsetxattr(int(file.Fd()), attribute, data, 0); failure != nil && !errors.Is(failure, unix.ENOTSUP) {
-				err = errors.Join(err, fmt.Errorf("%s: %w", attribute, failure))
-			}
-		}
+	return root.Chtimes(name, timeOf(r.before.Modified), timeOf(r.before.Modified))
+}
+
+// grant goes by descriptor, because whoever can write to the folder can swap the name for a program of their own.
+func (r reversal) grant(file *os.File) (err error) {
+	want := r.perms()
+	if err := file.Chown(want.IDs()); err != nil {
 		return err
-	})
+	}
+	if err := file.Chmod(want.Mode.FileMode()); err != nil || r.within != itself {
+		return err
+	}
+	for attribute, data := range r.before.Attributes {
+		if failure := unix.Fsetxattr(int(file.Fd()), attribute, data, 0); failure != nil && !errors.Is(failure, unix.ENOTSUP) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", attribute, failure))
+		}
+	}
+	return err
 }

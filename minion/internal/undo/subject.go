@@ -94,6 +94,8 @@ type Kind struct {
 	// Reacts names the kind of which this action is the reaction to a watch. It is then done only once something
 	// that was watched is back, and not if the subject of that kind and name had no facts before.
 	Reacts string
+	// Stopped, if set, reports whether the subject of a reaction has been stopped, and has not merely failed.
+	Stopped func(ctx context.Context, name string) bool
 }
 
 // Restoration is what a kind is to put back.

@@ -49,6 +49,8 @@ type undoing struct {
 	store *Store
 	env   *function.Env
 	report
+	// unattended is set for a rollback and for a job that was not confirmed. Nobody has been at the node since those jobs.
+	unattended bool
 	// Under test these stand in for what would have been put back so far.
 	pretended      map[string]path
 	pretendedFacts map[subjectName]Facts
@@ -67,12 +69,15 @@ type task struct {
 	part    int
 	kind    *Kind
 	line    *line
+	// stopped is set if its subject was stopped before the undo came to what it watched.
+	stopped bool
 }
 
 func (s *Store) undo(ctx context.Context, env *function.Env, args undoArgs) (any, error) {
 	u := &undoing{
 		store: s, env: env, report: report{test: env.Test, partial: args.Partial},
-		pretended: map[string]path{}, pretendedFacts: map[subjectName]Facts{}, first: map[subjectName]map[string]text{},
+		unattended: args.Partial || slices.Contains(args.Jobs, env.Job),
+		pretended:  map[string]path{}, pretendedFacts: map[subjectName]Facts{}, first: map[subjectName]map[string]text{},
 	}
 	var histories []*history
 	for _, job := range args.Jobs {
@@ -179,7 +184,7 @@ func (u *undoing) reverseStep(ctx context.Context, h *history, s *step) {
 		if err != nil {
 			l.fail(err.Error())
 		} else if !s.undone[i+1] {
-			u.reversePart(ctx, task{h, s, i + 1, kind, l}, false)
+			u.reversePart(ctx, task{history: h, step: s, part: i + 1, kind: kind, line: l}, false)
 		}
 	}
 	if len(s.ended.Paths) > 0 && !s.undone[0] {
@@ -263,9 +268,13 @@ func (u *undoing) reversePart(ctx context.Context, t task, atEnd bool) {
 		t.line.fail(err.Error())
 		return
 	case !atEnd && (t.kind.Reacts != "" || t.kind.Last != nil && t.kind.Last(r)):
+		t.stopped = !u.unattended && t.kind.Stopped != nil && t.kind.Stopped(ctx, r.Name)
 		u.last = append(u.last, t)
 		return
 	case t.kind.Reacts != "" && !t.step.due, t.kind.Reacts == "" && isAction && t.step.ended.Unchanged:
+		return
+	case t.stopped && !u.superseded(t) && !u.starts(r.Name):
+		t.line.fail(r.Name + " has been stopped since, and is left as it is")
 		return
 	}
 	t.line.fail(left...)
@@ -303,6 +312,11 @@ func (u *undoing) superseded(t task) bool {
 	}
 	facts, known := u.first[subject]
 	return known && len(facts) == 0
+}
+
+// starts reports whether one of the jobs stopped a subject, so that the undo is to start it anyway.
+func (u *undoing) starts(name string) bool {
+	return slices.ContainsFunc(u.last, func(t task) bool { return t.kind.Look != nil && t.subject().name == name })
 }
 
 // finish does what had to wait, in the order in which the jobs did it. Each reaction is made once.

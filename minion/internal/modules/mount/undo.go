@@ -25,8 +25,10 @@ func UndoKind() *undo.Kind {
 
 func lookAtUse(ctx context.Context, _ *function.Env, name string) (undo.Facts, error) {
 	current, err := mountedAt(name)
-	if current != nil || err != nil {
-		return undo.Facts{name: "mounted"}, err
+	if err != nil {
+		return nil, err
+	} else if current != nil {
+		return undo.Facts{name: "mounted from " + current.device}, nil
 	}
 	device, _ := pathOfDevice(ctx, name) // What is no device is not swapped to.
 	swaps, err := readSwaps()

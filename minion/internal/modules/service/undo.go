@@ -54,6 +54,10 @@ func reaction() *undo.Kind {
 		Put: func(ctx context.Context, env *function.Env, r undo.Restoration) error {
 			return putBack(ctx, env, r.Name, r.Data)
 		},
+		Stopped: func(ctx context.Context, name string) bool {
+			u, _ := inspect(ctx, name) // The restart says why it cannot be seen.
+			return u.properties["LoadState"] == "loaded" && u.properties["ActiveState"] == "inactive"
+		},
 	}
 }
 
