@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -93,10 +92,15 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 		return callFailed, err
 	}
 	functions.Prepare(env)
-	if _, err := env.Find(name); err != nil {
-		return callNoFunction, err
+	defer functions.OpenPython(ctx, env)()
+	onlyLooks := functions.OnlyLooks(name, keywords)
+	if err := node.useTreeGrains(ctx, functions, env, onlyLooks); err != nil && runner.NeedsTreeGrains(name) {
+		return callFailed, err
 	}
-	c.renderPillar(ctx, env, onlyLooks(functions, name, keywords))
+	c.renderPillar(ctx, env, onlyLooks)
+	if _, err := env.Find(name); err != nil {
+		return callNoFunction, errors.New(env.Secrets.Mask(err.Error()))
+	}
 
 	result := functions.Run(ctx, env, name, positional, keywords)
 	err = c.show(result.Value, result.Errored)
@@ -150,14 +154,10 @@ func (c CallConfig) env(node *localNode) (env *function.Env, err error) {
 	if node.grains, err = grains.NewMachine().Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
 		return nil, err
 	}
+	node.grains.UseTree(nil) // Those that the minion keeps came from another tree.
 	env = &function.Env{ID: c.ID, Files: c.FileRoot.Without(c.Ignore), Node: node, Log: c.Log}
 	env.Grains, err = node.grains.Gather()
 	return env, err
-}
-
-// onlyLooks reports whether a call is a test, or shows states.
-func onlyLooks(functions *runner.Runner, name string, keywords *value.Dict) bool {
-	return strings.HasPrefix(name, "state.") && (name == "state.test" || functions.ReadOnly(name) || value.Truthy(keywords.At("test")))
 }
 
 func (c CallConfig) renderPillar(ctx context.Context, env *function.Env, onlyLooks bool) {
@@ -210,8 +210,23 @@ type localNode struct {
 func (n *localNode) SetGrain(key string, v any) error   { return n.grains.Set(key, v) }
 func (n *localNode) DeleteGrain(key string) error       { return n.grains.Delete(key) }
 func (n *localNode) ReloadGrains() (*value.Dict, error) { return n.grains.Gather() }
+func (n *localNode) Master() string                     { return n.grains.Master }
 func (n *localNode) CacheDir() string                   { return n.cacheDir }
 func (n *localNode) RebootCommand() string              { return n.rebootCommand }
+
+func (n *localNode) useTreeGrains(ctx context.Context, functions *runner.Runner, env *function.Env, isTest bool) error {
+	own, err := n.grains.WithoutTree()
+	if err != nil {
+		return err
+	}
+	found, err := functions.TreeGrains(ctx, env, own, isTest)
+	if found == nil {
+		return err
+	}
+	n.grains.UseTree(found)
+	env.Grains, err = n.grains.Gather()
+	return err
+}
 
 func (n *localNode) AfterJob(action func(context.Context) error) {
 	n.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -78,7 +79,13 @@ func serve(ctx context.Context, link *uplink.Uplink, worker *work.Worker) error 
 		defer stop()
 		ended <- link.Run(connected, worker)
 	}()
+	keptUp := make(chan struct{})
+	go func() {
+		defer close(keptUp)
+		worker.KeepUp(working)
+	}()
 	worker.Run(working)
+	<-keptUp
 	disconnect()
 	return <-ended
 }
@@ -99,6 +106,7 @@ func open(config Config, token wire.Token) (parts work.Config, master *uplink.Up
 	if parts.Grains, err = machine.Grains.Open(parts.ID, cmp.Or(config.ConfigDir, config.DataDir), config.DataDir); err != nil {
 		return parts, nil, err
 	}
+	parts.Grains.Master = hostOf(config.Masters[0])
 	link := uplink.Config{ID: parts.ID, Masters: config.Masters, Log: config.Log, Status: config.Status}
 	link.Welcomed = func() error { return config.remember(link.ID) }
 	if link.Enrolment, err = enrolment(parts.ID, token, parts.Grains); err != nil {
@@ -121,6 +129,13 @@ func open(config Config, token wire.Token) (parts work.Config, master *uplink.Up
 		return parts, nil, err
 	}
 	return parts, master, os.MkdirAll(parts.DownloadDir, 0o700)
+}
+
+func hostOf(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
+	}
+	return address
 }
 
 // enrolment claims the roles and cluster that the node's own grains name, as a Salt node's do.

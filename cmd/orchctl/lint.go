@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,7 @@ func newLintCommand(c *ctl) *cobra.Command {
 		if c.forPeople() {
 			c.showLint(report, flags.verbose)
 		} else if err := c.document(value.NewDict("ok", ok, "files", report.Files,
-			"findings", findingDocuments(report.Findings), "partial", findingDocuments(report.Partial))); err != nil {
+			"findings", findingDocuments(report.Findings), "partial", findingDocuments(report.Partial), "missing", value.ListOf(report.Missing))); err != nil {
 			return err
 		}
 		if !ok {
@@ -96,6 +97,9 @@ func (c *ctl) showLint(report lint.Report, verbose bool) {
 		for _, f := range report.Partial {
 			show("checked in part", f)
 		}
+	}
+	if len(report.Missing) > 0 {
+		c.say("Missing functions: %s", strings.Join(report.Missing, ", "))
 	}
 	c.say("SLS files: %d, errors: %d, warnings: %d", report.Files, report.Count(lint.Error), report.Count(lint.Warning))
 	if len(report.Partial) > 0 && !verbose {

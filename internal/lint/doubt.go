@@ -35,7 +35,7 @@ func (l *linter) varies(file string) bool {
 	if !strings.HasSuffix(file, ".sls") { // it may be handed anything by the file that imports it
 		return templated(l.tree.text(file))
 	}
-	return slices.ContainsFunc(code(l.tree.text(file)), patterns().nodeData.MatchString)
+	return l.isPython(file) || slices.ContainsFunc(code(l.tree.text(file)), patterns().nodeData.MatchString)
 }
 
 // judge records the faults of a rendering, unless they may be due to the stand-in node.

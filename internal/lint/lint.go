@@ -68,6 +68,8 @@ type Report struct {
 	Findings []Finding
 	// Partial says, for each file that could not be checked whole, what stopped it.
 	Partial []Finding
+	// Missing holds the state and execution functions that the tree uses and nothing provides, sorted.
+	Missing []string
 }
 
 // Count returns how many findings have a severity.
@@ -92,7 +94,8 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 		report.Files += len(pillar.own)
 		l := base.in(pillar, "pillar:")
 		l.add(Error, errors.Join(pillar.faults...))
-		l.add(Warning, errors.Join(trigger.InPillar(pillar.fs, states.fs, "schedule", "reactor", "beacons", "mine_functions")...))
+		l.add(Error, errors.Join(trigger.InPillar(pillar.fs, states.fs, "schedule")...))
+		l.add(Warning, errors.Join(trigger.InPillar(pillar.fs, states.fs, "reactor", "beacons")...))
 		base.node.Pillar = l.checkPillar()
 		l.checkUpdate(base.node.Pillar, states.fs)
 	}
@@ -105,6 +108,7 @@ func Tree(ctx context.Context, options Options) (Report, error) {
 	l.checkMigrations()
 	l.checkAddons()
 	report.Findings, report.Partial = l.found.sorted()
+	report.Missing = slices.Sorted(maps.Keys(l.found.missing))
 	return report, ctx.Err()
 }
 
@@ -115,9 +119,14 @@ func newLinter(ctx context.Context, options Options) (linter, *files, error) {
 		return linter{}, nil, err
 	}
 	states, err := readTree(options.States, options.Shipped, options.Ignore)
-	found := &findings{all: map[Finding]Severity{}, partial: map[string]Finding{}}
+	if err != nil {
+		return linter{}, nil, err
+	}
+	node := standIn(known, options.Grains)
+	node.Python = readPython(states.fs)
+	found := &findings{all: map[Finding]Severity{}, partial: map[string]Finding{}, missing: map[string]bool{}}
 	vocabulary := plan.NewVocabulary(planning.Extension())
-	return linter{ctx: ctx, catalog: known, vocabulary: vocabulary, words: options.Words, found: found, node: standIn(known, options.Grains)}, states, err
+	return linter{ctx: ctx, catalog: known, vocabulary: vocabulary, words: options.Words, found: found, node: node}, states, nil
 }
 
 // linter checks one tree.
@@ -190,6 +199,7 @@ func position(err error) source.Position {
 type findings struct {
 	all     map[Finding]Severity
 	partial map[string]Finding // by file
+	missing map[string]bool
 }
 
 func (f *findings) sorted() (all, partial []Finding) {

@@ -13,6 +13,7 @@ import (
 	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/jinja"
 	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/python/outline"
 	"orch/internal/salt/value"
 )
 
@@ -59,7 +60,10 @@ func hasProgram(tree fs.FS, folder, name string) bool {
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && strings.TrimSuffix(entry.Name(), path.Ext(entry.Name())) == module && !info.IsDir() && info.Mode()&0o111 != 0 {
-			return true
+			data, _ := fs.ReadFile(tree, path.Join(folder, entry.Name()))
+			if path.Ext(entry.Name()) != ".py" || outline.IsProgram(info.Mode(), string(data)) {
+				return true
+			}
 		}
 	}
 	return false

@@ -1,15 +1,12 @@
 package lint
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"orch/internal/salt/function"
-	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/jinja"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/sls"
@@ -48,6 +45,7 @@ func (l *linter) checkStates(reactions []string) {
 		l.checkInspection(inspection)
 	}
 	l.checkData()
+	l.checkOtherFiles()
 }
 
 func (l *linter) declare(chunk *sls.Chunk) {
@@ -79,6 +77,8 @@ func (l *linter) checkSyntax(file string) bool {
 	if err == nil && renderers[0] == "jinja" {
 		err = jinja.Check(file, text)
 		l.checkCalls(file, text)
+	} else if l.isPython(file) {
+		l.checkPython(file)
 	}
 	l.add(Error, err)
 	return err == nil
@@ -91,8 +91,8 @@ func (l *linter) checkCalls(file, text string) {
 			start := tag[0] + max(match[2], match[4])
 			name := text[start : tag[0]+max(match[3], match[5])]
 			guarded := strings.Contains(text, name+"' in salt") || strings.Contains(text, name+`" in salt`)
-			if _, err := l.node.Find(name); err != nil && !guarded && text[tag[0]+1] != '#' {
-				l.add(Warning, source.At(file, text, 1+strings.Count(text[:start], "\n")).Errorf("%w", err))
+			if _, err := l.node.Find(name); err != nil && (!guarded || !l.node.Lacks(name, err)) && text[tag[0]+1] != '#' {
+				l.checkFunction(name, source.At(file, text, 1+strings.Count(text[:start], "\n")))
 			}
 		}
 	}
@@ -110,6 +110,10 @@ func (l *linter) isStep(module string) bool {
 
 // sketch checks the states of a template in all its branches, and remembers them.
 func (l *linter) sketch(file string) {
+	if l.isPython(file) {
+		l.sketchPython(file)
+		return
+	}
 	for _, s := range sketches(file, l.tree.text(file)) {
 		l.sketched = append(l.sketched, s)
 		if name := s.module + "." + s.function; s.function != "" && !strings.Contains(name, "*") && !l.isStep(s.module) {
@@ -144,8 +148,8 @@ func (l *linter) checkInspection(inspection sls.Inspection) {
 		return
 	}
 	for _, chunk := range inspection.Chunks {
-		if chunk.Function != "" {
-			l.checkState(Error, chunk.Module+"."+chunk.Function, chunk.Args, chunk.Position, chunk.ArgPosition)
+		if name := chunk.Module + "." + chunk.Function; chunk.Function != "" && !l.hasPythonState(name) {
+			l.checkState(Error, name, chunk.Args, chunk.Position, chunk.ArgPosition)
 			l.checkValues(chunk)
 			l.checkSource(chunk)
 		}
@@ -165,12 +169,21 @@ func (l *linter) judgePlan(err error) {
 }
 
 func (l *linter) checkState(severity Severity, name string, arguments *value.Dict, at source.Position, argumentAt func(string) source.Position) {
+	if err := sls.CheckBeside(name); err != nil {
+		l.add(severity, at.Errorf("%w", err))
+		return
+	} else if l.hasPythonState(name) {
+		return
+	}
 	entry, known := l.catalog.States[name]
 	if !known && !hasProgram(l.tree.fs, "_states", name) {
-		l.add(severity, at.Errorf("%w", unknownState(l.catalog, l.tree.fs, name)))
+		l.found.missing[name] = true
+		l.add(severity, at.Errorf("there is no state function %q%s", name, suggest.Hint(name, slices.Collect(maps.Keys(l.catalog.States)))))
 	}
 	if !known {
 		return
+	} else if strings.HasPrefix(name, "module.") {
+		l.checkModuleRun(arguments, at)
 	}
 	for _, finding := range entry.Review(arguments) {
 		err := argumentAt(finding.Argument).Errorf("%s", finding.Message)
@@ -197,13 +210,6 @@ func (l *linter) checkValues(chunk *sls.Chunk) {
 			l.add(Warning, at.Errorf("%w", fault))
 		}
 	}
-}
-
-func unknownState(known catalog.Catalog, tree fs.FS, name string) error {
-	if err := function.PythonOnly(tree, "_states", name); err != nil {
-		return err
-	}
-	return fmt.Errorf("there is no state function %q%s", name, suggest.Hint(name, slices.Collect(maps.Keys(known.States))))
 }
 
 // checkSource checks the one salt:// file that a state names outright.

@@ -57,10 +57,9 @@ func Misplaced(tree fs.FS) (faults []error) {
 // One that the states read is taken to be theirs.
 func InPillar(pillar, states fs.FS, keys ...string) (faults []error) {
 	instead := map[string]string{
-		"schedule":       "move it to " + Dir + "/schedule.yaml in the state tree, and give each entry a tgt",
-		"reactor":        "move it to " + Dir + "/reactor.yaml in the state tree",
-		"beacons":        "have a state write it to the minion's beacons.yaml",
-		"mine_functions": "no node publishes it by itself, so add a schedule that runs mine.update",
+		"schedule": "move it to " + Dir + "/schedule.yaml in the state tree, and give each entry a tgt",
+		"reactor":  "move it to " + Dir + "/reactor.yaml in the state tree",
+		"beacons":  "have a state write it to the minion's beacons.yaml",
 	}
 	for _, key := range keys {
 		section := regexp.MustCompile(`(?m)^["']?` + key + `["']?:.*(?:\n(?:[\s#{-].*)?)*`)
@@ -84,9 +83,6 @@ func hasEnding(endings ...string) func(string) bool {
 
 func readsPillar(states fs.FS, key string) (reads bool) {
 	pattern := `(?:pillar|config)(?:\.get)?[\[\]('":. ]+` + key + `\b`
-	if key == "mine_functions" {
-		pattern += `|\bmine\.update\b`
-	}
 	mention := regexp.MustCompile(pattern)
 	eachText(states, ".", hasEnding(".sls", ".jinja", ".j2", ".yaml", ".yml", ".conf"), func(_, text string) { reads = reads || mention.MatchString(text) })
 	return reads

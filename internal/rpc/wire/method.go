@@ -30,13 +30,14 @@ const (
 	Sign       Method = "sign"
 	NewKey     Method = "key.new"
 	OwnCall    Method = "call"
+	Upkeep     Method = "upkeep"
 	Exclusions Method = "target.exclusions"
 )
 
 // Lane is where a call of the method goes when it is small.
 func (m Method) Lane() Lane {
 	switch m {
-	case More, JobOffer, Expect, Context, File, MineGet, MineSend, Sign, OwnCall:
+	case More, JobOffer, Expect, Context, File, MineGet, MineSend, Sign, OwnCall, Upkeep:
 		return Bulk
 	}
 	return Control

@@ -61,6 +61,12 @@ type Env struct {
 	// Showing is set beside Test while states are only shown. Templates are then not told of a test.
 	Showing   bool
 	Functions Table
+	// Python is nil where the tree's Python may not run.
+	Python Python
+	// UnassignedRoles are those in the node's own grain that the master has not given it.
+	UnassignedRoles []string
+	// Warnings are shown with a run of states.
+	Warnings []string
 	// Missing, if set, is asked for a function that is not in Functions. It returns
 	// false when it does not know the name either.
 	Missing func(env *Env, name string) (Func, bool, error)
@@ -156,14 +162,17 @@ func (e *Env) Opts() *value.Dict {
 	if e.Node != nil {
 		opts.Set("cachedir", e.Node.CacheDir())
 	}
+	if node, hasMaster := e.Node.(interface{ Master() string }); hasMaster {
+		opts.Set("master", node.Master())
+	}
 	return opts
 }
 
 // ErrNoFunction is in the error for a name that nothing provides.
 var ErrNoFunction = errors.New("there is no function")
 
-// Find returns the function called name.
-func (e *Env) Find(name string) (Func, error) {
+// FindBuiltIn is [Env.Find] without the tree's Python.
+func (e *Env) FindBuiltIn(name string) (Func, error) {
 	if f, found := e.Functions[name]; found {
 		return f, nil
 	}
@@ -171,9 +180,6 @@ func (e *Env) Find(name string) (Func, error) {
 		if f, found, err := e.Missing(e, name); found || err != nil {
 			return f, err
 		}
-	}
-	if err := PythonOnly(e.Files, "_modules", name); err != nil {
-		return Func{}, err
 	}
 	return Func{}, noFunctionError{name, e.Functions}
 }

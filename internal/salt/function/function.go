@@ -23,7 +23,9 @@ type Func struct {
 	ReadOnly bool
 	// HeedsTest is set for a function that may change things, and itself sees to it that it does not under test.
 	HeedsTest bool
-	Call      func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error)
+	// InPython is set for one that the tree provides.
+	InPython bool
+	Call     func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error)
 }
 
 // Reads defines a function that changes nothing. A is a struct as package args describes.

@@ -1,34 +1,55 @@
 package function
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"io/fs"
-	"path"
-	"strings"
+
+	"orch/internal/salt/function/stock"
+	"orch/internal/salt/python/outline"
+	"orch/internal/salt/value"
 )
 
-// PythonOnly returns an error when it is Python in a tree's folder, "_modules" or
-// "_states", that would provide the function called name. Otherwise it returns nil.
-func PythonOnly(tree fs.FS, folder, name string) error {
-	if tree == nil {
-		return nil
-	}
-	module, function, _ := strings.Cut(name, ".")
-	files, _ := fs.Glob(tree, folder+"/*.py")
-	packaged, _ := fs.Glob(tree, folder+"/*/*.py")
-	for _, file := range append(files, packaged...) {
-		data, err := fs.ReadFile(tree, file)
-		if err != nil {
-			continue
+// Python runs the Python of a tree.
+type Python interface {
+	// Function returns the tree's execution function. An error with [ErrNoFunction] in it says why there is none.
+	Function(env *Env, name string) (Func, bool, error)
+	// HasModule reports whether the tree may have a module of execution functions.
+	HasModule(module string) bool
+	// Render returns what the function run of a file gives.
+	Render(ctx context.Context, env *Env, name, text string, vars *value.Dict) (any, error)
+}
+
+// ErrNoPython is for a file or function in Python where [Env.Python] is nil.
+var ErrNoPython = errors.New("a tree's Python does not run here; it runs on nodes, and on the master only for the pillar of an environment that may have secrets")
+
+// Find returns the function called name. One in the tree's Python replaces one that is built in.
+func (e *Env) Find(name string) (Func, error) {
+	var declined error
+	if e.Python != nil {
+		f, found, err := e.Python.Function(e, name)
+		if found || err != nil && !errors.Is(err, ErrNoFunction) {
+			return f, err
 		}
-		code := strings.ReplaceAll(string(data), `"`, "'")
-		// A module is named after its file, or by what __virtual__ returns.
-		named := path.Base(file) == module+".py" || path.Base(path.Dir(file)) == module ||
-			strings.Contains(code, "__virtualname__ = '"+module+"'") || strings.Contains(code, "return '"+module+"'")
-		if named && (strings.Contains(code, "def "+function+"(") || strings.Contains(code, "def "+function+"_(")) {
-			return fmt.Errorf("%s comes from the tree's own Python, %s, and orch does not run Python; "+
-				"rewrite it as the executable %s/%s", name, file, folder, module)
+		declined = err
+	}
+	f, err := e.FindBuiltIn(name)
+	if !errors.Is(err, ErrNoFunction) {
+		return f, err
+	} else if declined != nil {
+		return f, declined
+	}
+	if e.Python == nil {
+		files, _ := outline.Read(e.Files, outline.Modules) // It only makes for a better message.
+		if file := outline.Defining(files, name); file != "" {
+			err = fmt.Errorf("%s comes from %s, and %w", name, file, ErrNoPython)
 		}
 	}
-	return nil
+	return f, err
+}
+
+// Lacks reports whether err, from [Env.Find], means that Salt would not have the function either.
+// Only then may a template that asks for it be told that it is not there.
+func (e *Env) Lacks(name string, err error) bool {
+	return errors.Is(err, ErrNoFunction) && !stock.Has(name, e.Node != nil)
 }

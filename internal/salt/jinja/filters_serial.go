@@ -105,7 +105,8 @@ func (r *renderer) dumpYAML(v, flow any) string {
 	}
 	r.spend(stepsPerFunction + stepsPerYAMLByte*r.weigh(v, 0))
 	plain := exporter{r: r, undefined: func(any) any { return nil }}.export(v)
-	return strings.TrimSpace(must(saltyaml.Dump(plain, saltyaml.DumpOptions{Flow: truth(flow), FlowLeaves: flow == nil, SortKeys: true})))
+	options := saltyaml.DumpOptions{Flow: truth(flow), FlowLeaves: flow == nil, SortKeys: true, SparesOrdered: true}
+	return strings.TrimSpace(must(saltyaml.Dump(plain, options)))
 }
 
 // doubleQuoted writes YAML's double-quoted form, in ASCII.

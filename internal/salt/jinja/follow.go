@@ -289,6 +289,9 @@ func (r *renderer) mapped(v any, change func(string) string, renames bool, depth
 			return v
 		}
 		keys, dict := v.Keys(), value.NewDict()
+		if v.IsOrdered() {
+			dict = value.NewOrderedDict()
+		}
 		changed := each(keys)
 		if renames && slices.ContainsFunc(keys, r.env.Reported.Has) {
 			changed = numbered(keys)

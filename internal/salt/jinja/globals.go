@@ -43,7 +43,8 @@ func (*cycler) String() string { return "<Cycler>" }
 
 func globalFunctions(t table) {
 	t.define("range(start, stop=None, step=1)", numberRange)
-	t.define("dict|odict(*args, **kwargs)", func(c *call) any { return c.updated(value.NewDict()) })
+	t.define("dict(*args, **kwargs)", func(c *call) any { return c.updated(value.NewDict()) })
+	t.define("odict(*args, **kwargs)", func(c *call) any { return c.updated(value.NewOrderedDict()) })
 	t.define("namespace(*args, **kwargs)", func(c *call) any { return &namespace{c.updated(value.NewDict())} })
 	t.define("cycler(first, *args)", func(c *call) any { return &cycler{choices: append([]any{c.args[0]}, c.rest...)} })
 	t.define("joiner(sep=', ')", func(c *call) any {

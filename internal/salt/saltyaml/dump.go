@@ -16,6 +16,8 @@ type DumpOptions struct {
 	// FlowLeaves does so for those that hold only scalars (default_flow_style=None).
 	FlowLeaves bool
 	SortKeys   bool
+	// SparesOrdered keeps SortKeys from a dict that is [value.Ordered].
+	SparesOrdered bool
 	// Indent is from 2 to 9. Anything else means 2.
 	Indent int
 	// Width is where long lines fold: 80 for 0, and nowhere if negative.
@@ -219,7 +221,7 @@ func isCollection(v any) bool {
 // keys sorts only keys that are all strings or all ints. Python cannot compare a mixture, and leaves it.
 func (w *writer) keys(dict *value.Dict) []any {
 	keys := dict.Keys()
-	if w.SortKeys && !sortAs[string](keys) {
+	if w.SortKeys && (!w.SparesOrdered || !dict.IsOrdered()) && !sortAs[string](keys) {
 		sortAs[int](keys)
 	}
 	return keys

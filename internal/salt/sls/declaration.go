@@ -125,6 +125,9 @@ func (c *compiler) readDeclaration(s *state, key string, body any, at location) 
 	items := c.list("the arguments of "+key, body, at)
 	d := &declaration{state: s, at: at, arguments: make([]argument, 0, len(items)+1)}
 	d.module, d.function, _ = strings.Cut(key, ".")
+	if (key == "require" || key == "watch") && !slices.ContainsFunc(items, func(item any) bool { _, isWord := item.(string); return isWord }) {
+		d.function, items = besideFunction, nil
+	}
 	if s.declared(d.module) != nil {
 		c.fail(at, "the ID %q has two %s states; give one an ID of its own", s.id, d.module)
 		return

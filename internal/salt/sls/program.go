@@ -71,6 +71,7 @@ func Compile(ctx context.Context, env *function.Env, names []string, vars *value
 }
 
 // CompileExcluding is [Compile] with what an exclude declaration holds, or SLS names between commas.
+// It is for a run on a node, and also warns of what that leaves unheeded.
 func CompileExcluding(ctx context.Context, env *function.Env, names []string, exclude any) (*Program, error) {
 	c := newCompiler(ctx, env, nil)
 	c.load(names)
@@ -80,7 +81,11 @@ func CompileExcluding(ctx context.Context, env *function.Env, names []string, ex
 	if exclude != nil {
 		c.readExcludes(exclude, location{})
 	}
-	return c.compile()
+	program, err := c.compile()
+	if err == nil {
+		program.Warnings = append(program.Warnings, unheeded(env)...)
+	}
+	return program, err
 }
 
 // Single returns the program of one state, whose ID is its name.

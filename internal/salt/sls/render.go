@@ -64,17 +64,20 @@ func checkRenderer(name string, before []string) error {
 	if slices.Contains(before, "gpg") {
 		return errors.New("the renderer gpg decrypts the values of a file, so it comes last; write #!jinja|yaml|gpg")
 	}
-	known := []string{"jinja", "yaml", "json"}
+	known := []string{"jinja", "yaml", "json", "py"}
 	switch name {
-	case "py", "pydsl", "pyobjects", "mako", "wempy", "genshi", "cheetah":
-		return fmt.Errorf("the renderer %q needs Python, which orch does not run; rewrite the file in Jinja and YAML", name)
+	case "pydsl", "pyobjects", "mako", "wempy", "genshi", "cheetah":
+		return fmt.Errorf("the renderer %q is not supported; rewrite the file in Jinja and YAML, or in Python under #!py", name)
 	case "gpg":
 		return nil
 	case "nacl", "aws_kms", "pass":
 		return fmt.Errorf("the renderer %q is not supported; keep the value in pillar, encrypted with `orchctl secret encrypt` or tagged !secret", name)
 	}
 	if !slices.Contains(known, name) {
-		return fmt.Errorf("the renderer %q is not supported, only jinja, yaml and json%s", name, suggest.Hint(name, known))
+		return fmt.Errorf("the renderer %q is not supported, only jinja, yaml, json and py%s", name, suggest.Hint(name, known))
+	}
+	if len(before) > 0 && (name == "py" || before[0] == "py") {
+		return errors.New("the renderer py stands alone; write #!py, and have run() return the data")
 	}
 	if len(before) > 0 && before[len(before)-1] != "jinja" {
 		return fmt.Errorf("the renderer %s cannot follow %s; write #!jinja|%[2]s", name, before[len(before)-1])
@@ -99,6 +102,8 @@ func render(ctx context.Context, env *function.Env, name, text, defaults string,
 		switch renderer {
 		case "yaml":
 			return parseYAML(env, text, origin)
+		case "py":
+			return renderPython(ctx, env, name, text, vars)
 		case "json":
 			return parseJSON(env, text, origin)
 		}

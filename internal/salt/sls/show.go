@@ -16,6 +16,9 @@ import (
 func (p *Program) Lowstate() *value.List {
 	low := value.NewList()
 	for _, chunk := range p.Chunks {
+		if chunk.Function == besideFunction {
+			continue // Salt adds it only for a run.
+		}
 		for _, target := range chunk.looksBefore {
 			low.Append(target.Low())
 		}

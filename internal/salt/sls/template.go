@@ -12,6 +12,7 @@ import (
 
 	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
+	"orch/internal/salt/function/stock"
 	"orch/internal/salt/jinja"
 	"orch/internal/salt/source"
 	"orch/internal/salt/source/suggest"
@@ -21,9 +22,9 @@ import (
 const maxSource = 64 << 20
 
 // Template renders text as Jinja, with what Salt gives a template and with vars.
-// name is its path in the tree.
+// name is its path in the tree. As in Salt, it has no tpldir unless vars do.
 func Template(ctx context.Context, env *function.Env, name, text string, vars *value.Dict) (string, error) {
-	output, err := TemplateHolding(ctx, env, name, text, vars, nil)
+	output, err := renderJinja(ctx, env, name, text, vars, rendering{placeless: true})
 	// Every node can read the tree, but text may also be the contents of a state, with a secret in it.
 	if env.Secrets.Holds(output.Text) && output.WithoutSecrets() == output.Text {
 		if stored, _ := read(env.Files, name); stored == source.Text([]byte(text)) {
@@ -33,7 +34,7 @@ func Template(ctx context.Context, env *function.Env, name, text string, vars *v
 	return output.Text, err
 }
 
-// TemplateHolding is [Template] with a holder of the values that it prints, which may be nil.
+// TemplateHolding is [Template] with tpldir, and a holder of the values that it prints, which may be nil.
 func TemplateHolding(ctx context.Context, env *function.Env, name, text string, vars *value.Dict, holder jinja.Holder) (jinja.Output, error) {
 	return renderJinja(ctx, env, name, text, vars, rendering{holder: holder})
 }
@@ -42,6 +43,8 @@ func TemplateHolding(ctx context.Context, env *function.Env, name, text string, 
 type rendering struct {
 	holder jinja.Holder
 	slots  bool // it is an SLS of the state tree, and the slots that it spells out are sealed
+	// placeless leaves out tpldir and its kin.
+	placeless bool
 }
 
 func (r rendering) prepare(text string) string {
@@ -55,15 +58,16 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 	if env.Reported.Has(text) {
 		return jinja.Output{}, fmt.Errorf("%s: what a node reported cannot be run as a template; hand it over as a variable", name)
 	}
-	dir := path.Dir(name)
 	all := value.NewDict(
 		"salt", functions{ctx: ctx, env: env, effort: &effort{}},
 		"grains", cmp.Or(env.Grains, value.NewDict()),
 		"pillar", cmp.Or(env.Pillar, value.NewDict()),
 		"opts", env.Opts(),
 		"saltenv", environment.Of(env.Environment),
-		"tplfile", name, "tplpath", name, "tpldir", dir, "tpldot", strings.ReplaceAll(folder(name), "/", "."),
 	)
+	if !how.placeless {
+		all.Update(value.NewDict("tplfile", name, "tplpath", name, "tpldir", path.Dir(name), "tpldot", strings.ReplaceAll(folder(name), "/", ".")))
+	}
 	all.Update(vars)
 	templates := jinja.Environment{
 		Cache: env.Templates, Secrets: env.Secrets, Reported: env.Reported, Sealed: env.Sealed, Fleeting: env.Fleeting, Holder: how.holder,
@@ -124,10 +128,16 @@ func (f functions) Attr(name string) (any, bool) {
 		return functions{f.ctx, f.env, f.effort, name + "."}, f.mayHaveModule(name)
 	}
 	found, err := f.env.Find(name)
-	if err != nil {
+	if f.env.Lacks(name, err) {
 		return nil, false
+	} else if err != nil {
+		return jinja.Func(func([]any, *value.Dict) (any, error) { return nil, err }), true
 	}
-	return jinja.Function{Work: workOf(name), Func: func(positional []any, keywords *value.Dict) (any, error) {
+	work := workOf(name)
+	if found.InPython {
+		work = jinja.Acts
+	}
+	return jinja.Function{Work: work, Func: func(positional []any, keywords *value.Dict) (any, error) {
 		if err := checkCall(f.env.Reported, name, keywords); err != nil {
 			return nil, err
 		}
@@ -168,7 +178,9 @@ func (f functions) mayHaveModule(module string) bool {
 			return true
 		}
 	}
-	if f.env.Files == nil {
+	if stock.HasModule(module) || f.env.Python != nil && f.env.Python.HasModule(module) {
+		return true
+	} else if f.env.Files == nil {
 		return false
 	}
 	// Python may go by another name than its file's, and Find has the message for it.

@@ -47,6 +47,9 @@ func Top(ctx context.Context, env *function.Env) ([]string, error) {
 	if entries, err = matching(entries, env); err != nil {
 		return nil, err
 	}
+	if err := checkOwnRoles(ctx, env, entries); err != nil {
+		return nil, err
+	}
 	t := newTree(ctx, env)
 	var names []string
 	var errs []error

@@ -23,7 +23,7 @@ func (c copier) copy(v any) any {
 		return c[v]
 	case *Dict:
 		if _, met := c[v]; !met {
-			dict := &Dict{entries: make([]entry, 0, v.Len())}
+			dict := &Dict{entries: make([]entry, 0, v.Len()), ordered: v.IsOrdered()}
 			c[v] = dict
 			for key, item := range v.All() {
 				dict.Set(key, c.copy(item))

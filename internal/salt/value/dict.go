@@ -15,6 +15,7 @@ const indexFrom = 16
 type Dict struct {
 	entries []entry
 	index   map[any]int // by entry.id; nil while the dict is small
+	ordered bool        // see [Ordered]
 }
 
 type entry struct{ id, key, value any }
@@ -152,7 +153,7 @@ func (d *Dict) Update(other *Dict) {
 
 // Clone returns a new dict that shares d's values.
 func (d *Dict) Clone() *Dict {
-	clone := &Dict{entries: make([]entry, 0, d.Len())}
+	clone := &Dict{entries: make([]entry, 0, d.Len()), ordered: d.IsOrdered()}
 	clone.Update(d)
 	return clone
 }

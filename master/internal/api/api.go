@@ -104,6 +104,7 @@ func New(parts Parts) *API {
 			wire.Sign:       a.metered(a.fenced(to(a.sign))),
 			wire.NewKey:     a.metered(to(a.newKey)),
 			wire.OwnCall:    a.metered(to(a.ownCall)),
+			wire.Upkeep:     a.metered(to(a.upkeep)),
 		},
 	}
 	a.operators = a.operations()

@@ -68,6 +68,7 @@ type Snapshot struct {
 
 // Library holds the snapshots.
 type Library struct {
+	upkeep    upkeepLooks
 	config    Config
 	fleet     *fleet.Fleet
 	blobs     *blobs

@@ -10,6 +10,8 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/python"
+	"orch/internal/salt/python/outline"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/encrypted"
@@ -37,6 +39,8 @@ type Pillar struct {
 // origin is what a pillar was rendered from.
 type origin struct {
 	sources string
+	// modules is the digest of the Python that its templates may call.
+	modules string
 	// The top file and the templates see the environment.
 	states, pillar string
 	chosen         bool
@@ -45,7 +49,7 @@ type origin struct {
 }
 
 func originOf(snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) origin {
-	from := origin{sources: snapshot.pillarHash, grains: node.Grains}
+	from := origin{sources: snapshot.pillarHash, modules: python.Digest(snapshot.States, outline.Modules), grains: node.Grains}
 	from.states, from.pillar, from.chosen = snapshot.Environment.GetStates(), snapshot.Environment.GetPillar(), snapshot.Environment.GetChosen()
 	if overlay.Len() > 0 {
 		from.overlay = value.Repr(overlay)
@@ -98,6 +102,7 @@ func (l *Library) render(ctx context.Context, snapshot *Snapshot, sources tree.F
 	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, values.fleeting
 	env.Environment, env.Vault = snapshot.pillarEnvironment(), values
 	values.reported = env.Reported
+	defer l.openPython(ctx, snapshot, env)()
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	if p.Err == nil {

@@ -18,13 +18,13 @@ import (
 // Engine holds the state functions. Many goroutines may use one.
 type Engine struct {
 	states map[string]state.Func
-	// missing is asked for a name that is not in states. It may be nil.
-	missing func(env *function.Env, name string) (state.Func, bool, error)
+	// own finds the functions of a tree, which come before those in states. It may be nil.
+	own func(env *function.Env, name string) (state.Func, bool, error)
 }
 
-// New returns an engine with the given state functions. missing, unless nil, is asked for any other.
-func New(states []state.Func, missing func(env *function.Env, name string) (state.Func, bool, error)) *Engine {
-	e := &Engine{states: make(map[string]state.Func, len(states)), missing: missing}
+// New returns an engine with the given state functions. own, unless nil, is asked for each name first.
+func New(states []state.Func, own func(env *function.Env, name string) (state.Func, bool, error)) *Engine {
+	e := &Engine{states: make(map[string]state.Func, len(states)), own: own}
 	for _, f := range states {
 		e.states[f.Name] = f
 	}
@@ -32,13 +32,13 @@ func New(states []state.Func, missing func(env *function.Env, name string) (stat
 }
 
 func (e *Engine) find(env *function.Env, name string) (state.Func, error) {
-	if f, found := e.states[name]; found {
-		return f, nil
-	}
-	if e.missing != nil {
-		if f, found, err := e.missing(env, name); found || err != nil {
+	if e.own != nil {
+		if f, found, err := e.own(env, name); found || err != nil {
 			return f, err
 		}
+	}
+	if f, found := e.states[name]; found {
+		return f, nil
 	}
 	return state.Func{}, fmt.Errorf("there is no state function %q%s", name, suggest.Hint(name, slices.Collect(maps.Keys(e.states))))
 }

@@ -97,6 +97,9 @@ func (c *call) underReview(ctx context.Context, look state.Look) state.Look {
 		// A command with a test_name is always run for real, though a test finds it needless.
 		own.Test = true
 		if tested, err := look(ctx, &own, keywords); err == nil && tested.Apply == nil && tested.Changes.Len() == 0 {
+			if change.Opaque {
+				return change, nil
+			}
 			return tested, nil
 		}
 		return state.Change{}, fmt.Errorf("it did not %s, since the review did not show that; an earlier state may have made it necessary, so test again", change.Summary)

@@ -15,7 +15,7 @@ import (
 
 // Template holds the arguments that say how to render a source.
 type Template struct {
-	Engine   string      `arg:"template" doc:"Set to jinja to render the content as a template."`
+	Engine   string      `arg:"template" doc:"Set to jinja or py to render the content as a template."`
 	Context  *value.Dict `arg:"context" doc:"Variables for the template."`
 	Defaults *value.Dict `arg:"defaults" doc:"Variables for the template that context may override."`
 }
@@ -35,9 +35,9 @@ func (t Template) Render(ctx context.Context, env *function.Env, name, text stri
 	switch t.Engine {
 	case "", "False":
 		return text, nil
-	case "jinja":
+	case "jinja", "py":
 	default:
-		return "", fmt.Errorf("the template engine %q is not supported; use jinja", t.Engine)
+		return "", fmt.Errorf("the template engine %q is not supported; use jinja or py", t.Engine)
 	}
 	if isOtherEncoding(text) && tag.MatchString(strings.ReplaceAll(text, "\x00", "")) {
 		return "", fmt.Errorf("the template %s is not UTF-8; save it as UTF-8", name)
@@ -51,8 +51,14 @@ func (t Template) Render(ctx context.Context, env *function.Env, name, text stri
 	if vars == nil {
 		vars = value.NewDict()
 	}
-	vars.Update(t.Defaults)
-	vars.Update(t.Context)
+	vars.Update(value.Ordered(t.Defaults))
+	vars.Update(value.Ordered(t.Context))
+	if t.Engine == "py" {
+		merged := t.Defaults.Clone()
+		merged.Update(t.Context)
+		vars.Set("context", merged)
+		return sls.PythonTemplate(ctx, env, name, text, vars)
+	}
 	return sls.Template(ctx, env, name, text, vars)
 }
 

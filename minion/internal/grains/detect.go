@@ -24,8 +24,9 @@ type detector struct {
 	// output returns what a program printed, whatever its exit status.
 	output func(argv ...string) string
 	// fixed holds what cannot change while the minion runs.
-	fixed func() *value.Dict
-	rpm   rpmAnswer
+	fixed      func() *value.Dict
+	rpm        rpmAnswer
+	lastPython pythonFacts
 }
 
 func newDetector(root fs.FS) *detector {
@@ -40,6 +41,7 @@ func newDetector(root fs.FS) *detector {
 		d.processor(grains)
 		d.virtual(grains)
 		d.initSystem(grains)
+		d.kernelParameters(grains)
 		identity(grains)
 		return grains
 	})
@@ -68,6 +70,10 @@ func (d *detector) detect(grains *value.Dict) {
 	d.distribution(grains, machine)
 	d.hostnames(grains, hostname, interfaces(grains))
 	d.resolver(grains)
+	d.gateways(grains)
+	d.disks(grains)
+	d.python(grains)
+	localeInfo(grains)
 	d.kubernetes(grains)
 	grains.Update(d.fixed())
 	grains.Set("reboot_required", d.rebootRequired(grains.At("os_family")))

@@ -11,8 +11,14 @@ import (
 	"orch/internal/salt/value"
 )
 
+// noMaster is what Salt calls the master of a node that was given none.
+const noMaster = "salt"
+
 // Store holds a node's grains. Many goroutines may use one.
 type Store struct {
+	// Master is the grain of that name. It is set before the store is used.
+	Master string
+
 	id string
 	// staticFile is the operator's. It is "" when there is no configuration folder.
 	staticFile string
@@ -24,23 +30,25 @@ type Store struct {
 
 	mu   sync.Mutex
 	last look
+	tree fromTree
 }
 
 // look is what was last found.
 type look struct {
-	detected, all *value.Dict
-	files         stored
+	detected, tree, all *value.Dict
+	files               stored
 }
 
 // Open returns the grains of the node id. Static ones are in configDir/grains. Those
 // that jobs set are kept in dataDir or, when that is "", with the static ones.
 func (m *Machine) Open(id, configDir, dataDir string) (*Store, error) {
-	s := &Store{id: id, machine: m}
+	s := &Store{Master: noMaster, id: id, machine: m}
 	if configDir != "" {
 		s.staticFile = filepath.Join(configDir, "grains")
 	}
 	if dataDir != "" {
 		s.jobFile = filepath.Join(dataDir, "grains.yaml")
+		s.tree = s.readTreeFile()
 	}
 	files, err := s.readFiles()
 	if err == nil {
@@ -65,20 +73,28 @@ func (s *Store) Recent(age time.Duration) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := look{detected: s.machine.look(time.Now().Add(-age)), all: s.last.all, files: files}
+	now := look{detected: s.machine.look(time.Now().Add(-age)), tree: s.tree.grains, all: s.last.all, files: files}
 	if now == s.last {
 		return s.last.all, nil
 	}
-	own, err := files.grains()
+	if now.all, err = s.combine(now); err != nil {
+		return nil, err
+	}
+	s.last = now
+	return now.all, nil
+}
+
+func (s *Store) combine(found look) (*value.Dict, error) {
+	own, err := found.files.grains()
 	if err != nil {
 		return nil, err
 	}
-	now.all = value.NewDict("id", s.id)
-	s.last = now
-	s.last.all.Update(now.detected)
-	s.last.all.Update(own)
-	s.last.all.Set("id", s.id)
-	return s.last.all, nil
+	all := value.NewDict("id", s.id, "server_id", serverID(s.id), "master", s.Master)
+	all.Update(found.detected)
+	all.Update(found.tree)
+	all.Update(own)
+	all.Set("id", s.id)
+	return all, nil
 }
 
 // Set stores a top-level grain. It is on the disk when Set returns.

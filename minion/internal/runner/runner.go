@@ -28,6 +28,7 @@ import (
 type Runner struct {
 	functions function.Table
 	states    []state.Func
+	engine    *engine.Engine
 	templates *jinja.Cache
 	sums      *lru.Cache[function.SumKey, string]
 }
@@ -38,7 +39,8 @@ const keptSums = 1024
 func New() *Runner {
 	r := &Runner{states: modules.States(), templates: jinja.NewCache()}
 	r.sums, _ = lru.New[function.SumKey, string](keptSums) // Only a size below 1 is an error.
-	r.functions = function.NewTable(builtin.Functions(), modules.Functions(), engine.New(r.states, external.State).Functions(), r.sysFunctions())
+	r.engine = engine.New(r.states, r.ownState)
+	r.functions = function.NewTable(builtin.Functions(), modules.Functions(), r.engine.Functions(), r.sysFunctions())
 	return r
 }
 
@@ -57,6 +59,7 @@ type Result struct {
 // Run calls the function called name. It fills in the parts of env that are the same for every job.
 func (r *Runner) Run(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) Result {
 	r.Prepare(env)
+	defer r.OpenPython(ctx, env)()
 	// A command that an operator types goes to a shell, as in Salt. One that a template builds does not.
 	if slices.Contains(args.Names(r.functions[name].Params), "python_shell") && !keywords.Has("python_shell") {
 		keywords = keywords.Clone()

@@ -23,6 +23,9 @@ type Change struct {
 	// StillWatch says that Apply does not stand in for OnWatch: when something
 	// watched has changed, OnWatch runs after it as well.
 	StillWatch bool
+	// Opaque says that Apply does its own looking, and may gather what later states need.
+	// So it runs also under a review that found nothing for it to do.
+	Opaque bool
 	// Undo names all that Apply may alter. With nil, the change is named as one that cannot be undone.
 	Undo []undo.Subject
 	// Apply makes the change. It is never called under test. done starts as the

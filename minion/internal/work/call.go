@@ -33,7 +33,7 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 	defer context.AfterFunc(ctx, j.kill)()
 	defer j.survive(func(failed *proto.Result) { reply(&proto.CallResult{Result: failed, Errored: true}) })
 	refuse := func(err error, noFunction bool) {
-		reply(&proto.CallResult{Result: failure(j, err), Errored: true, NoFunction: noFunction})
+		reply(&proto.CallResult{Result: newResult(j, j.secrets.Mask(err.Error()), false), Errored: true, NoFunction: noFunction})
 	}
 	positional, keywords := wire.Arguments(call)
 	if w.appliesStates(call.Function) {
@@ -53,6 +53,15 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 		return
 	}
 	w.Runner.Prepare(env)
+	defer w.Runner.OpenPython(j.ctx, env)()
+	err = host.useTreeGrains(j.ctx, env, call.Function, keywords, func() error {
+		_, err := w.Cache.FillForCall(j.ctx, call.Function, env)
+		return err
+	})
+	if err != nil {
+		refuse(err, false)
+		return
+	}
 	if _, err := env.Find(call.Function); err != nil {
 		refuse(err, true)
 		return

@@ -29,10 +29,13 @@ func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
 	began, host := time.Now(), &node{worker: w, offer: j.offer, recorder: j.recorder}
 	if env, err := w.env(j, host); err != nil {
 		result = failure(j, err)
+	} else if release, err := w.openTree(j, host, env); err != nil {
+		result = failure(j, err)
 	} else {
 		positional, keywords := wire.Arguments(j.offer.Call)
 		keywords = reported.Adopt(env.Reported, keywords, j.offer.Call.GetReported())
 		returned := w.run(j.ctx, env, j.offer.Call.GetFunction(), positional, keywords)
+		release()
 		result = newResult(j, returned.Value, returned.OK)
 		if changedNothing(returned.Value) {
 			j.lookAge = sharedLook

@@ -16,6 +16,8 @@ type node struct {
 	worker   *Worker
 	offer    *proto.Offer
 	recorder *undo.Recorder
+	// reloadTree, if set, runs the tree's _grains again.
+	reloadTree func() error
 
 	mu    sync.Mutex
 	after []func(context.Context) error
@@ -56,6 +58,11 @@ func (n *node) DeleteGrain(key string) error {
 
 // ReloadGrains is what reload_grains needs.
 func (n *node) ReloadGrains() (*value.Dict, error) {
+	if n.reloadTree != nil {
+		if err := n.reloadTree(); err != nil {
+			return nil, err
+		}
+	}
 	grains, _, err := n.worker.gather(0)
 	if err != nil {
 		return nil, err

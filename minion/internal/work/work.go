@@ -68,6 +68,7 @@ type Worker struct {
 	Config
 	session string
 	facts   facts
+	upkeep  upkeep
 	beacons *beacon.Set
 	// ctx outlasts Run's, so that a job can finish while the minion stops.
 	ctx    context.Context
@@ -113,6 +114,7 @@ func New(config Config, owed []*proto.Result) (*Worker, error) {
 		queued: make(chan struct{}, 1), held: map[string]*job{},
 		turn: make(chan struct{}, 1), sendingEvent: make(chan struct{}, 1),
 	}
+	w.upkeep.due = make(chan struct{}, 1)
 	if _, _, err := w.gather(sharedLook); err != nil {
 		return nil, err
 	}

@@ -121,7 +121,8 @@ func render(ctx context.Context, env *function.Env, a struct {
 			return nil, err
 		}
 	}
-	return sls.Render(ctx, env, name, source.Text([]byte(a.Text)), a.Renderers, a.Vars)
+	rendered, err := sls.Render(ctx, env, name, source.Text([]byte(a.Text)), a.Renderers, a.Vars)
+	return value.Ordered(rendered), err
 }
 
 func (a strategyArgs) merge(under, over *value.Dict) (*value.Dict, error) {

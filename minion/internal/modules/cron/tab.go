@@ -9,6 +9,7 @@ import (
 // These marks are Salt's, so that a crontab that Salt wrote is taken over as it stands.
 const (
 	managedMark    = "# Lines below here are managed by "
+	wholeMark      = managedMark + "Salt, do not edit" // Salt knows no other
 	identifierMark = "SALT_CRON_IDENTIFIER:"
 	noIdentifier   = "NO ID SET"
 	disabledMark   = "#DISABLED#"
@@ -118,7 +119,9 @@ func (j job) lines() (text []string) {
 func (t *tab) lines() []string {
 	text := slices.Clone(t.unmanaged)
 	if !t.marked && len(t.entries) > 0 {
-		text = append(text, managedMark+"orch")
+		text = append(text, wholeMark)
+	} else if t.marked && text[len(text)-1] == managedMark+"orch" {
+		text[len(text)-1] = wholeMark
 	}
 	for _, e := range t.entries {
 		switch {

@@ -54,8 +54,8 @@ func TestFaults(t *testing.T) {
 		{"x", script("echo {}"), `neither "return" nor "error"`},
 		{"x", &fstest.MapFile{Data: []byte("#!/bin/sh\r\n"), Mode: 0o755}, "CRLF"},
 		{"x", &fstest.MapFile{Data: []byte("#!/bin/sh\n"), Mode: 0o644}, "chmod +x"},
-		{"x.py", &fstest.MapFile{Data: python, Mode: 0o644}, "own Python, _modules/x.py"},
-		{"x.py", &fstest.MapFile{Data: python, Mode: 0o755}, "own Python, _modules/x.py"},
+		{"x.py", &fstest.MapFile{Data: python, Mode: 0o644}, "comes from _modules/x.py"},
+		{"x.py", &fstest.MapFile{Data: python, Mode: 0o755}, "comes from _modules/x.py"},
 		{"other", script(""), `no function "x.go"`},
 	} {
 		_, err := newEnv(t, "_modules/"+c.name, c.file).Call(t.Context(), "x.go", nil, nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/python/outline"
 	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 )
@@ -47,23 +48,20 @@ func find(env *function.Env, folder, name string) (*program, error) {
 		switch info, err := fs.Stat(env.Files, file); {
 		case err != nil:
 			return nil, err
-		case info.IsDir():
+		case info.IsDir(), path.Ext(file) == ".py" && !isProgram(env.Files, file):
 		case info.Mode()&0o111 == 0:
 			refusal = fmt.Errorf("%s needs %s, which is not executable; chmod +x it", name, file)
-		case path.Ext(file) != ".py" || isScript(env.Files, file):
+		default:
 			return &program{file, called}, nil
 		}
-	}
-	if err := function.PythonOnly(env.Files, folder, name); err != nil {
-		return nil, err
 	}
 	return nil, refusal
 }
 
-// isScript tells a program from one of Salt's Python modules that happens to be executable.
-func isScript(files fs.FS, name string) bool {
+// isProgram tells a program, also one that is not executable yet, from one of Salt's Python modules.
+func isProgram(files fs.FS, name string) bool {
 	data, _ := fs.ReadFile(files, name)
-	return strings.HasPrefix(string(data), "#!")
+	return outline.IsProgram(0o755, string(data))
 }
 
 // ask returns the program's answer, also when that is an error. more holds keys and values for the request.
@@ -97,7 +95,7 @@ func (p *program) ask(ctx context.Context, env *function.Env, phase string, more
 	case result.Code != 0:
 		return answer, fmt.Errorf("%s exited with status %d: %.2000s", p.file, result.Code, strings.TrimSpace(result.Stderr))
 	case !isObject:
-		return nil, fmt.Errorf("%s must print one JSON object, but printed %.200q; Salt's Python modules do not run", p.file, env.Secrets.Mask(result.Stdout))
+		return nil, fmt.Errorf("%s must print one JSON object, but printed %.200q", p.file, env.Secrets.Mask(result.Stdout))
 	}
 	return answer, nil
 }

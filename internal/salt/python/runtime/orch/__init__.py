@@ -1,0 +1,1 @@
+"""Runs the Python of a tree for the Go program that started this process."""

@@ -1,0 +1,1 @@
+"""Stands in for the parts of Salt that the modules of a tree import."""

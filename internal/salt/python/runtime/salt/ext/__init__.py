@@ -1,0 +1,1 @@
+"""Libraries that Salt carries with it."""

@@ -1,0 +1,5 @@
+"""HTTP, as the module http does it."""
+
+from orch.imports import built_in
+
+query = built_in("_modules", "http.query")

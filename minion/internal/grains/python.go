@@ -1,0 +1,89 @@
+package grains
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"orch/internal/salt/value"
+)
+
+// pythonFacts describes the node's python3. It is read from the files, since a tree with no Python must start none.
+type pythonFacts struct {
+	program      string // with its links followed
+	modified     int64
+	minor, micro int
+}
+
+// A node with no Python has the version that comes with the Salt of the grain saltversion.
+const bundledMinor, bundledMicro = 10, 14
+
+func (d *detector) python(grains *value.Dict) {
+	executable, now := "", pythonFacts{minor: bundledMinor, micro: bundledMicro}
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		name := filepath.Join(folder, "python3")
+		info, err := os.Stat(name)
+		if err != nil {
+			continue
+		}
+		program, _ := filepath.EvalSymlinks(name)
+		_, digits, _ := strings.Cut(filepath.Base(program), "python3.")
+		if digits == "" { // It is a script, which would have to be run.
+			continue
+		}
+		executable, now = name, pythonFacts{program: program, modified: info.ModTime().UnixNano(), minor: leadingNumber(digits)}
+		if now.micro = d.lastPython.micro; now != d.lastPython {
+			now.micro = microVersion(program, now.minor)
+		}
+		break
+	}
+	d.lastPython = now
+	grains.Set("pythonexecutable", cmp.Or(executable, "/usr/bin/python3"))
+	grains.Set("pythonversion", value.NewList(3, now.minor, now.micro, "final", 0))
+}
+
+// microVersion finds the version as a text in the interpreter, or in the library that it links.
+func microVersion(program string, minor int) int {
+	library := fmt.Sprintf("libpython3.%d*.so.1.0", minor)
+	candidates := []string{program}
+	for _, folder := range []string{"lib64", "lib", "lib/*-linux-*"} {
+		found, _ := filepath.Glob(filepath.Join(filepath.Dir(program), "..", folder, library))
+		candidates = append(candidates, found...)
+	}
+	for _, name := range candidates {
+		if micro, found := numberAfter(name, fmt.Appendf(nil, "3.%d.", minor)); found {
+			return micro
+		}
+	}
+	return 0
+}
+
+// numberAfter returns the number that ends the first C string in a file that is prefix and a number.
+func numberAfter(name string, prefix []byte) (int, bool) {
+	file, err := os.Open(name)
+	if err != nil {
+		return 0, false
+	}
+	defer file.Close()
+	for texts := bufio.NewReaderSize(file, 32<<10); ; {
+		text, err := texts.ReadSlice(0)
+		if rest, matches := bytes.CutPrefix(text, prefix); matches {
+			if number, err := strconv.Atoi(strings.TrimRight(string(rest), "+\x00")); err == nil {
+				return number, true
+			}
+		}
+		if err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it as it is.
+			return 0, false
+		}
+	}
+}
+
+func leadingNumber(text string) int {
+	number, _ := strconv.Atoi(strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyz"))
+	return number
+}

@@ -1,0 +1,110 @@
+package work
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"orch/internal/daemon/idle"
+	"orch/internal/salt/function"
+	"orch/internal/salt/mark/reported"
+	"orch/internal/salt/mark/secret"
+	"orch/internal/salt/value"
+	"orch/proto"
+)
+
+const (
+	// mineInterval is Salt's.
+	mineInterval = time.Hour
+	// The master may answer an upkeep from a look at the trees that is a second old.
+	upkeepDelay = time.Second
+	// upkeepLimit keeps a function that hangs from ending all upkeep.
+	upkeepLimit = 10 * time.Minute
+	mineUpdate  = "mine.update"
+)
+
+// upkeep is what a node does with no job: it runs the tree's _grains, and publishes the pillar's mine_functions.
+type upkeep struct {
+	due chan struct{} // holds at most one signal
+
+	mu sync.Mutex
+	// published is the digest of the mine_functions that were last seen.
+	published [sha256.Size]byte
+}
+
+// hasNew reports whether a pillar has other mine_functions than the last one that it was given.
+func (u *upkeep) hasNew(pillar *value.Dict) bool {
+	functions := pillar.At("mine_functions")
+	if !value.Truthy(functions) {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	earlier := u.published
+	u.published = sha256.Sum256([]byte(value.Repr(functions)))
+	return u.published != earlier
+}
+
+// wanted returns the function that is known to have something to do, or "".
+func (u *upkeep) wanted() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.published == [sha256.Size]byte{} {
+		return ""
+	}
+	return mineUpdate
+}
+
+// KeepUp does the upkeep until ctx ends: once the master answers, about every hour, and when a job has seen new mine_functions.
+func (w *Worker) KeepUp(ctx context.Context) {
+	for w.Uplink.AwaitOnline(ctx) {
+		if err := w.keepUpOnce(ctx); err != nil && ctx.Err() == nil {
+			w.Log.Error().Err(err).Msg("the grains of _grains or the mine may be out of date")
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(mineInterval - rand.N(mineInterval/10)):
+		case <-w.upkeep.due:
+			idle.Pause(ctx, upkeepDelay)
+		}
+	}
+}
+
+func (w *Worker) keepUpOnce(ctx context.Context) (err error) {
+	secrets := &secret.Set{}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = crashed(cause)
+		}
+		if err != nil {
+			err = errors.New(secrets.Mask(err.Error()))
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, upkeepLimit)
+	defer cancel()
+	host := &node{worker: w}
+	env := &function.Env{ID: w.ID, Secrets: secrets, Reported: &reported.Set{}, Log: w.Log, Mine: mine{w.Uplink}, Node: host}
+	fill := func() (err error) {
+		var offer *proto.Offer
+		if offer, err = w.Cache.FillForUpkeep(ctx, w.upkeep.wanted(), env); offer != nil {
+			host.offer = offer
+		}
+		return err
+	}
+	if err := fill(); err != nil || host.offer == nil {
+		return err
+	}
+	env.Grains, env.CheckExclusions = host.forJob(w.lastGrains()), w.exclusionsCheck(ctx)
+	w.Runner.Prepare(env)
+	defer w.Runner.OpenPython(ctx, env)()
+	if err := host.useTreeGrains(ctx, env, mineUpdate, nil, fill); err != nil {
+		return err
+	}
+	w.upkeep.hasNew(env.Pillar) // It is published now.
+	_, err = env.Call(ctx, mineUpdate, nil, nil)
+	return err
+}
