@@ -66,6 +66,12 @@ func runCase(t *testing.T, program []string, path string) {
 		require.GreaterOrEqual(t, at, 0, "the case has no %s", name)
 		return string(archive.Files[at].Data)
 	}
+	isPython := func(f txtar.File) bool {
+		return strings.HasSuffix(f.Name, ".py") || bytes.HasPrefix(f.Data, []byte("#!py"))
+	}
+	if slices.ContainsFunc(archive.Files, isPython) {
+		harness.Need(t, "python3")
+	}
 	root := unpack(t, archive)
 	var results []map[string]any
 	for step := range strings.Lines(strings.TrimSpace(take("steps"))) {

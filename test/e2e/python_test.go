@@ -62,6 +62,7 @@ key: for nginx alone
 
 func TestASiteWithPython(t *testing.T) {
 	t.Parallel()
+	harness.Need(t, "python3")
 	f := harness.New(t, pythonSite)
 	f.Join("pool", "w1")
 	returned := func(words ...string) any {

@@ -26,9 +26,11 @@ import (
 	"orch/internal/salt/python"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/value"
+	"orch/test/harness"
 )
 
 func open(t *testing.T, archive string) (*function.Env, *python.Session) {
+	harness.Need(t, "python3")
 	files := fstest.MapFS{}
 	for _, file := range txtar.Parse([]byte(archive)).Files {
 		files[file.Name] = &fstest.MapFile{Data: file.Data}
@@ -156,8 +158,8 @@ func TestEveryModuleOfTheStandInLoads(t *testing.T) {
 }
 
 func TestPythonStartsOnlyWhenItIsNeeded(t *testing.T) {
-	t.Setenv("PATH", t.TempDir())
 	env, _ := open(t, "-- _modules/hashutil.py --\ndef md5_digest(text):\n    return text\n")
+	t.Setenv("PATH", t.TempDir())
 	assert.Len(t, call(t, env, "hashutil.sha256_digest", "x"), 64)
 	_, err := env.Call(t.Context(), "other.function", nil, nil)
 	assert.ErrorIs(t, err, function.ErrNoFunction)
