@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -124,4 +125,36 @@ func TestARemoteThatHangsRefusesAJobInTime(t *testing.T) {
 	f.Join("web", "w1")
 	assert.Regexp(t, "never been fetched: it did not answer.* within 300ms", f.Ctl("apply", "w1", "--stale").Exits(2).Stderr)
 	f.Ctl("exec", "w1", "cmd.run", "true").Exits(0)
+}
+
+func TestAMasterStartsOnTheSettingsOfASaltMaster(t *testing.T) {
+	t.Parallel()
+	f := harness.Prepare(t, `
+-- etc/salt/master --
+file_roots: {base: [@DIR@/states], dev: [@DIR@/dev]}
+nodegroups: {pair: [w1, w2]}
+ext_pillar:
+  - cmd_json: 'echo ''{"rack": "rack-of-%s"}'''
+-- etc/salt/master.d/reactor.conf --
+reactor:
+  - salt/minion/*/start: [@DIR@/reactor/start.sls]
+-- reactor/start.sls --
+greet:
+  local.state.apply: [tgt: {{ data.id }}, arg: [rack], kwarg: {saltenv: dev}]
+-- dev/rack.sls --
+@DIR@/rack:
+  file.managed: [contents: {{ saltenv }} {{ pillar.rack }}]
+-- etc/orch/master.yaml --
+# the package's
+`)
+	told := harness.Start(t, "orch-master", "import-salt", f.Path("etc/salt"), "--config", f.Path("etc/orch/master.yaml")).Wait().Exits(0).Stdout
+	assert.Contains(t, told, "dev has no top.sls")
+	assert.Equal(t, "# the package's\n", f.Read("etc/orch/master.yaml"))
+	f.Master = harness.Start(t, "orch-master", "--config", f.Path("etc/orch/master.yaml.from-salt"), "--data-dir", f.Path("master"), "--listen", f.Address)
+	f.Master.AwaitOutput("master is ready")
+	f.Address = regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(f.Master.Stderr())[1]
+	f.Join("web", "w1")
+	harness.Await(t, "the reaction", func() bool { return f.Read("rack") == "dev rack-of-w1\n" })
+	assert.Contains(t, f.Ctl("nodes", "N@pair").Exits(0).Stdout, "w1")
+	assert.Contains(t, f.Ctl("apply", "w1", "--env", "dev").Exits(1).Stdout, "the environment dev has no top.sls")
 }

@@ -35,7 +35,9 @@ type decryption struct {
 	// outside runs what waits for a store, and lets other pillars render meanwhile.
 	outside  func(wait func())
 	fleeting func()
-	err      error
+	// pastTemplates is set once the files are rendered. What comes later needs no stand-ins.
+	pastTemplates bool
+	err           error
 }
 
 // fail notes the first secret that cannot be had.
@@ -45,12 +47,14 @@ func (d *decryption) fail(err error) {
 	}
 }
 
-// mark marks the values in v as secret, and replaces each text, in place, by what shown makes of it.
-func (d *decryption) mark(v any, shown func(string) string) any {
+// hide marks the values in v as secret. For templates, it puts a stand-in in the place of each text.
+func (d *decryption) hide(v any) any {
 	switch v := v.(type) {
 	case string:
 		d.secrets.Add(v)
-		return shown(v)
+		if !d.pastTemplates {
+			return d.Seal(v)
+		}
 	case value.Bytes:
 		d.secrets.Add(string(v))
 	case int, float64:
@@ -59,19 +63,16 @@ func (d *decryption) mark(v any, shown func(string) string) any {
 		}
 	case *value.Dict:
 		for _, key := range v.Keys() {
-			v.Set(key, d.mark(v.At(key), shown))
+			v.Set(key, d.hide(v.At(key)))
 		}
 	default:
 		items, _ := value.Items(v)
 		for i, item := range items {
-			items[i] = d.mark(item, shown)
+			items[i] = d.hide(item)
 		}
 	}
 	return v
 }
-
-// hide is mark for what templates are to see, with a stand-in for each text.
-func (d *decryption) hide(v any) any { return d.mark(v, d.Seal) }
 
 // standIn is the same for a value each time, so that its template stays cached.
 func (d *decryption) standIn(v encrypted.Value) string {

@@ -14,6 +14,7 @@ const RunID = "(run)"
 
 // addExternal lays each external pillar over env.Pillar, in the order of the settings.
 func (d *decryption) addExternal(ctx context.Context, snapshot *Snapshot, env *function.Env) error {
+	d.pastTemplates = true
 	for i, external := range d.library.config.Stores.External {
 		if env.ID == RunID && external.TakesID() {
 			continue
@@ -27,11 +28,10 @@ func (d *decryption) addExternal(ctx context.Context, snapshot *Snapshot, env *f
 		if err != nil {
 			return fmt.Errorf("pillar: the external pillar %d, %s: %w", i+1, external.Kind, err)
 		}
-		// A module may have read from Vault, as a template does.
 		if data, err = d.finish(data, nil); err != nil {
 			return err
 		}
-		d.mark(data, func(text string) string { return text })
+		d.hide(data)
 		value.Merge(env.Pillar, data, false)
 	}
 	return nil
@@ -41,7 +41,7 @@ func (d *decryption) readExternal(ctx context.Context, snapshot *Snapshot, exter
 	all := d.library.config.Stores
 	switch {
 	case external.IsPython():
-		return d.library.pythonPillar(ctx, snapshot, external, env)
+		d.outside(func() { data, err = d.library.pythonPillar(ctx, snapshot, external, env) })
 	case external.Kind == stores.KindVault:
 		d.outside(func() { data, err = all.VaultPillar(ctx, external, env) })
 	default:

@@ -84,9 +84,17 @@ type attempt func(allowance int64, outside func(wait func())) *Pillar
 func (r renderLimits) trySmall(try attempt) *Pillar {
 	r.small <- struct{}{}
 	defer func() { <-r.small }()
+	holds := true
 	return try(firstAllowance, func(wait func()) {
-		<-r.small
-		defer func() { r.small <- struct{}{} }()
+		// A module that is waited for may itself wait for Vault.
+		if holds {
+			<-r.small
+			holds = false
+			defer func() {
+				r.small <- struct{}{}
+				holds = true
+			}()
+		}
 		wait()
 	})
 }
