@@ -41,6 +41,7 @@ func isStopped(t *testing.T, f *harness.Fleet, why string, flags ...string) {
 
 func TestPillarThatGPGAndSOPSEncrypted(t *testing.T) {
 	t.Parallel()
+	harness.Need(t, "gpg")
 	trial := t.TempDir() + "/states"
 	f := harness.New(t, treeThatWritesItsPillar, "--states", "trial="+trial)
 	harness.Tool(t, nil, "", "cp", "-r", f.Path("states"), trial)
@@ -114,7 +115,7 @@ site:
 // startVault starts a real one, which keeps everything in memory. It returns its address, and its own client.
 func startVault(t *testing.T, dir string) (address string, vault func(input string, args ...string) string) {
 	host := harness.LoopbackHost()
-	server := exec.CommandContext(t.Context(), "vault", "server", "-dev-tls", "-dev-tls-cert-dir="+dir, "-dev-tls-san="+host, "-dev-no-store-token",
+	server := exec.CommandContext(t.Context(), harness.Need(t, "vault"), "server", "-dev-tls", "-dev-tls-cert-dir="+dir, "-dev-tls-san="+host, "-dev-no-store-token",
 		"-dev-root-token-id=root", "-dev-listen-address="+host+":8200")
 	server.Env, server.SysProcAttr = []string{"HOME=" + dir}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := os.Create(dir + "/log")
@@ -135,6 +136,7 @@ func startVault(t *testing.T, dir string) (address string, vault func(input stri
 func TestPillarFromVaultAndCommands(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
+	harness.Need(t, "python3")
 	address, vault := startVault(t, dir)
 	vault("", "secrets", "enable", "-path=old", "-version=1", "kv")
 	vault("", "auth", "enable", "approle")
@@ -159,6 +161,7 @@ def ext_pillar(minion_id, pillar, prefix):
 ext_pillar:
   - vault: {conf: 'path=old/roles/{pillar[roles]}', nesting_key: site}
   - cmd_yaml: sh @DIR@/inventory.sh %s
+  - own: {prefix: pw-}
 vault-role-id: orch
 vault-secret-id-file: @DIR@/secret-id
 `, "--vault-addr", address, "--vault-ca", dir+"/vault-ca.pem", "--states", "trial="+dir+"/trial")
@@ -168,11 +171,12 @@ vault-secret-id-file: @DIR@/secret-id
 	f.StartMaster()
 	f.Join("web", "w1")
 
-	const others = `"spare": "unset", "token": "pw-web", "rack": "pw-rack-w1"}`
+	const others = `"spare": "unset", "token": "pw-web", "rack": "pw-rack-w1", "own": "pw-pw-webw1"}`
 	receives(t, f, `{"db": "pw-db: #", `+others)
 	vault("", "kv", "put", "secret/shop/db", "password=pw-rotated")
 	receives(t, f, `{"db": "pw-rotated", `+others)
 	isStopped(t, f, "the environment trial gets no secrets", "--env", "trial")
+	isStopped(t, f, "the environment trial gets no secrets", "--env", "trial", "--pillar-env", "base")
 	assert.Contains(t, f.Ctl("exec", "w1", "vault.read_secret", "secret/shop/db").Exits(1).Stdout, "only the master talks to Vault")
 
 	for script, why := range map[string]string{"echo 'site: pw-half'; exit 3": "exit status 3", "true": "printed nothing", "echo 'a: [pw-x'": "not valid YAML", "echo pw-x": "must print a mapping"} {
