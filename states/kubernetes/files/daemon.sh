@@ -142,7 +142,10 @@ relaunch() {
 # give_up UNIT SINCE says what it has logged, and goes back to its old settings.
 give_up() {
 	local log outcome='it has no other settings to go back to'
-	log=$(journalctl --unit "$1" --since "@$2" --output cat --no-pager | grep -vE '^I[0-9]{4} |level=info' | tail -n 6 | cut -c -300) || true
+	# Each line once, or the next start would push out why the last one crashed.
+	log=$(journalctl --unit "$1" --since "@$2" --output cat --no-pager |
+		grep -vE '^I[0-9]{4} |level=info|^Flag .* deprecated|^(Stopp|Start)(ing|ed) |: (Scheduled restart|Consumed) ' |
+		awk '{ text = $0; gsub(/[0-9 ]/, "", text) } !seen[text]++' | tail -n 8 | cut -c -300) || true
 	if put_back "$1"; then
 		outcome='it runs with its old settings again'
 		relaunch "$1" || outcome='nor does it with its old settings'
