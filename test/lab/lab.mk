@@ -4,7 +4,7 @@ NODES ?= n1 n2 n3
 # How many clusters run at once. Each needs about a core.
 CLUSTERS ?= 2
 
-.PHONY: bin/lab/lab lab-up lab-down lab-test lab-k8s lab-lifecycle
+.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-k8s lab-lifecycle
 
 bin/lab/lab:
 	go build -tags lab -o $@ ./test/lab/cmd/lab
@@ -18,6 +18,9 @@ lab-down: bin/lab/lab ## End that lab and remove all that it made
 
 lab-test: ## Test the system modules, the packages and reboots on real nodes
 	go test -tags lab -count 1 -parallel 3 -timeout 15m ./test/lab
+
+lab-sites: ## Test modules against PostgreSQL, Docker, pip and the like (needs micromamba; ONLY=Apt runs one test)
+	go test -tags lab,sites -count 1 -parallel 2 -timeout 1h -run '^TestSites$(ONLY)' ./test/lab
 
 lab-k8s: ## Install and update Kubernetes clusters (needs micromamba; ONLY=Drain runs one test)
 	go test -tags lab,k8s -count 1 -parallel $(CLUSTERS) -timeout 3h -v -run '^TestKubernetes$(ONLY)' ./test/lab

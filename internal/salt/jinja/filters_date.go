@@ -32,20 +32,31 @@ func (c *call) moment() *date {
 	return nil
 }
 
+// Strftime is C's, for a layout that is no template's work.
+func Strftime(moment time.Time, layout string) string {
+	return (&date{moment}).write(layout, func(out *strings.Builder, text string) { out.WriteString(text) })
+}
+
 // format is C's strftime.
 func (d *date) format(r *renderer, layout string) string {
+	return d.write(layout, func(out *strings.Builder, text string) {
+		r.spend(stepsPerCall)
+		r.add(out, text)
+	})
+}
+
+func (d *date) write(layout string, add func(*strings.Builder, string)) string {
 	var out strings.Builder
 	for c := (cursor{layout}); c.rest != ""; {
-		if r.add(&out, c.before("%")); c.oneOf("%") == 0 {
+		if add(&out, c.before("%")); c.oneOf("%") == 0 {
 			break
 		}
-		r.spend(stepsPerCall)
 		unpadded := c.oneOf("-") != 0
 		field := d.field(c.oneOf("aAbBcCdDeFfGhHIjklmMnpPrRsStTuUVwWxXyYzZ%"))
 		for unpadded && len(field) > 1 && (field[0] == '0' || field[0] == ' ') {
 			field = field[1:]
 		}
-		r.add(&out, field)
+		add(&out, field)
 	}
 	return out.String()
 }

@@ -29,7 +29,7 @@ func Merge(format, text string, data any, options *value.Dict) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if format == "json" { // There every key is text, also the 80 of data.
+	if format != "yaml" { // There every key is text, also the 80 of data.
 		if data, err = throughJSON(data); err != nil {
 			return "", err
 		}
@@ -44,6 +44,8 @@ func Merge(format, text string, data any, options *value.Dict) (string, error) {
 		return text, nil
 	case format == "yaml":
 		return rewriteYAML(text, existing, merged, options)
+	case format == "toml":
+		return rewriteTOML(text, merged, options)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()

@@ -3,6 +3,7 @@
 package serializer
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,30 +14,38 @@ import (
 
 const maxIndent = 64
 
-// Load reads a text in the format "yaml" or "json".
+// Load reads a text in the format "yaml", "json" or "toml".
 func Load(format, text string) (any, error) {
 	switch format {
 	case "yaml":
 		return saltyaml.LoadData(text)
 	case "json":
 		return value.ParseJSON([]byte(text))
+	case "toml":
+		v, _, err := loadTOML(text)
+		return v, err
 	}
 	return nil, unknown(format)
 }
 
-// Dump writes v in the format "yaml", which ends in a newline, or "json", which does not.
+// Dump writes v in the format "yaml" or "toml", which end in a newline, or "json", which does not.
 func Dump(format string, v any, options *value.Dict) (string, error) {
 	switch format {
 	case "yaml":
 		return dump[yamlStyle](v, options)
 	case "json":
 		return dump[jsonStyle](v, options)
+	case "toml":
+		if options.Len() > 0 {
+			return "", errors.New("the serializer toml has no options")
+		}
+		return dumpTOML(v)
 	}
 	return "", unknown(format)
 }
 
 func unknown(format string) error {
-	return fmt.Errorf("the serializer %q is not supported; use yaml or json", format)
+	return fmt.Errorf("the serializer %q is not supported; use yaml, json or toml", format)
 }
 
 func dump[S interface{ dump(any) (string, error) }](v any, options *value.Dict) (string, error) {

@@ -31,6 +31,6 @@ func TestDump(t *testing.T) {
 	}
 	_, err := serializer.Dump("json", data, value.NewDict("width", 3))
 	assert.ErrorContains(t, err, `no option "width"`)
-	_, err = serializer.Dump("toml", data, nil)
+	_, err = serializer.Dump("plist", data, nil)
 	assert.ErrorContains(t, err, "not supported")
 }

@@ -15,7 +15,7 @@ func Functions() []function.Func {
 	return slices.Concat(
 		configFunctions(), defaultsFunctions(), eventFunctions(), grainsFunctions(), grainsSetters(), hashFunctions(), logFunctions(),
 		matchFunctions(), mineFunctions(), pillarFunctions(), saltutilFunctions(), schemaFunctions(), slsutilFunctions(),
-		testFunctions(), treeFunctions(), vaultFunctions(),
+		testFunctions(), timeFunctions(), treeFunctions(), vaultFunctions(),
 	)
 }
 

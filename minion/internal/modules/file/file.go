@@ -22,10 +22,13 @@ func Managed() state.Func {
 func States() []state.Func {
 	return []state.Func{
 		Managed(),
-		state.New("file.serialize", "Keep data in a file as YAML or JSON.", serialize).Without("deserializer_opts"),
+		state.New("file.serialize", "Keep data in a file as YAML, JSON or TOML.", serialize).Without("deserializer_opts"),
 		state.New("file.directory", "Keep a directory, with its owner and mode.", directory),
 		strayVariables(state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse)).Without("mode", "sym_mode", "selinux"),
 		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
+		state.New("file.decode", "Keep a file whose content is given in base64.", decode),
+		state.New("file.hardlink", "Keep a hard link.", hardlink),
+		state.New("file.tidied", "Remove the old or large files under a directory.", tidied).Without("followlinks").Tentative(),
 		state.New("file.absent", "Remove a file, link or directory.", absent),
 		state.New("file.pruned", "Remove a directory that is empty, or holds only empty directories.", pruned),
 		state.New("file.cached", "Keep a download in the minion's cache, or check the hash of another source.", cached).
@@ -69,4 +72,6 @@ func strayVariables(f state.Func) state.Func {
 }
 
 // Functions returns the file execution functions.
-func Functions() []function.Func { return slices.Concat(readFunctions(), writeFunctions()) }
+func Functions() []function.Func {
+	return slices.Concat(readFunctions(), writeFunctions(), copyFunctions())
+}

@@ -17,7 +17,7 @@ type serializeArgs struct {
 	placement
 	Dataset    any           `arg:"dataset" doc:"The data."`
 	FromPillar string        `arg:"dataset_pillar" doc:"The pillar key that holds the data."`
-	Format     string        `arg:"serializer|formatter" default:"yaml" doc:"yaml or json."`
+	Format     string        `arg:"serializer|formatter" default:"yaml" doc:"yaml, json or toml."`
 	Merge      bool          `arg:"merge_if_exists" doc:"Merge the data into what the file holds."`
 	Options    []*value.Dict `arg:"serializer_opts" doc:"Any of indent and sort_keys; for JSON ensure_ascii and separators; for YAML default_flow_style, width, allow_unicode, explicit_start and explicit_end."`
 }
@@ -42,6 +42,9 @@ func serialize(ctx context.Context, env *function.Env, args serializeArgs) (stat
 			return args.merge(format, data)
 		}
 		text, err := serializer.Dump(format, data, args.options(format))
+		if format == "toml" { // Salt ends it with a blank line.
+			text += "\n"
+		}
 		return literal(endLine(text)), err
 	})
 }
@@ -67,6 +70,9 @@ func (a serializeArgs) options(format string) *value.Dict {
 	options := value.NewDict("default_flow_style", false, "allow_unicode", bool(a.Encoding))
 	if format == "json" {
 		options = value.NewDict("indent", 2, "sort_keys", true, "separators", value.NewList(",", ": "))
+	}
+	if format == "toml" {
+		options = value.NewDict()
 	}
 	for _, given := range a.Options {
 		options.Update(given)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,6 +23,9 @@ func States() []state.Func {
 	return []state.Func{
 		state.New("git.latest", "Clone a repository, and keep the working copy at a revision.", latest).
 			Without("bare", "mirror", "password", "https_user", "https_pass", "sync_tags").NotEmpty("rev"),
+		state.New("git.cloned", "Clone a repository once.", cloned).Without("password", "https_user", "https_pass").Tentative(),
+		state.New("git.config_set", "Set a key of git's settings.", configSet).Without("password").Tentative(),
+		state.New("git.config_unset", "Remove keys from git's settings.", configUnset).Without("password").Tentative(),
 	}
 }
 
@@ -52,17 +54,10 @@ type local struct {
 }
 
 func latest(ctx context.Context, env *function.Env, args latestArgs) (state.Change, error) {
-	for _, word := range []string{args.URL, args.Rev, args.Branch, args.Remote} {
-		if strings.HasPrefix(word, "-") {
-			return state.Change{}, fmt.Errorf("%q starts with a dash, so git would take it for an option", word)
-		}
+	if err := process.RefuseOptions(args.URL, args.Rev, args.Branch, args.Remote); err != nil {
+		return state.Change{}, err
 	}
-	if address, err := url.Parse(args.URL); err == nil {
-		if password, given := address.User.Password(); given {
-			_, written, _ := strings.Cut(address.User.String(), ":")
-			env.Secrets.Add(password, written)
-		}
-	}
+	markPassword(env, args.URL)
 	if env.Test && args.User != "" {
 		if _, err := process.LookupUser(args.User); err != nil { // An earlier state may make the user.
 			return state.Change{Summary: "clone into " + string(args.Target), Warnings: []string{err.Error()},

@@ -1,5 +1,5 @@
 // Package network tells a node's addresses and routes. Only the functions whose
-// purpose is a look-up, get_fqdn, connect and dig.*, ever ask DNS.
+// purpose is a look-up, get_fqdn, connect, dig.* and dnsutil.A and .AAAA, ever ask DNS.
 package network
 
 import (
@@ -40,6 +40,10 @@ func Functions() []function.Func {
 		function.Reads("network.get_fqdn", "Return the host's canonical name. This may ask DNS.", fqdn),
 		function.Reads("dig.A", "Look up a name's IPv4 addresses, with the node's resolver.", lookup("ip4")),
 		function.Reads("dig.AAAA", "Look up a name's IPv6 addresses, with the node's resolver.", lookup("ip6")),
+		function.Reads("dnsutil.A", "The same as dig.A.", lookup("ip4")),
+		function.Reads("dnsutil.AAAA", "The same as dig.AAAA.", lookup("ip6")),
+		function.HeedsTest("dnsutil.serial", "Return a serial number for a zone, as YYYYMMDDNN.", serial),
+		function.Reads("network.netstat", "List the TCP and UDP sockets, with their programs.", netstat),
 		function.Reads("network.connect", "Try a TCP connection. A host name is looked up in DNS.", connect),
 	}
 }

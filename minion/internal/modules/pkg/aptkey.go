@@ -82,15 +82,23 @@ func dropOlderCopies(folder, keyring string, edits rewrites) error {
 // errNotRenewed is for keys that still serve, though their source cannot be asked for newer ones.
 var errNotRenewed = errors.New("the key in use stays, since its source could not be asked for a renewal")
 
-// receiveKeys is aptKey for keys that are on a keyserver.
-func receiveKeys(ctx context.Context, args repoArgs, file string, edits rewrites) (string, error) {
-	var ids []string
-	for _, id := range args.KeyIDs {
+// keyIDs returns IDs and fingerprints as gpg prints them.
+func keyIDs(written []string) (ids []string, _ error) {
+	for _, id := range written {
 		id = strings.ToUpper(strings.TrimPrefix(strings.ReplaceAll(id, " ", ""), "0x"))
 		if _, err := hex.DecodeString(id); err != nil || len(id) < 8 {
-			return file, fmt.Errorf("keyid %q is not a key's ID or fingerprint in hex", id)
+			return nil, fmt.Errorf("keyid %q is not a key's ID or fingerprint in hex", id)
 		}
 		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// receiveKeys is aptKey for keys that are on a keyserver.
+func receiveKeys(ctx context.Context, args repoArgs, file string, edits rewrites) (string, error) {
+	ids, err := keyIDs(args.KeyIDs)
+	if err != nil {
+		return file, err
 	}
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(aptTrustedFolder, "orch-"+ids[0]+".gpg")

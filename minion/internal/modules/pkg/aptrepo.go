@@ -76,7 +76,7 @@ func (s aptSource) is(wanted aptSource) bool {
 }
 
 func (s aptSource) sharesArchive(other aptSource) bool {
-	return s.kind == other.kind && s.dist == other.dist && strings.TrimRight(s.uri, "/") == strings.TrimRight(other.uri, "/")
+	return s.kind == other.kind && s.dist == other.dist && archiveOf(s.uri) == archiveOf(other.uri)
 }
 
 // identity is the same for as long as a line stands for the same repository.
@@ -211,10 +211,7 @@ func (p packages) aptRepo(ctx context.Context, args repoArgs) (state.Change, err
 	if err != nil {
 		return state.Change{}, err
 	}
-	if strings.HasSuffix(args.File, ".sources") {
-		return state.Change{}, fmt.Errorf("%s is in deb822 format; name a .list file, or write it with file.managed", args.File)
-	}
-	edits, replaced, err := placeSource(aptListFiles(), wanted, cmp.Or(args.File, aptMainList), args.CleanFile)
+	edits, replaced, err := placeRepository(wanted, cmp.Or(args.File, aptMainList), args.CleanFile)
 	if err != nil {
 		return state.Change{}, err
 	}

@@ -11,20 +11,22 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/value"
+	"orch/minion/internal/modules/debconf"
 	"orch/minion/internal/state"
 )
 
 type installArgs struct {
 	selection
 	options
-	Sources         []any `arg:"sources" doc:"Package files, each as {name: salt://, http(s) or a path}. One is installed unless the package is at the file's version."`
-	AllowUpdates    bool  `arg:"allow_updates" doc:"A version newer than the one asked for will do."`
-	IgnoreEpoch     *bool `arg:"ignore_epoch" doc:"Compare versions without their epochs. By default, only when the one asked for has none."`
-	Hold            *bool `arg:"hold" doc:"Hold the packages at their versions, or release them. By default holds are left as they are."`
-	UpdateHolds     bool  `arg:"update_holds" doc:"dnf and zypper: change a package even if it is held, and hold it again. apt always does."`
-	SkipSuggestions bool  `arg:"skip_suggestions" doc:"Has no effect."`
-	Normalize       bool  `arg:"normalize" doc:"Has no effect: the native architecture is always dropped from a name."`
-	Capabilities    bool  `arg:"resolve_capabilities" doc:"Has no effect: a virtual package is always understood."`
+	Sources         []any  `arg:"sources" doc:"Package files, each as {name: salt://, http(s) or a path}. One is installed unless the package is at the file's version."`
+	Debconf         string `arg:"debconf" doc:"apt: a file of answers to give before installing, as for debconf.set_file."`
+	AllowUpdates    bool   `arg:"allow_updates" doc:"A version newer than the one asked for will do."`
+	IgnoreEpoch     *bool  `arg:"ignore_epoch" doc:"Compare versions without their epochs. By default, only when the one asked for has none."`
+	Hold            *bool  `arg:"hold" doc:"Hold the packages at their versions, or release them. By default holds are left as they are."`
+	UpdateHolds     bool   `arg:"update_holds" doc:"dnf and zypper: change a package even if it is held, and hold it again. apt always does."`
+	SkipSuggestions bool   `arg:"skip_suggestions" doc:"Has no effect."`
+	Normalize       bool   `arg:"normalize" doc:"Has no effect: the native architecture is always dropped from a name."`
+	Capabilities    bool   `arg:"resolve_capabilities" doc:"Has no effect: a virtual package is always understood."`
 }
 
 // installation is the packages that one state wants.
@@ -177,6 +179,11 @@ func (in installation) carryOut(ctx context.Context, unmet []request) (err error
 	}
 	if err := in.freshen(ctx, in.args.options); err != nil {
 		return err
+	}
+	if in.args.Debconf != "" {
+		if err := debconf.Preseed(ctx, in.env, in.args.Debconf); err != nil {
+			return err
+		}
 	}
 	lifted, err := in.liftHolds(ctx, namesOf(unmet))
 	if err != nil {

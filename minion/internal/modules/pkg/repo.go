@@ -17,8 +17,8 @@ import (
 )
 
 type repoArgs struct {
-	Name      string   `arg:"name,required" doc:"apt: the line, as in sources.list. dnf and zypper: the repository's ID."`
-	File      string   `arg:"file" doc:"Where to add it, if no file has it yet."`
+	Name      string   `arg:"name,required" doc:"apt: the line, as in sources.list, or ppa:OWNER/NAME. dnf and zypper: the repository's ID."`
+	File      string   `arg:"file" doc:"Where to add it, if no file has it yet. apt: a name that ends in .sources gets the format deb822."`
 	Enabled   *bool    `arg:"enabled" doc:"Whether it is used. True by default."`
 	Disabled  *bool    `arg:"disabled" doc:"The opposite of enabled."`
 	CleanFile bool     `arg:"clean_file" doc:"When the repository has to be written, leave nothing else in file."`
@@ -26,6 +26,7 @@ type repoArgs struct {
 	Comments  []string `arg:"comments" doc:"Comments to write beside it."`
 	KeyURL    []string `arg:"key_url" doc:"Where its signing keys are. apt keeps them in the signed-by file, or else in trusted.gpg.d."`
 
+	PPA           string   `arg:"ppa" doc:"apt: a PPA, as OWNER/NAME. Its key comes from Launchpad."`
 	KeyText       string   `arg:"key_text" doc:"apt: its signing key, armored."`
 	KeyIDs        []string `arg:"keyid" doc:"apt: the IDs or fingerprints of keys to fetch from keyserver. It needs gnupg."`
 	KeyServer     string   `arg:"keyserver" doc:"apt: where keyid is fetched from."`
@@ -70,7 +71,7 @@ func (r rewrites) write(secrets *secret.Set) error {
 
 // isRepositoryFile is false for a keyring, which apt reads as a user of its own.
 func isRepositoryFile(file string) bool {
-	return filepath.Ext(file) == ".list" || filepath.Ext(file) == ".repo"
+	return filepath.Ext(file) == ".list" || filepath.Ext(file) == stanzaSuffix || filepath.Ext(file) == ".repo"
 }
 
 // configure completes change, which writes edits and then calls refresh, unless that is nil.
@@ -126,48 +127,18 @@ func repoManaged(ctx context.Context, env *function.Env, args repoArgs) (state.C
 	if err != nil {
 		return state.Change{}, err
 	}
+	archive, err := namedPPA(env, args.Name, args.PPA)
+	switch {
+	case archive != nil && !p.isApt():
+		err = errors.New("ppa is only for apt")
+	case archive != nil:
+		args, err = archive.spelledOut(ctx, env, args)
+	}
+	if err != nil {
+		return state.Change{}, err
+	}
 	if p.isApt() {
 		return p.aptRepo(ctx, args)
 	}
 	return p.rpmRepo(ctx, args)
-}
-
-type repoAbsentArgs struct {
-	Name    string `arg:"name,required" doc:"apt: the line, as in sources.list. dnf and zypper: the repository's ID."`
-	File    string `arg:"file" doc:"Has no effect: it is removed from every file that has it."`
-	Refresh bool   `arg:"refresh|refresh_db" doc:"Has no effect: the package lists are fetched again when a state next needs them."`
-}
-
-func repoAbsent(_ context.Context, env *function.Env, args repoAbsentArgs) (state.Change, error) {
-	m, err := managerFor(env)
-	if err != nil {
-		return state.Change{}, err
-	}
-	files, without := filesMatching(m.repositories()...), func(text string) string { return withoutSection(text, args.Name) }
-	if (packages{manager: m}).isApt() {
-		unwanted, err := wantedSource(repoArgs{Name: args.Name})
-		if err != nil {
-			return state.Change{}, err
-		}
-		files, without = aptListFiles(), func(text string) string { return withoutSource(text, unwanted) }
-	}
-	edits := rewrites{}
-	for _, file := range files {
-		text, err := disk.Read(file)
-		if err != nil {
-			return state.Change{}, err
-		}
-		if rest := without(text); rest != text {
-			edits[file] = rest
-		}
-	}
-	if len(edits) == 0 {
-		return state.None("The repository %s is not there", args.Name), nil
-	}
-	return state.Change{
-		Summary: "remove the repository " + args.Name,
-		Changes: value.NewDict("repo", args.Name),
-		Undo:    edits.subjects(),
-		Apply:   func(context.Context, *state.Outcome) error { return edits.write(env.Secrets) },
-	}, nil
 }

@@ -15,17 +15,17 @@ import (
 
 // States returns the pkg and pkgrepo states.
 func States() []state.Func {
-	lacking := []string{"pkg_verify", "reinstall", "debconf", "downloadonly", "download_only", "only_upgrade", "env", "root", "provider"}
+	lacking := []string{"pkg_verify", "reinstall", "downloadonly", "download_only", "only_upgrade", "env", "root", "provider"}
 	return []state.Func{
 		state.New("pkg.installed", "Install packages, in one transaction.", installing(false)).Without(lacking...),
 		state.New("pkg.latest", "Install packages, and keep them at the newest version on offer.", installing(true)).Without(lacking...),
-		state.New("pkg.removed", "Remove packages. A name may be a glob, and a version limits it to that version.", removing(false)).Without(lacking...),
-		state.New("pkg.purged", "Remove packages with their configuration files.", removing(true)).Without(lacking...),
+		state.New("pkg.removed", "Remove packages. A name may be a glob, and a version limits it to that version.", removing(false)).Without(lacking...).Without("debconf"),
+		state.New("pkg.purged", "Remove packages with their configuration files.", removing(true)).Without(lacking...).Without("debconf"),
 		state.New("pkg.held", "Hold packages at the versions that they have.", held).Without("version"),
 		state.New("pkg.unheld", "Release held packages.", unheld).Without("version"),
-		state.New("pkg.uptodate", "Upgrade every package that is not held.", uptodate).Without(lacking...).Without("exclude", "security", "minimal"),
-		state.New("pkgrepo.managed", "Configure a package repository, and its key.", repoManaged).Without("ppa", "copr", "consolidate", "repo"),
-		state.New("pkgrepo.absent", "Remove a package repository.", repoAbsent).Without("ppa", "copr", "keyid", "keyid_ppa"),
+		state.New("pkg.uptodate", "Upgrade every package that is not held.", uptodate).Without(lacking...).Without("debconf", "exclude", "security", "minimal"),
+		state.New("pkgrepo.managed", "Configure a package repository, and its key.", repoManaged).Without("ppa_auth", "copr", "consolidate", "repo"),
+		state.New("pkgrepo.absent", "Remove a package repository.", repoAbsent).Without("ppa_auth", "copr"),
 	}
 }
 

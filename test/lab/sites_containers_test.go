@@ -1,0 +1,170 @@
+//go:build lab && sites
+
+package lab
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestSitesContainers(t *testing.T) {
+	n := startSite(t, "docker.io", "docker-compose", "docker-registry", "busybox-static", "openssl")
+	n.part("images", provesImages)
+	n.part("containers", provesContainers)
+	n.part("compose 1", provesCompose)
+	n.sh("install -D /lab/sites/docker-compose /usr/libexec/docker/cli-plugins/docker-compose; docker compose version")
+	n.part("compose 2", provesCompose)
+	n.part("helm", provesHelm)
+}
+
+const labImage = "127.0.0.1:5000/lab"
+
+// provesImages leaves labImage in the node's registry, with the tags 1 and 2.
+func provesImages(n standalone) {
+	n.sh(`mkdir /srv/image; cd /srv/image; cp /bin/busybox .; echo 1 >version
+		printf '%s\n' 'FROM scratch' 'COPY . /' 'ENV OWN=image' 'LABEL from=image' 'STOPSIGNAL SIGKILL' 'CMD ["/busybox", "httpd", "-f"]' >Dockerfile
+		sed -i '/^auth:/,/path:/d' /etc/docker/registry/config.yml; systemctl restart docker-registry`)
+	const images = "docker images --format '{{.Repository}}:{{.Tag}}' | grep -v none | sort | xargs"
+	n.converges(labImage+`: {docker_image.present: [tag: 1, build: /srv/image]}`, images, labImage+":1")
+	assert.Empty(n.t, n.succeeds(labImage+`: {docker_image.present: [tag: 1, build: /srv/image, force: true]}`).changed())
+	n.Await(n.t, time.Minute, "docker push "+labImage+":1")
+	n.sh(`cd /srv/image; echo 2 >version; docker build -qt ` + labImage + `:2 .; docker push ` + labImage + `:2; docker save -o /srv/states/image.tar ` + labImage + `:2`)
+	n.converges(`a: {docker_image.absent: [images: ['`+labImage+`:1', '`+labImage+`:2', other]]}`, images+"; echo -", "-")
+	n.converges(`
+		a: {docker_image.present: [name: '`+labImage+`:1']}
+		loaded: {docker_image.present: [load: salt://image.tar]}`, images, labImage+":1 "+labImage+":2 loaded:latest")
+	n.sh("docker rmi loaded " + labImage + ":2")
+}
+
+func provesContainers(n standalone) {
+	const served = "sleep 0.3; curl -s 127.0.0.1:8080/version || echo -"
+	web := func(tag, more string) string {
+		return `web: {docker_container.running: [image: '` + labImage + `:` + tag + `', port_bindings: ['127.0.0.1:8080:80']` + more + `]}`
+	}
+	n.converges(`
+		back: {docker_network.present: [subnet: 10.90.0.0/24, labels: [a=b]]}
+		data: docker_volume.present
+		db: {docker_container.running: [image: '`+labImage+`:1', volumes: /shared, restart_policy: 'no']}
+		`+web("1", ""), served, "1")
+	n.converges(web("2", ""), served, "2", "web", `{"replaced": ["Image"]}`)
+
+	const much = `, environment: [A: 1, B=x=y], labels: {c: d}, command: /busybox httpd -f -v, user: 0, working_dir: /, hostname: h,
+		binds: ['data:/data', '/etc/hostname:/name:ro'], volumes_from: [db], links: {db: store}, restart_policy: 'on-failure:3',
+		networks: [back: [aliases: [www], ipv4_address: 10.90.0.9]], cap_add: [net_admin], cap_drop: MKNOD, extra_hosts: [far: 10.90.0.8],
+		dns: 10.90.0.1, devices: [/dev/zero], ulimits: ['nofile=100:200'], mem_limit: 64m, shm_size: 8m, tmpfs: {/run: size=1m}, tty: true,
+		sysctls: {net.core.somaxconn: 99}, security_opt: no-new-privileges, log_opt: {max-size: 1m}, stop_timeout: 1, ports: 90-91/udp,
+		pids_limit: 50, cpu_shares: 100, group_add: 7, init: true, read_only: true, interactive: true`
+	const inside = "docker exec web /busybox sh -c 'echo $A $B $OWN $(ulimit -n); /busybox cat /name; /busybox grep -c -e store -e far -e 10.90.0.9 /etc/hosts'"
+	n.converges(web("2", much), inside, "1 x=y image 100\nn1\n3")
+	n.refuses(web("2", ", networks: [other]"), "there is no network other")
+	n.refuses(web("2", ", mem_limit: 1k"), "emory")
+	assert.Equal(n.t, "2\ndb web", n.sh(served+"; docker ps -a --format '{{.Names}}' | sort | xargs"), "a container that is refused replaces none")
+	n.refuses(`back: {docker_network.present: [internal: true]}`, "while containers use it")
+	n.converges(web("2", ""), "docker exec web /busybox sh -c 'echo $A$OWN'", "image")
+
+	id := n.sh("docker ps -qf name=web")
+	n.succeeds("a: test.succeed_with_changes\n" + web("2", ", watch: [a], watch_action: SIGCONT"))
+	assert.Equal(n.t, id, n.sh("docker ps -qf name=web"))
+	n.succeeds("a: test.succeed_with_changes\n" + web("2", ", watch: [a]"))
+	assert.NotEqual(n.t, id, n.sh("docker ps -qf name=web"))
+	n.refuses(`web: docker_container.absent`, "is running")
+	n.converges(`web: docker_container.stopped`, served, "-")
+	n.converges(web("2", ""), served, "2", "web", `{"state": {"old": "exited", "new": "running"}}`)
+	n.converges(web("2", ", auto_remove: true, network_mode: back"), "docker inspect -f '{{.HostConfig.NetworkMode}}' web", "back")
+
+	n.sh("docker run -d --name own -e A=1 -v /srv:/srv --restart unless-stopped " + labImage + ":1")
+	assert.Empty(n.t, n.succeeds(`own: {docker_container.running: [image: '`+labImage+`:1', environment: {A: 1}, binds: '/srv:/srv', restart_policy: unless-stopped]}`).changed(),
+		"a container that another program made")
+	n.converges(`
+		back: docker_network.absent
+		a: {docker_container.absent: [names: [web, db, own], force: true]}
+		data: docker_volume.absent`, "(docker ps -q; docker network ls -qf name=back; docker volume ls -qf name=^data) | wc -l", "0")
+}
+
+func provesCompose(n standalone) {
+	compose := func(verb string, words ...string) string {
+		return n.Run(n.t, localCall(append([]string{"dockercompose." + verb, "/srv/shop"}, words...)...)...)
+	}
+	const status = "docker ps -a --filter label=com.docker.compose.project=shop --format '{{.Image}} {{.State}}' | sort | xargs"
+	n.succeeds(`a: {module.run: [dockercompose.create: [/srv/shop, "# mine\nservices:\n  web: {image: '` + labImage + `:1'}\n"]]}`)
+	compose("service_create", "db", "{image: '"+labImage+":1'}")
+	compose("service_set_tag", "db", "2")
+	for _, refused := range [][]string{{"service_create", "/srv/shop", "db", "{image: other}"}, {"service_upsert", "/srv/shop", "db", "{imaeg: x}"}, {"up", "/srv/none"}} {
+		assert.NotZero(n.t, n.Try(n.t, localCall(append([]string{"dockercompose." + refused[0]}, refused[1:]...)...)...).Code, refused)
+	}
+	assert.Contains(n.t, compose("get"), "# mine")
+	for _, step := range []struct{ verb, state string }{
+		{"pull", ""}, {"build", ""}, {"up", "running"}, {"pause", "paused"}, {"unpause", "running"}, {"stop", "exited"}, {"start", "running"}, {"restart", "running"},
+	} {
+		compose(step.verb)
+		if step.state != "" {
+			assert.Equal(n.t, labImage+":1 "+step.state+" "+labImage+":2 "+step.state, n.sh(status), step.verb)
+		}
+	}
+	assert.Contains(n.t, compose("ps"), `"state": "running"`)
+	compose("kill", "[db]")
+	n.Await(n.t, time.Minute, status+" | grep exited")
+	compose("rm")
+	assert.Equal(n.t, labImage+":1 running", n.sh(status))
+	compose("service_remove", "db")
+	assert.NotContains(n.t, compose("get"), "db")
+	n.sh("cd /srv/shop; docker-compose down; rm -r /srv/shop")
+}
+
+// startAPIServer gives helm a Kubernetes API to talk to, which is all that it needs.
+func startAPIServer(n standalone) {
+	const version = "1.34.3"
+	_, err := output(exec.CommandContext(n.t.Context(), "bash", n.lab.path("scripts", "kubernetes.sh"), n.lab.dir, version))
+	require.NoError(n.t, err)
+	require.NoError(n.t, os.Link(filepath.Join(Cache(), "kubernetes-build", version, "bin", "kube-apiserver"), filepath.Join(n.lab.Share(), "kube-apiserver")))
+	n.sh(`ln -s /lab/assets/kubernetes/{helm,` + version + `/kubectl} /usr/bin; cd /srv; openssl genrsa -out signing.key; echo t0ken,a,a,system:masters >tokens
+		systemd-run -q /lab/assets/kubernetes/etcd --data-dir /tmp/etcd --unsafe-no-fsync
+		systemd-run -q /lab/share/kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir /tmp/certs --token-auth-file /srv/tokens \
+			--advertise-address ` + n.Address() + ` --service-account-{signing-,}key-file=/srv/signing.key --service-account-issuer https://lab.invalid
+		export KUBECONFIG=/srv/kubeconfig
+		kubectl config set-cluster lab --server https://127.0.0.1:6443 --insecure-skip-tls-verify; kubectl config set-credentials a --token t0ken
+		kubectl config set-context lab --cluster lab --user a; kubectl config use-context lab`)
+	n.Await(n.t, 3*time.Minute, "kubectl --kubeconfig /srv/kubeconfig get namespace default")
+}
+
+const buildCharts = `mkdir -p /srv/chart/templates /srv/charts; cd /srv/chart; echo 'word: usual' >values.yaml
+	echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {text: "{{ .Chart.Version }} {{ .Values.word }}"}}' >templates/a.yaml
+	for v in 1.0.0 2.0.0; do printf 'apiVersion: v2\nname: shop\nversion: %s\n' $v >Chart.yaml; helm package . -d /srv/charts; done
+	helm repo index /srv/charts`
+
+func provesHelm(n standalone) {
+	startAPIServer(n)
+	n.sh(buildCharts)
+	n.serve("8004", "/srv/charts")
+	const repositories = "helm repo list 2>/dev/null | awk 'NR > 1 { print $1 }' | xargs"
+	n.converges(`a: {helm.repo_managed: [present: [{name: old, url: 'http://127.0.0.1:8004'}]]}`, repositories, "old")
+	private := `a: {helm.repo_managed: [present: [{name: lab, url: 'http://me:s3cret@127.0.0.1:8004'}], prune: true, repo_update: true]}`
+	n.hides("s3cret", private, "helm")
+	assert.Equal(n.t, "lab", n.sh(repositories))
+	assert.Empty(n.t, n.succeeds(private+"\nb: helm.repo_updated").changed())
+
+	const where = "namespace: shop, kvflags: {kubeconfig: /srv/kubeconfig}"
+	const text = "kubectl --kubeconfig /srv/kubeconfig -n shop get configmap web -o jsonpath={.data.text} || echo -"
+	release := func(more string) string {
+		return `web: {helm.release_present: [flags: [create-namespace], ` + where + `, ` + more + `]}`
+	}
+	n.converges(release("chart: lab/shop, version: 1.0.0"), text, "1.0.0 usual")
+	n.converges(release("chart: lab/shop, set: ['word=own,count=1']"), text, "2.0.0 own",
+		"web", `{"chart": {"old": "shop-1.0.0", "new": "shop-2.0.0"}, "values": "changed"}`)
+	n.converges(release("chart: lab/shop"), text, "2.0.0 usual")
+	n.sh("sed -i 's/}} {{/}}-{{/' /srv/chart/templates/a.yaml")
+	n.converges(release("chart: /srv/chart"), text, "2.0.0-usual", "web", `{"manifest": "changed"}`)
+	n.Write(n.t, "/srv/orch/pillar/top.sls", "base: {'*': [a]}", 0o600)
+	n.Write(n.t, "/srv/orch/pillar/a.sls", "word: !secret s3cret-word", 0o600)
+	n.hides("s3cret", release("chart: lab/shop, set: 'count=1,word={{ pillar.word }}'"), "helm")
+	assert.Equal(n.t, "2.0.0 s3cret-word", n.sh(text))
+	n.converges(`web: {helm.release_absent: [`+where+`]}`, text, "-")
+	n.sh("systemctl stop serve-8004")
+	n.refuses(`a: helm.repo_updated`, "127.0.0.1:8004")
+}
