@@ -184,7 +184,8 @@ func Around(ctx context.Context, env *function.Env, c Change, apply func() (chan
 	s, err := r.begin(ctx, env, c)
 	if err != nil && ctx.Err() != nil {
 		return nil, fmt.Errorf("nothing was changed: %w", context.Cause(ctx))
-	} else if err != nil && r.strict {
+	}
+	if err != nil && r.strict {
 		return nil, fmt.Errorf("nothing was changed, because the means to undo it cannot be kept: %w", err)
 	} else if err != nil {
 		why := "the means could not be kept: " + env.Secrets.Mask(err.Error())
