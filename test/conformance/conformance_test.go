@@ -72,6 +72,9 @@ func runCase(t *testing.T, program []string, path string) {
 	if slices.ContainsFunc(archive.Files, isPython) {
 		harness.Need(t, "python3")
 	}
+	if slices.ContainsFunc(archive.Files, func(f txtar.File) bool { return bytes.Contains(f.Data, []byte("git.cloned")) }) {
+		harness.Need(t, "git")
+	}
 	root := unpack(t, archive)
 	var results []map[string]any
 	for step := range strings.Lines(strings.TrimSpace(take("steps"))) {
