@@ -11,6 +11,7 @@ contents:
   - {src: deploy/systemd/orch-master.service, dst: /usr/lib/systemd/system/orch-master.service}
   - {src: deploy/systemd/orch-master.sysusers, dst: /usr/lib/sysusers.d/orch-master.conf}
   - {src: deploy/examples/master.yaml, dst: /etc/orch/master.yaml, type: config|noreplace}
+  - {src: deploy/salt/orch-minion/init.sls, dst: /usr/share/orch/salt/orch-minion/init.sls}
 scripts:
   preinstall: deploy/package/master-installing.sh
   postinstall: deploy/package/master-installed.sh
