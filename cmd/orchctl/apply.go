@@ -50,6 +50,8 @@ func newApplyCommand(c *ctl) *cobra.Command {
 	command.Flags().StringArrayVar(&settings, "pillar", nil, pillarUsage)
 	command.Flags().Var(&confirm, "confirm", "undo the job on a node that cannot reach the master anew within this `time` after it, such as 60s")
 	addEnvironmentFlags(command, &env, &pillarEnv)
-	addReviewed(command, &reviewed, "batch", "max-failures", "timeout", "verbose", "confirm")
-	return flags.addTo(command)
+	addSaltKeywords(command)
+	addReviewed(command, &reviewed, "detach", "terse", "changes-only", "state-output", "state-verbose",
+		"batch", "batch-wait", "max-failures", "timeout", "verbose", "confirm")
+	return flags.addAllTo(c, command)
 }

@@ -11,6 +11,7 @@ import (
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/saltyaml"
+	"orch/internal/salt/value"
 	"orch/proto"
 )
 
@@ -20,6 +21,7 @@ type jobFlags struct {
 	maxFailures string
 	timeout     time.Duration
 	verbose     bool
+	pace        paceFlags
 	stale       bool
 }
 
@@ -31,11 +33,19 @@ func (f *jobFlags) addTo(command *cobra.Command) *cobra.Command {
 		}
 		return nil
 	}
-	command.Flags().StringVar(&f.batch, "batch", "", "how many nodes at a time: a `count` or a percentage (default: all)")
+	command.Flags().StringVarP(&f.batch, "batch", "b", "", "how many nodes at a time: a `count` or a percentage (default: all)")
 	command.Flags().StringVar(&f.maxFailures, "max-failures", "", "how many nodes of a batch may fail before the rest are skipped: a `count` or a percentage (default: none)")
 	command.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long each node may take")
 	command.Flags().BoolVar(&f.stale, "stale", false, staleUsage)
 	command.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "also list the states that had nothing to do")
+	return command
+}
+
+// addAllTo is addTo for a command that picks the nodes of its job.
+func (f *jobFlags) addAllTo(c *ctl, command *cobra.Command) *cobra.Command {
+	f.addTo(command)
+	f.pace.addTo(command)
+	c.detail.addTo(command, &f.verbose)
 	return command
 }
 
@@ -56,7 +66,7 @@ func newExecCommand(c *ctl) *cobra.Command {
 	command.Example = `  orchctl exec '*' test.ping
   orchctl exec 'pool and not master' cmd.run 'uptime -p' --batch 25%
   orchctl exec w1 sys.doc pkg`
-	return flags.addTo(command)
+	return flags.addAllTo(c, command)
 }
 
 // runJob starts a job, and shows it to its end.
@@ -66,9 +76,14 @@ func (c *ctl) runJob(ctx context.Context, request *proto.JobRequest, flags jobFl
 	}
 	request.IdempotencyKey, request.Batch, request.TimeoutMs = rand.Text(), flags.batch, flags.timeout.Milliseconds()
 	request.MaxFailures, request.Stale = flags.maxFailures, flags.stale
+	if err := c.setPace(ctx, request, flags.pace); err != nil {
+		return err
+	}
 	started, err := calls.JobsStart.Ask(ctx, c.call, request)
 	if err != nil {
 		return err
+	} else if flags.pace.detach {
+		return c.result(value.NewDict("job", started.Job), "%s", started.Job)
 	}
 	return c.followJob(ctx, started.Job, flags)
 }

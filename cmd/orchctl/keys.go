@@ -39,13 +39,13 @@ func newKeysCommand(c *ctl) *cobra.Command {
 		})
 	}
 	return group("keys", "Decide which nodes may connect", list, newKeysRotateCommand(c),
-		newAssignCommand(c, "accept ID", "Let a node in, with the roles and cluster that the flags name", calls.KeysAccept),
+		newAcceptCommand(c),
 		decide("reject ID", "Keep a key out", calls.KeysReject, "rejected"),
 		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with", calls.KeysDelete, "deleted"))
 }
 
 // newAssignCommand is `keys accept` or `nodes set`.
-func newAssignCommand(c *ctl, use, short string, call calls.Call[*proto.Assignment, *proto.Key]) *cobra.Command {
+func newAssignCommand(use, short string, assign func(context.Context, *proto.Assignment) error) *cobra.Command {
 	assignment := &proto.Assignment{}
 	var env string
 	var command *cobra.Command
@@ -55,20 +55,30 @@ func newAssignCommand(c *ctl, use, short string, call calls.Call[*proto.Assignme
 		if command.Flags().Changed("env") {
 			assignment.Env = &env
 		}
-		key, err := call.Ask(ctx, c.call, assignment)
-		if err != nil {
-			return err
-		}
-		told := fmt.Sprintf("%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
-		if key.Env != "" {
-			told += " Environment: " + key.Env + "."
-		}
-		return c.result(keyDocument(key), "%s", told)
+		return assign(ctx, assignment)
 	})
 	command.Flags().StringSliceVar(&assignment.Roles, "role", nil, "a `role`; may be repeated. Together they replace the node's; '' leaves it none")
 	command.Flags().StringVar(&assignment.Cluster, "cluster", "", "the node's `cluster`")
 	command.Flags().Var(environmentName{&env}, "env", "the node's usual `environment`")
 	return command
+}
+
+func (c *ctl) assignWith(call calls.Call[*proto.Assignment, *proto.Key]) func(context.Context, *proto.Assignment) error {
+	return func(ctx context.Context, assignment *proto.Assignment) error {
+		key, err := call.Ask(ctx, c.call, assignment)
+		if err != nil {
+			return err
+		}
+		return c.result(keyDocument(key), "%s", describeAssignment(key))
+	}
+}
+
+func describeAssignment(key *proto.Key) string {
+	told := fmt.Sprintf("%s is accepted. Roles: %s. Cluster: %s.", key.Id, cell(key.Roles), key.Cluster)
+	if key.Env != "" {
+		told += " Environment: " + key.Env + "."
+	}
+	return told
 }
 
 func keyDocument(key *proto.Key) *value.Dict {

@@ -92,7 +92,7 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed or was silent;
 		newTokenCommand(c), newKeysCommand(c), newNodesCommand(c), newExecCommand(c), newApplyCommand(c), newJobsCommand(c),
 		newEventsCommand(c), newRunCommand(c), newRunsCommand(c), newMigrationsCommand(c), newAddonsCommand(c), newKubeconfigCommand(c), newLintCommand(c),
 		newReviewsCommand(c), newOperatorsCommand(c), newAuditCommand(c), newSecretCommand(c), newCACommand(c), newMastersCommand(c),
-		newSchedulesCommand(c), newDriftCommand(c), newHTTPCommand(c), newWebhooksCommand(c),
+		newSchedulesCommand(c), newDriftCommand(c), newHTTPCommand(c), newWebhooksCommand(c), newCopyCommand(c),
 	)
 	return root
 }

@@ -32,7 +32,8 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
 	command.Example = "  orchctl nodes 'pool and not master'"
-	command.AddCommand(newAssignCommand(c, "set ID", "Change a node's roles, cluster or environment", calls.NodesSet), newHoldCommand(c), newReleaseCommand(c))
+	command.AddCommand(newAssignCommand("set ID", "Change a node's roles, cluster or environment", c.assignWith(calls.NodesSet)),
+		newHoldCommand(c), newReleaseCommand(c))
 	return command
 }
 

@@ -82,14 +82,14 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 		if command.Flags().Changed("needs-review") {
 			wanted.NeedsReview = &needsReview
 		}
-		acts, targeted := len(slices.Concat(rule.Functions, rule.States, rule.Plans)) > 0, command.Flags().Changed("target")
+		acts, targeted := len(slices.Concat(rule.Functions, rule.States, rule.Plans, rule.Hooks)) > 0, command.Flags().Changed("target")
 		switch {
 		case admin && (acts || readOnly || targeted || rule.Overrides || len(rule.Envs) > 0):
 			return errors.New("--admin allows everything, so it takes no rule beside it")
 		case admin:
 			return run(ctx, wanted)
 		case acts == readOnly:
-			return errors.New("give --admin, or --read-only, or a --target with any of --function, --state and --plan")
+			return errors.New("give --admin, or --read-only, or a --target with any of --function, --state, --plan and --hook")
 		case acts && !targeted:
 			return errors.New("say on which nodes with --target; '*' is all of them")
 		case rule.Overrides && len(rule.States)+len(rule.Plans) == 0:
@@ -111,6 +111,7 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 	flags.StringSliceVar(&rule.States, "state", nil, "a `glob` of SLS names to apply, or highstate; may be repeated")
 	flags.StringSliceVar(&rule.Plans, "plan", nil, "a `glob` of plans to run; may be repeated")
 	flags.StringSliceVar(&rule.Envs, "env", nil, "a `glob` of the environments that the rule holds in; may be repeated (default: each node's usual one)")
+	flags.StringSliceVar(&rule.Hooks, "hook", nil, "a `glob` of names to post to salt-api's /hook, for the reactor; may be repeated")
 	flags.BoolVar(&rule.Overrides, "overrides", false, "let those states and plans be given --pillar")
 	return command
 }

@@ -41,7 +41,7 @@ func (c *ctl) showJob(ctx context.Context, id string, wait, verbose bool) (ok bo
 		}
 		if !c.forPeople() {
 			nodes[outcome.Node] = document.Outcome(outcome)
-		} else if grouper == nil || verbose {
+		} else if (grouper == nil || verbose) && !c.detail.hides(outcome) {
 			c.writeOutcome(page, outcome, "", verbose)
 		}
 		return nil
@@ -57,7 +57,7 @@ func (c *ctl) showJob(ctx context.Context, id string, wait, verbose bool) (ok bo
 		shown.Set("groups", grouper.Groups())
 	case !verbose:
 		groups := grouper.Groups()
-		display.Groups(page, groups, job.Nodes, display.Options{Color: c.color})
+		display.Groups(page, groups, job.Nodes, display.Options{Color: c.color, Terse: c.detail.terse})
 		display.Unchanged(page, groups, job.Nodes)
 		_ = page.Flush()
 	}
@@ -79,7 +79,7 @@ func (c *ctl) writeOutcome(to io.Writer, outcome *proto.Outcome, qualifier strin
 	var body strings.Builder
 	returned := document.Return(outcome)
 	if document.HasReturn(outcome) {
-		display.Value(&body, returned, display.Options{Color: c.color, Verbose: verbose, Indent: 2})
+		display.Value(&body, returned, display.Options{Color: c.color, Verbose: verbose, Terse: c.detail.terse, Indent: 2})
 	}
 	if outcome.Status == proto.NodeStatus_NODE_STATUS_OK && strings.Count(body.String(), "\n") == 1 {
 		fmt.Fprintln(to, heading, strings.TrimSpace(body.String()))

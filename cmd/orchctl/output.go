@@ -23,6 +23,7 @@ type output struct {
 	stdout, stderr io.Writer
 	terminal       bool // stdout is one
 	color          bool
+	detail         detail
 }
 
 func newOutput() output {

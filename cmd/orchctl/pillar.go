@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,10 @@ func parsePillar(settings []string) (pillar *value.Dict, secrets []string, err e
 		path, text, found := strings.Cut(setting, "=")
 		if !found || path == "" || strings.HasPrefix(path, "{") {
 			return nil, nil, fmt.Errorf("--pillar takes KEY=VALUE, such as update:batch=2, not %.60q", setting)
+		}
+		// This is what is left of `--pillar $UNSET test=True`.
+		if setting == "test=True" {
+			return nil, nil, errors.New("--pillar test=True would make real changes; for a test give --test, and for that pillar key write test=true")
 		}
 		v, marked, err := saltyaml.ParseSecretArg(text)
 		if err != nil {

@@ -75,6 +75,15 @@ func (c *ctl) confirm(ctx context.Context, request *proto.RunRequest) error {
 		return nil
 	}
 	progress.WritePreview(c.stderr, preview)
+	if c.agrees(ctx) {
+		return nil
+	}
+	c.note("Nothing was started.")
+	return exitRefused
+}
+
+// agrees asks on the terminal about what has just been shown.
+func (c *ctl) agrees(ctx context.Context) bool {
 	fmt.Fprint(c.stderr, "Go ahead? [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
@@ -84,14 +93,11 @@ func (c *ctl) confirm(ctx context.Context, request *proto.RunRequest) error {
 	}()
 	select {
 	case line := <-answer:
-		if line == "y" || line == "yes" {
-			return nil
-		}
+		return line == "y" || line == "yes"
 	case <-ctx.Done():
 		c.note("")
+		return false
 	}
-	c.note("Nothing was started.")
-	return exitRefused
 }
 
 func (c *ctl) startRun(ctx context.Context, request *proto.RunRequest, detach bool) error {

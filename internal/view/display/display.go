@@ -17,6 +17,8 @@ type Options struct {
 	Color bool
 	// Verbose also lists the states that had nothing to do.
 	Verbose bool
+	// Terse leaves out the comments and changes of the states that did not fail.
+	Terse bool
 	// Indent is how many spaces go before every line.
 	Indent int
 }

@@ -29,6 +29,7 @@ func rights(operator *proto.Operator) string {
 		add("functions", rule.Functions)
 		add("states", rule.States)
 		add("plans", rule.Plans)
+		add("hooks", rule.Hooks)
 		if len(parts) == 0 {
 			parts = []string{"read-only"}
 		} else if rule.Overrides {

@@ -24,6 +24,19 @@ func IsStateRun(v any) bool {
 	return run.Len() > 0
 }
 
+// IsQuiet reports whether v is a state run in which no state had anything to do, or to warn of.
+func IsQuiet(v any) bool {
+	if !IsStateRun(v) {
+		return false
+	}
+	for _, member := range v.(*value.Dict).All() {
+		if entry := member.(*value.Dict); outcomeOf(entry) != unchanged || value.Truthy(entry.At("warnings")) {
+			return false
+		}
+	}
+	return true
+}
+
 // States writes the states of a run that changed, would change, failed or have
 // warnings, and then a summary. It writes anything else as [Value] does.
 func States(w io.Writer, v any, o Options) {
@@ -103,10 +116,11 @@ func (p printer) state(key string, entry *value.Dict, depth int) {
 	}
 	p.line(p.paint(o.color(), string(o)) + "  " + Text(oneLine(heading)))
 	details := p.indented()
-	if comment := entry.At("comment"); value.Truthy(comment) {
+	detailed := !p.Terse || o == failed
+	if comment := entry.At("comment"); detailed && value.Truthy(comment) {
 		details.value(comment, depth+1)
 	}
-	if changes := entry.At("changes"); value.Truthy(changes) {
+	if changes := entry.At("changes"); detailed && value.Truthy(changes) {
 		details.value(changes, depth+1)
 	}
 	for _, warning := range warnings {

@@ -44,7 +44,7 @@ func Operator(operator *proto.Operator) *value.Dict {
 	rules := value.NewList()
 	for _, rule := range operator.Rules {
 		rules.Append(WithAny(value.NewDict("target", rule.Target, "functions", value.ListOf(rule.Functions), "states", value.ListOf(rule.States),
-			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides), "envs", value.ListOf(rule.Envs)))
+			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides), "envs", value.ListOf(rule.Envs), "hooks", value.ListOf(rule.Hooks)))
 	}
 	return WithAny(value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey),
 		"suspended", operator.Suspended, "needs_review", operator.GetNeedsReview())

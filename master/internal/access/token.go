@@ -13,13 +13,15 @@ import (
 const tokenPrefix = "orch-http."
 
 // Tokens is the key that signs the tokens which stand for operators over HTTP. A token names an
-// operator's key and its own end, so nothing is stored, and it is worth only what that key is now.
+// operator's key and its own end, so none is stored, and it is worth only what that key is now.
 type Tokens []byte
 
 // Bearer is what a token says.
 type Bearer struct {
 	PublicKey string
 	Expires   time.Time
+	// Session is empty unless the token came from /login.
+	Session string
 }
 
 // Unknown is the error for a caller who is no operator, or has not shown that it is one.
@@ -30,6 +32,9 @@ func (u Unknown) Error() string { return string(u) }
 // Issue returns the token of a bearer.
 func (t Tokens) Issue(bearer Bearer) string {
 	claim := fmt.Sprint(tokenPrefix, bearer.PublicKey, ".", bearer.Expires.UnixMilli())
+	if bearer.Session != "" {
+		claim += "." + bearer.Session
+	}
 	signature := hmac.New(sha256.New, t)
 	signature.Write([]byte(claim))
 	return claim + "." + hex.EncodeToString(signature.Sum(nil))
@@ -39,9 +44,12 @@ func (t Tokens) Issue(bearer Bearer) string {
 func (t Tokens) Read(token string) (Bearer, error) {
 	token = strings.TrimSpace(token)
 	public, rest, _ := strings.Cut(strings.TrimPrefix(token, tokenPrefix), ".")
-	end, _, _ := strings.Cut(rest, ".")
+	end, rest, _ := strings.Cut(rest, ".")
 	expires, err := strconv.ParseInt(end, 10, 64)
 	bearer := Bearer{PublicKey: public, Expires: time.UnixMilli(expires)}
+	if session, _, isSession := strings.Cut(rest, "."); isSession {
+		bearer.Session = session
+	}
 	if err != nil || !hmac.Equal([]byte(token), []byte(t.Issue(bearer))) {
 		return Bearer{}, Unknown("the token is not one of this master's; get one with `orchctl http token`")
 	}

@@ -23,6 +23,15 @@ func TestATokenCannotBeAltered(t *testing.T) {
 		_, err := tokens.Read(altered)
 		assert.ErrorContains(t, err, "not one of this master's", altered)
 	}
+	bearer.Session = bearer.NextSession()
+	session := tokens.Issue(bearer)
+	read, err = tokens.Read(session)
+	require.NoError(t, err)
+	assert.Equal(t, bearer, read)
+	for _, other := range []string{"", ".", ".1-X"} {
+		_, err = tokens.Read(strings.Replace(session, "."+bearer.Session, other, 1))
+		assert.ErrorContains(t, err, "not one of this master's", other)
+	}
 	_, err = tokens.Read(tokens.Issue(Bearer{PublicKey: "UANN", Expires: time.UnixMilli(1000)}))
 	assert.ErrorContains(t, err, "expired at 1970-01-01T00:00:01Z")
 }

@@ -30,7 +30,7 @@ func (a *API) httpToken(_ context.Context, c *caller, request *proto.HTTPTokenRe
 	if request.NotAfterMs != 0 {
 		expires = min(expires, request.NotAfterMs)
 	}
-	token := a.Tokens.Issue(access.Bearer{PublicKey: c.PublicKey, Expires: time.UnixMilli(expires)})
+	token := a.Tokens.Issue(access.Bearer{PublicKey: c.PublicKey, Expires: time.UnixMilli(expires), Session: request.Session})
 	return &proto.HTTPToken{Token: token, ExpiresMs: expires, Url: a.URL}, nil
 }
 
@@ -46,6 +46,8 @@ func (a *API) Identify(token, name, address string) (access.Bearer, *proto.Opera
 		err = access.Unknown(fleet.Barred(operator).Error())
 	case name != "" && name != operator.Name:
 		err = access.Unknown(fmt.Sprintf("the token is that of the operator %s, and the username is %.60q", operator.Name, name))
+	default:
+		err = a.CheckBearer(bearer)
 	}
 	if err != nil {
 		a.auditOutsider(wire.Peer{Kind: wire.Stranger, Name: address}, "http", err.Error())

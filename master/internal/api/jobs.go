@@ -60,6 +60,7 @@ func (a *API) jobsStart(ctx context.Context, c *caller, request *proto.JobReques
 	if err != nil {
 		return nil, err
 	}
+	nodes = subsetOf(nodes, int(request.Subset))
 	spec := jobs.Spec{
 		Call: request.Call, Target: request.Target, Timeout: time.Duration(request.TimeoutMs) * time.Millisecond, Patience: a.Patience,
 		Operator: c.Name, IdempotencyKey: request.IdempotencyKey, Nodes: idsOf(nodes),
@@ -113,9 +114,14 @@ func refuseBlanks(call *proto.Call) error {
 func setBatch(spec *jobs.Spec, request *proto.JobRequest) error {
 	if request.Batch == "" && request.MaxFailures != "" {
 		return errors.New("--max-failures needs --batch, since otherwise every node starts at once")
+	} else if request.Batch == "" && request.BatchWaitMs != 0 {
+		return errors.New("--batch-wait needs --batch, since otherwise every node starts at once")
+	} else if request.BatchWaitMs < 0 {
+		return errors.New("--batch-wait cannot be negative")
 	} else if request.Batch == "" {
 		return nil
 	}
+	spec.BatchWait = time.Duration(request.BatchWaitMs) * time.Millisecond
 	var window plan.Batch
 	var failures plan.Amount
 	if err := window.UnmarshalArg(request.Batch); err != nil {

@@ -19,7 +19,8 @@ import (
 // operations is the handler of every call that package calls declares. Each file serves those of its subject.
 func (a *API) operations() map[wire.Method]operation {
 	served := map[wire.Method]operation{}
-	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation()) {
+	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(),
+		a.serveSaltAPI(), serveVersion(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation()) {
 		served[operation.method] = operation
 	}
 	return served

@@ -32,7 +32,7 @@ func (a *API) checkNeedOfReview(ctx context.Context, c *caller, method wire.Meth
 	}
 	what, allowed := "call "+string(method), false
 	switch method {
-	case calls.HTTPToken.Method, calls.ReviewsApprove.Method:
+	case calls.HTTPToken.Method, calls.HTTPLogout.Method, calls.ReviewsApprove.Method:
 		allowed = true
 	case calls.JobsStart.Method:
 		job := request.(*proto.JobRequest)
@@ -93,7 +93,7 @@ func (a *API) jobsStartOrApply(ctx context.Context, c *caller, request *proto.Jo
 }
 
 func (a *API) applyJob(ctx context.Context, c *caller, request *proto.JobRequest) (_ *proto.JobRef, err error) {
-	if request.Target != "" || request.Call.GetFunction() != "" {
+	if request.Target != "" || request.Subset != 0 || request.Call.GetFunction() != "" {
 		return nil, errors.New("a review has its own target and states; leave them out")
 	}
 	if c.review, err = a.toApply(c, request.Reviewed, false); err != nil {
@@ -107,6 +107,7 @@ func (a *API) applyJob(ctx context.Context, c *caller, request *proto.JobRequest
 	request.Call, request.Target, c.nodes = call, test.Target, a.nodesOf(c.review)
 	if request.Batch == "" && test.StopAfter > 0 {
 		request.Batch = strconv.Itoa(int(test.Batch))
+		request.BatchWaitMs = cmp.Or(request.BatchWaitMs, test.BatchWaitMs)
 		if request.MaxFailures == "" {
 			request.MaxFailures = strconv.Itoa(int(test.StopAfter) - 1)
 		}

@@ -65,6 +65,7 @@ type Fleet struct {
 	decided   chan struct{}                // closed and replaced when a key is accepted or rejected
 	tokens    map[string]*proto.Token
 	operators map[string]*proto.Operator   // by public key
+	logouts   map[string]logouts           // by operator's public key
 	nodes     map[string]*Node             // the accepted keys
 	ids       []string                     // of nodes, sorted; nil when it has to be made again
 	roleUsers map[string]int               // how many nodes have each role
@@ -82,7 +83,7 @@ func New(config Config, st *store.Store, clock *store.Clock, feed *events.Feed) 
 	return &Fleet{
 		config: config, store: st, clock: clock, feed: feed, decided: make(chan struct{}),
 		keys: map[string]*proto.Key{}, byPublic: map[string]*proto.Key{}, deleted: map[string]int64{},
-		tokens: map[string]*proto.Token{}, operators: map[string]*proto.Operator{},
+		tokens: map[string]*proto.Token{}, operators: map[string]*proto.Operator{}, logouts: map[string]logouts{},
 		former: map[string]*proto.KeyDeleted{}, foldedIDs: map[string]string{}, cloned: map[string]bool{},
 		nodes: map[string]*Node{}, roleUsers: map[string]int{}, mine: map[string]map[string][]byte{},
 	}
@@ -118,6 +119,8 @@ func (f *Fleet) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 		f.setOperator(&proto.Operator{Name: kind.Operator.Name, PublicKey: kind.Operator.PublicKey, Admin: true})
 	case *proto.Record_AddedOperator:
 		f.setOperator(kind.AddedOperator)
+	case *proto.Record_Logout:
+		f.applyLogout(kind.Logout)
 	case *proto.Record_Mine:
 		f.setMine(kind.Mine)
 	}
@@ -206,6 +209,7 @@ func (f *Fleet) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for _, operator := range f.operators {
 		emit(operatorRecord(operator))
 	}
+	f.checkpointLogouts(emit)
 	for id, key := range f.keys {
 		emit(&proto.Record{Kind: &proto.Record_Key{Key: key}})
 		if node := f.nodes[id]; node != nil && node.facts != nil {

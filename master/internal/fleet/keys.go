@@ -39,6 +39,9 @@ func (f *Fleet) Accept(ctx context.Context, assignment *proto.Assignment) (*prot
 		top = f.readPillarTop(ctx, &proto.Key{Id: assignment.Id, Roles: assignment.Roles, Cluster: assignment.Cluster})
 	}
 	return f.withKey(assignment.Id, func(tx *store.Tx, key *proto.Key) error {
+		if seen := assignment.PublicKey; seen != "" && (seen != key.PublicKey || key.State == proto.KeyState_KEY_STATE_REJECTED) {
+			return fmt.Errorf("the key of %s has been replaced or rejected since it was shown; see `orchctl keys list`", key.Id)
+		}
 		if assignment.Unattended {
 			if err := f.checkUnattended(key, top); err != nil {
 				return err

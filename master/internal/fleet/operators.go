@@ -209,8 +209,8 @@ func (f *Fleet) checkGrant(operator *proto.Operator) error {
 			return err
 		} else if _, err := f.ParseRule(rule.Target); err != nil {
 			return err
-		} else if slices.Contains(slices.Concat(rule.Functions, rule.States, rule.Plans, rule.Envs), "") {
-			return errors.New("a rule names an empty function, state, plan or environment")
+		} else if slices.Contains(slices.Concat(rule.Functions, rule.States, rule.Plans, rule.Hooks, rule.Envs), "") {
+			return errors.New("a rule names an empty function, state, plan, hook or environment")
 		}
 	}
 	return nil

@@ -38,6 +38,9 @@ func (b *Board) Tick() {
 				continue
 			}
 			j.checkedAt = now
+			if len(j.resting) > 0 {
+				b.advance(tx, j)
+			}
 			for t := range j.active {
 				if t.provisional != nil && now-t.heardAt > silence {
 					b.settle(tx, t, t.provisional)

@@ -16,7 +16,7 @@ const maxPushedCall = 16 << 10
 // the first unfinished nodes, so it is the same after a restart.
 func (b *Board) advance(tx *store.Tx, j *job) {
 	now := b.clock.Now()
-	for ; j.next < len(j.spec.Nodes) && (j.spec.Batch == 0 || len(j.active) < int(j.spec.Batch)); j.next++ {
+	for ; j.next < len(j.spec.Nodes) && j.hasRoom(now); j.next++ {
 		t := j.tasks[j.spec.Nodes[j.next]]
 		if t.status.Final() {
 			continue
@@ -100,6 +100,9 @@ func (b *Board) callOf(j *job) (*proto.Call, error) {
 
 // settle gives a task its final status, and the next node its turn.
 func (b *Board) settle(tx *store.Tx, t *task, outcome *proto.Outcome) {
+	if t.job.active[t] && mayHaveRun(outcome.Status) {
+		t.job.rest(b.clock.Now())
+	}
 	tell := b.conclude(tx, t, outcome)
 	b.advance(tx, t.job)
 	tell()

@@ -53,6 +53,7 @@ type job struct {
 	failures int     // how many of those went wrong; a node that was skipped or held tells nothing of the job
 
 	// The rest is not stored, and starts afresh with the master.
+	pace
 	call       *proto.Call // nil until needed, and once the job is over
 	next       int         // the first of spec.Nodes that has not had its turn
 	active     map[*task]bool

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	protobuf "google.golang.org/protobuf/proto"
 
@@ -177,7 +176,7 @@ func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
 	var list proto.JobList
 	err := b.store.Update(func(*store.Tx) error {
 		for at := len(b.history) - 1; at >= 0 && len(list.Jobs) < limit; at-- {
-			if j := b.history[at]; request.Run != "" && !strings.EqualFold(j.spec.Run, request.Run) || request.Node != "" && j.tasks[request.Node] == nil {
+			if !b.history[at].isListed(request) {
 				continue
 			}
 			summary := &proto.JobSummary{Job: shown(b.history[at].spec), Counts: make([]uint32, len(proto.NodeStatus_name))}

@@ -36,6 +36,7 @@ type Spec struct {
 	// Target is only shown.
 	Target            string
 	Batch             int
+	BatchWait         time.Duration
 	Timeout, Patience time.Duration
 	Snapshot          string
 	Trees             []*proto.Pinned
@@ -86,7 +87,7 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		TimeoutMs: cmp.Or(spec.Timeout, DefaultTimeout).Milliseconds(), PatienceMs: cmp.Or(spec.Patience, DefaultPatience).Milliseconds(),
 		Operator: spec.Operator, IdempotencyKey: spec.IdempotencyKey, Run: spec.Run, Sealed: spec.Sealed,
 	}
-	stored.Reviewed = spec.Reviewed
+	stored.Reviewed, stored.BatchWaitMs = spec.Reviewed, spec.BatchWait.Milliseconds()
 	if spec.Review {
 		stored.Review = cmp.Or(spec.Run, id)
 	}
@@ -120,6 +121,7 @@ func (b *Board) Recover(tx *store.Tx) {
 		if j.done() || b.held[j.spec.Run] {
 			continue
 		}
+		j.restAfterRestart(b.clock.Now())
 		if j.recovered = true; j.restored && j.spec.Run == "" {
 			b.doubt(tx, j)
 		}

@@ -35,6 +35,8 @@ type startJobParams struct {
 	Kwargs      *value.Dict    `arg:"kwargs" default:"{}"`
 	Secrets     []string       `arg:"secrets"`
 	Batch       string         `arg:"batch"`
+	BatchWait   time.Duration  `arg:"batch_wait"`
+	Subset      count          `arg:"subset"`
 	MaxFailures string         `arg:"max_failures"`
 	Timeout     time.Duration  `arg:"timeout" default:"1h"`
 	Stale       bool           `arg:"stale"`
@@ -59,6 +61,7 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 		return "", err
 	}
 	question.Call.Secrets, question.Stale = given.Secrets, given.Stale
+	question.Subset, question.BatchWaitMs = uint32(given.Subset), given.BatchWait.Milliseconds()
 	question.IdempotencyKey = r.idempotencyKey(question)
 	started, err := calls.JobsStart.Ask(r.Context(), r.call, question)
 	return started.Job, err

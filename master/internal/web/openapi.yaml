@@ -77,6 +77,8 @@ paths:
                 secrets: {$ref: "#/components/schemas/Secrets"}
                 batch: {type: [integer, string], description: "How many nodes at a time, or a percentage."}
                 max_failures: {type: [integer, string], description: "How many nodes of a batch may fail before the rest are skipped, or a percentage. The default is none."}
+                batch_wait: {type: [number, string], description: "How long after each node of a batch the next starts: seconds, or a duration."}
+                subset: {type: integer, minimum: 1, description: "Only this many of the target's nodes."}
                 timeout: {type: [number, string], default: 1h, description: "For each node: seconds, or a duration."}
                 stale: {$ref: "#/components/schemas/Stale"}
                 confirm: {type: [number, string], description: "A node that cannot reach the master anew within this time after the job undoes it."}
@@ -358,6 +360,80 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Salt"}
         default: {$ref: "#/components/responses/Refused"}
+  /logout:
+    post:
+      summary: "salt-api: end the token that is sent"
+      security: [{session: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /minions:
+    get:
+      summary: "salt-api: the nodes' grains"
+      security: [{session: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      summary: "salt-api: start jobs, as local_async does"
+      security: [{session: []}]
+      requestBody: {$ref: "#/components/requestBodies/Salt"}
+      responses:
+        "202": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /minions/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: "salt-api: the grains of the nodes that an ID or a glob matches"
+      security: [{session: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /jobs:
+    get:
+      summary: "salt-api: list jobs"
+      security: [{session: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /jobs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: "salt-api: a job's returns"
+      security: [{session: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /events:
+    get:
+      summary: "salt-api: follow events"
+      security: [{session: []}]
+      parameters:
+        - {name: token, in: query, schema: {type: string}, description: In place of the header.}
+        - {name: salt_token, in: query, schema: {type: string}, description: The same.}
+      responses:
+        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /hook:
+    post:
+      summary: "salt-api: send the event salt/netapi/hook"
+      security: [{session: []}]
+      requestBody: {content: {application/json: {schema: {}}, application/x-www-form-urlencoded: {schema: {type: object}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
+  /hook/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}, description: It may hold slashes.}
+    post:
+      summary: "salt-api: send the event salt/netapi/hook/NAME"
+      security: [{session: []}]
+      requestBody: {content: {application/json: {schema: {}}, application/x-www-form-urlencoded: {schema: {type: object}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Salt"}
+        default: {$ref: "#/components/responses/Refused"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: What `orchctl http token` prints.}
@@ -428,6 +504,7 @@ components:
               functions: {$ref: "#/components/schemas/Texts"}
               states: {$ref: "#/components/schemas/Texts"}
               plans: {$ref: "#/components/schemas/Texts"}
+              hooks: {$ref: "#/components/schemas/Texts"}
               overrides: {type: boolean}
               envs: {$ref: "#/components/schemas/Texts"}
     Hold:

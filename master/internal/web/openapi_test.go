@@ -52,7 +52,7 @@ func TestOpenAPIHasTheRoutesAndTheirParameters(t *testing.T) {
 	served, described := map[string][]string{}, map[string][]string{}
 	for path, methods := range routes() {
 		for method, route := range methods {
-			served[method+" "+strings.TrimSuffix(path, "{$}")] = slices.Sorted(slices.Values(args.Names(route.params)))
+			served[method+" "+strings.NewReplacer("{$}", "", "...", "").Replace(path)] = slices.Sorted(slices.Values(args.Names(route.params)))
 		}
 	}
 	for path, methods := range s.at(s.root, "paths") {

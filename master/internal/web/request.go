@@ -41,6 +41,8 @@ type request struct {
 	// These are of the command at hand, in a request to salt-api.
 	position int
 	secrets  []string
+	// hiddenFailures tells of the jobs of such a request that did not succeed, and whose returns do not say so.
+	hiddenFailures []string
 }
 
 // refusal is an error that knows its status.
@@ -178,7 +180,7 @@ func (r *request) call(ctx context.Context, method wire.Method, question, answer
 	body, err := protobuf.Marshal(question)
 	if err != nil {
 		return err
-	} else if err := r.bearer.Check(); err != nil {
+	} else if err := r.term.CheckBearer(r.bearer); err != nil {
 		return err
 	}
 	operate, waits := r.term.Operate, calls.Has(method, calls.Waits)
@@ -191,8 +193,10 @@ func (r *request) call(ctx context.Context, method wire.Method, question, answer
 		return wire.Unavailable("it is stopping")
 	case err != nil:
 		return err
-	case waits && r.bearer.Check() != nil:
-		return r.bearer.Check()
+	case waits:
+		if err := r.term.CheckBearer(r.bearer); err != nil {
+			return err
+		}
 	}
 	protobuf.Merge(answer, response)
 	return nil

@@ -47,10 +47,18 @@ func routes() map[string]methods {
 		"/metrics": {get: {handle: showMetrics}},
 
 		// These find the token where salt-api has it.
-		"/{$}":   {get: {handle: saltWelcome}, post: {handle: saltSession}},
-		"/login": {post: {handle: saltLogin}},
-		"/token": {post: {handle: saltToken}},
-		"/run":   {post: {handle: saltRun}},
+		"/{$}":            {get: {handle: saltWelcome}, post: inSession(saltSession)},
+		"/login":          {post: {handle: saltLogin}},
+		"/token":          {post: {handle: saltToken}},
+		"/run":            {post: {handle: saltRun}},
+		"/logout":         {post: inSession(saltLogout)},
+		"/minions":        {get: inSession(saltMinions), post: inSession(saltStartJobs)},
+		"/minions/{id}":   {get: inSession(saltMinions)},
+		"/jobs":           {get: inSession(saltJobs)},
+		"/jobs/{id}":      {get: inSession(showSaltJob)},
+		"/events":         {get: withQuery(saltEvents)},
+		"/hook":           {post: inSession(saltHook)},
+		"/hook/{name...}": {post: inSession(saltHook)},
 	}
 }
 
@@ -106,6 +114,8 @@ func (s *Server) handler() http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
+		// Jenkins' plugin cannot log in without it, and takes any but Tornado's for rest_cherrypy.
+		w.Header().Set("Server", "orch")
 		mux.ServeHTTP(w, r)
 	})
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -24,7 +23,9 @@ const (
 	mostCommands    = 100
 )
 
-func saltClients() []string { return []string{"local", "local_async", "local_batch", "runner"} }
+func saltClients() []string {
+	return []string{"local", "local_async", "local_batch", "local_subset", "runner"}
+}
 
 func saltWelcome(r *request) (any, error) {
 	if strings.Contains(r.Header.Get("Accept"), "text/html") {
@@ -53,6 +54,10 @@ func (r *request) saltAnswer(answer any) (any, error) {
 	return nil, err
 }
 
+func errContentType(kind string) error {
+	return refuse(http.StatusUnsupportedMediaType, "the Content-Type must be application/json or application/x-www-form-urlencoded, not %.60q", kind)
+}
+
 // commands returns at least one.
 func (r *request) commands() (commands []*value.Dict, err error) {
 	body, err := r.body()
@@ -66,14 +71,14 @@ func (r *request) commands() (commands []*value.Dict, err error) {
 	case "application/json", "text/plain":
 		parsed, err = parseJSON(body)
 	default:
-		err = refuse(http.StatusUnsupportedMediaType, "the Content-Type must be application/json or application/x-www-form-urlencoded, not %.60q", kind)
+		err = errContentType(kind)
 	}
 	items, isList := value.Items(parsed)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.URL.RawQuery != "":
-		return nil, errors.New("a POST takes its parameters in the body, and none in the query")
+		return nil, errQuery
 	case !isList:
 		items = []any{parsed}
 	case len(items) == 0 || len(items) > mostCommands:
@@ -120,7 +125,8 @@ func (r *request) session(nameKey string) (*value.Dict, error) {
 		return nil, err
 	}
 	start := time.Now()
-	issued, err := calls.HTTPToken.Ask(r.Context(), r.call, &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli()})
+	question := &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli(), Session: r.bearer.NextSession()}
+	issued, err := calls.HTTPToken.Ask(r.Context(), r.call, question)
 	return value.NewDict("token", issued.Token, "start", float64(start.UnixMilli())/1000, "expire", float64(issued.ExpiresMs)/1000,
 		nameKey, r.operator.GetName(), "eauth", given.eauth), err
 }
@@ -140,7 +146,7 @@ func saltLogin(r *request) (any, error) {
 	session.Set("perms", perms)
 	token := value.Str(session.At("token"))
 	r.w.Header().Set("X-Auth-Token", token)
-	http.SetCookie(r.w, &http.Cookie{Name: sessionCookie, Value: token, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+	http.SetCookie(r.w, newSessionCookie(token))
 	return r.saltAnswer(value.NewDict("return", value.NewList(session)))
 }
 
@@ -152,34 +158,37 @@ func saltToken(r *request) (any, error) {
 	return r.saltAnswer(value.NewList(session))
 }
 
-func saltSession(r *request) (any, error) {
-	token := cmp.Or(r.Header.Get("X-Auth-Token"), r.bearerToken())
-	if cookie, err := r.Cookie(sessionCookie); token == "" && err == nil {
-		// A browser sends it also with a form from another site.
-		if err := http.NewCrossOriginProtection().Check(r.Request); err != nil {
-			return nil, refusal{err, http.StatusForbidden}
-		}
-		token = cookie.Value
-	}
-	if token == "" {
-		return nil, access.Unknown("there is no X-Auth-Token; get one from /login")
-	} else if err := r.identify(token, ""); err != nil {
+func saltSession(r *request) (any, error) { return r.returnsOf(signedInAlready) }
+
+func saltRun(r *request) (any, error) {
+	returns, err := r.returnsOf(r.signIn)
+	if err != nil {
 		return nil, err
 	}
-	return r.execute(func(credentials) error { return nil })
+	return r.saltAnswer(returns)
 }
 
-func saltRun(r *request) (any, error) { return r.execute(r.signIn) }
+func signedInAlready(credentials) error { return nil }
+
+func (r *request) returnsOf(signIn func(credentials) error) (any, error) {
+	commands, err := r.commands()
+	if err != nil {
+		return nil, err
+	}
+	returns, err := r.execute(commands, signIn)
+	if err != nil {
+		return nil, err
+	} else if len(r.hiddenFailures) > 0 {
+		returns.Append(failureEntry(r.hiddenFailures))
+	}
+	return value.NewDict("return", returns), nil
+}
 
 // action is a command that has been read. It returns its entries of the answer.
 type action func(*request) ([]any, error)
 
 // execute reads every command before it starts the first.
-func (r *request) execute(signIn func(credentials) error) (any, error) {
-	commands, err := r.commands()
-	if err != nil {
-		return nil, err
-	}
+func (r *request) execute(commands []*value.Dict, signIn func(credentials) error) (_ *value.List, err error) {
 	located := func(i, ran int, err error) error {
 		if len(commands) == 1 {
 			return err
@@ -208,7 +217,7 @@ func (r *request) execute(signIn func(credentials) error) (any, error) {
 		}
 		returns.Append(entries...)
 	}
-	return r.saltAnswer(value.NewDict("return", returns))
+	return returns, nil
 }
 
 func readCommand(command *value.Dict) (action, error) {
@@ -217,7 +226,7 @@ func readCommand(command *value.Dict) (action, error) {
 		command.Delete(key)
 	}
 	switch client, _ := command.Delete("client"); value.Str(client) {
-	case "local", "local_async", "local_batch":
+	case "local", "local_async", "local_batch", "local_subset":
 		return readLocal(value.Str(client), command)
 	case "runner":
 		return readRunner(command)

@@ -2,7 +2,9 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"orch/internal/rpc/calls"
@@ -20,16 +22,18 @@ type localParams struct {
 	Arg         []any         `arg:"arg"`
 	Kwarg       *value.Dict   `arg:"kwarg" default:"{}"`
 	Batch       string        `arg:"batch"`
+	BatchWait   time.Duration `arg:"batch_wait"`
+	Subset      count         `arg:"subset|sub"`
 	MaxFailures string        `arg:"max_failures"`
 	Timeout     time.Duration `arg:"timeout"`
 	FullReturn  bool          `arg:"full_return"`
 }
 
 func readLocal(client string, command *value.Dict) (action, error) {
-	// Clients send these unset. To pass over one that is set would run the job on more nodes, or sooner, than was asked.
+	// Clients send these unset.
 	for _, key := range []string{"batch_wait", "subset", "sub", "ret", "jid", "raw"} {
-		if v, _ := command.Delete(key); value.Truthy(v) && v != "0" {
-			return nil, fmt.Errorf("orch has no %s; leave it out", key)
+		if v := command.At(key); !value.Truthy(v) || v == "0" {
+			command.Delete(key)
 		}
 	}
 	// A batch stops at a failure whatever this says, as clients send it as false unasked.
@@ -40,8 +44,11 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	}
 	// Salt's timeout is for a node to answer at all, and it then waits for as long as the job runs.
 	job := startJobParams{Function: given.Function, Batch: given.Batch, MaxFailures: given.MaxFailures, Timeout: max(given.Timeout, jobs.DefaultTimeout)}
+	job.Subset, job.BatchWait = given.Subset, given.BatchWait
 	if client == "local_batch" {
 		job.Batch = cmp.Or(job.Batch, "10%")
+	} else if client == "local_subset" && job.Subset == 0 {
+		return nil, errors.New("local_subset needs a subset of one node or more")
 	}
 	matching, err := target.FromSalt(given.Target, cmp.Or(given.Type, "glob"))
 	if job.Target = expression(matching); err != nil {
@@ -50,6 +57,10 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	arguments, err := readArguments(given.Arg, given.Kwarg)
 	if err != nil {
 		return nil, err
+	}
+	// Jenkins' plugin sends test=True as text, which a hold or a review would not take for a test.
+	if text, isText := arguments.Keywords.At("test").(string); isText && strings.EqualFold(text, "true") && strings.HasPrefix(job.Function, "state.") {
+		arguments.Keywords.Set("test", true)
 	}
 	job.Args, job.Kwargs, job.Secrets = arguments.Positional, arguments.Keywords, arguments.Secrets
 	return func(r *request) ([]any, error) {
@@ -77,17 +88,22 @@ func (r *request) localEntries(client, id string, given localParams) (entries []
 		return []any{value.NewDict("jid", id, "minions", value.ListOf(progress.Job.GetNodes()))}, err
 	}
 	var failed, passed []string
+	judged := verdict{function: given.Function}
 	_, nodes, err := r.outcomes(&proto.JobWaitRequest{Job: id, Wait: true}, func(outcome *proto.Outcome) (any, bool) {
 		// A silent node is false, also in a batch, where Salt leaves it out.
-		returned, code, _ := saltReturn(outcome)
+		returned, code, answered := saltReturn(outcome)
 		if code == 0 {
 			passed = append(passed, outcome.Node)
 		} else {
 			failed = append(failed, outcome.Node)
+			judged.addFailure(outcome, returned, answered)
 		}
 		return entry(returned, code), true
 	})
-	if client == "local" {
+	if !given.FullReturn {
+		r.hiddenFailures = append(r.hiddenFailures, judged.hidden(id)...)
+	}
+	if client != "local_batch" {
 		return []any{value.FromMap(nodes)}, err
 	}
 	// Some clients judge a job by the first entry alone.
