@@ -185,7 +185,7 @@ func (l *linter) checkState(severity Severity, name string, arguments *value.Dic
 	} else if strings.HasPrefix(name, "module.") {
 		l.checkModuleRun(arguments, at)
 	}
-	for _, finding := range entry.Review(arguments) {
+	for _, finding := range entry.Review(arguments, l.node.Environment) {
 		err := argumentAt(finding.Argument).Errorf("%s", finding.Message)
 		if finding.Fatal {
 			l.add(severity, err)

@@ -19,6 +19,7 @@ mark:
   file.managed:
     - name: {{ pillar.dir }}/{{ grains.id }}.txt
     - contents: ` + word + ` {{ saltenv }} {{ pillar.tier }}
+    - saltenv: {{ saltenv }}
 `
 }
 

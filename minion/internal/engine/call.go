@@ -47,7 +47,7 @@ func (e *Engine) newCall(ctx context.Context, env *function.Env, chunk *sls.Chun
 	}
 	c := &call{env: env, chunk: chunk, function: f, started: time.Now()}
 	slipped := false
-	for _, finding := range f.Entry().Review(chunk.Args) {
+	for _, finding := range f.Entry().Review(chunk.Args, env.Environment) {
 		slipped = slipped || finding.Slip
 		if finding.Fatal {
 			c.refusal = errors.Join(c.refusal, c.errorf(finding.Argument, "%s", finding.Message))

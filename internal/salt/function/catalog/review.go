@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/source/suggest"
 	"orch/internal/salt/value"
+	"orch/proto"
 )
 
 // Finding is something wrong with one argument of a state.
@@ -21,7 +23,7 @@ type Finding struct {
 }
 
 // Review returns what is wrong with the names of a state's arguments.
-func (e Entry) Review(arguments *value.Dict) []Finding {
+func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 	var findings []Finding
 	add := func(argument string, fatal bool, format string, a ...any) {
 		findings = append(findings, Finding{Argument: argument, Message: fmt.Sprintf(format, a...), Fatal: fatal})
@@ -31,8 +33,8 @@ func (e Entry) Review(arguments *value.Dict) []Finding {
 			add(name, true, "%s does not support the argument %q, which would change the outcome; remove it", e.Name, name)
 		}
 	}
-	if saltenv := arguments.At("saltenv"); saltenv != nil && saltenv != "base" {
-		add("saltenv", true, "there is no saltenv %s: the state tree is the only one, and is called base", value.Repr(saltenv))
+	if err := environment.Own(job, environment.StatesArgument, arguments.At(environment.StatesArgument)); err != nil {
+		add(environment.StatesArgument, true, "%v", err)
 	}
 	if value.Truthy(arguments.At("reload_pillar")) {
 		add("reload_pillar", false, "reload_pillar has no effect: a job keeps the pillar that it began with")

@@ -42,7 +42,7 @@ func TestOnlyASlipThatMattersStopsAState(t *testing.T) {
 				arguments, err := saltyaml.Load("{" + written + "}")
 				require.NoError(t, err)
 				got := "fine"
-				for _, finding := range known.States[function].Review(arguments.(*value.Dict)) {
+				for _, finding := range known.States[function].Review(arguments.(*value.Dict), nil) {
 					got = map[bool]string{true: "fatal", false: "warning"}[finding.Fatal]
 				}
 				assert.Equal(t, verdict, got, "%s: %s", function, written)
