@@ -18,6 +18,14 @@ func (w World) checkNewRun(started *proto.RunStarted) error {
 	return cmp.Or(checkOverrides(overrides), w.Vocabulary.CheckUpdateKeys(w.Pillar, given, started.Preview.Plan))
 }
 
+// withCause adds to a plan's fault what is wrong with the pillar "update", since a step that was given a bad value cannot name its key.
+func (w World) withCause(fault error, started *proto.RunStarted) error {
+	if cause := w.checkNewRun(started); cause != nil {
+		return fmt.Errorf("%w; %w", fault, cause)
+	}
+	return fault
+}
+
 // checkResumedRun is checkNewRun for the keys that come from files, since --pillar can no longer be changed.
 func (w World) checkResumedRun(started *proto.RunStarted) error {
 	given, _ := wire.DecodeDict(started.Request.Pillar).At("update").(*value.Dict)

@@ -33,7 +33,7 @@ func Prepare(w World, request *proto.RunRequest) (*proto.RunStarted, []string, e
 	started.Plan = w.Render(&machine.Render{SLS: name, Variables: scope.New(started).Variables("", nil)})
 	steps, err := w.Vocabulary.Load(started.Plan, "")
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, w.withCause(err, started)
 	}
 	if len(steps) == 0 {
 		return nil, nil, fmt.Errorf("the plan %s has no steps", name)
