@@ -51,7 +51,9 @@ func (c *ctl) controlPlane(ctx context.Context, cluster string) ([]*proto.NodeIn
 	if cluster == "" && len(clusters) > 1 {
 		return nil, fmt.Errorf("name one of %s with --cluster", strings.Join(slices.Sorted(maps.Keys(clusters)), ", "))
 	}
-	nodes := slices.DeleteFunc(found.Nodes, func(node *proto.NodeInfo) bool { return !node.Connected || cluster != "" && node.Key.Cluster != cluster })
+	nodes := slices.DeleteFunc(found.Nodes, func(node *proto.NodeInfo) bool {
+		return !node.Connected || cluster != "" && node.Key.Cluster != cluster
+	})
 	if len(nodes) == 0 {
 		return nil, errors.New("no control-plane node of the cluster is connected; `orchctl nodes master` lists them")
 	}
