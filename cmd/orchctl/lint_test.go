@@ -29,8 +29,8 @@ func TestLintFailsForErrorsAndWhenStrictForWarnings(t *testing.T) {
 	_, err = lint("text", misspelt, "--strict")
 	assert.Equal(t, exitFailed, err)
 
-	out, err = lint("json", "a: acme.present\n")
+	out, err = lint("json", "a: swarm.joined\n")
 	assert.Equal(t, exitFailed, err)
-	assert.JSONEq(t, `{"ok": false, "files": 1, "partial": [], "missing": ["acme.present"], "findings": [{"file": "a.sls", "line": 1, "severity": "error", "text": "a: acme.present",
-		"message": "there is no state function \"acme.present\""}]}`, out)
+	assert.JSONEq(t, `{"ok": false, "files": 1, "partial": [], "missing": ["swarm.joined"], "findings": [{"file": "a.sls", "line": 1, "severity": "error", "text": "a: swarm.joined",
+		"message": "there is no state function \"swarm.joined\""}]}`, out)
 }
