@@ -96,6 +96,7 @@ func TestAnUpdateLeavesACloneAloneAndSaysSo(t *testing.T) {
 }
 
 func TestANodeIsNeverItsOwnClone(t *testing.T) {
+	t.Parallel()
 	// Each leaves the master with a connection that it takes for alive, and has the node come back by another way.
 	for name, meanwhile := range map[string]func(*testing.T, *harness.Fleet){
 		"a hard reboot": func(_ *testing.T, f *harness.Fleet) { f.WriteFile("nodes/w1/conf/grains", "boot_id: second\n") },

@@ -180,6 +180,7 @@ func TestAMinionNamesItsDamagedFiles(t *testing.T) {
 }
 
 func TestADamagedJournalNeverHasAJobRunTwice(t *testing.T) {
+	t.Parallel()
 	for _, harm := range harness.Harms() {
 		t.Run(harm.Name, func(t *testing.T) {
 			f := fleetAtV1(t, "", "w1")

@@ -49,3 +49,12 @@ func TestANodeOfTheClusterThatLostItsRoleIsNotRebootedUndrained(t *testing.T) {
 	f.WriteFile("states/migrations/tidy/migration.yaml", "{tgt: w1, disruptive: true}")
 	assert.Contains(t, f.Ctl("run", "migrate", "--yes").Exits(2).Stderr, "so it would not be drained")
 }
+
+func TestAValueThatAStepRefusesIsNamedByItsKey(t *testing.T) {
+	t.Parallel()
+	f := harness.New(t, uncheckedCluster)
+	f.Join("pool", "w1")
+	for _, key := range []string{"drain_timeout", "ready_timeout"} {
+		assert.Contains(t, f.Ctl("run", "update", "--yes", "--pillar", "update:"+key+"=soon").Exits(2).Stderr, key)
+	}
+}

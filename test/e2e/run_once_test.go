@@ -142,6 +142,7 @@ tgt: w1
 -- states/migrations/slow/`
 
 func TestAHookThatSucceedsLateRunsOnce(t *testing.T) {
+	t.Parallel()
 	for name, hook := range map[string]string{
 		"states": "init.sls --\nslow:\n  cmd.run: [name: " + slowCommand + "]",
 		"plan":   "orch/init.sls --\nslow:\n  salt.function: [name: cmd.run, tgt: w1, timeout: 4, arg: [" + slowCommand + "]]",

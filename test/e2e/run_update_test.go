@@ -102,6 +102,7 @@ func TestUpdateTakesOnlyNodesThatAreBehindAndOnlyOnce(t *testing.T) {
 }
 
 func TestUpdateOutlivesKillsOfTheMaster(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			ids := []string{"m1", "m2", "w1", "w2", "w3"}
