@@ -20,7 +20,10 @@ import (
 )
 
 // The credentials that a GitServer takes over https.
-const GitUser, GitPassword = "deployer", "s3cr3t/pass#word"
+const (
+	GitUser     = "deployer"
+	GitPassword = "s3cr3t/pass#word"
+)
 
 // GitServer serves repositories on loopback, through git's own http-backend with TLS, and through sshd.
 type GitServer struct {

@@ -112,13 +112,14 @@ func refuseBlanks(call *proto.Call) error {
 }
 
 func setBatch(spec *jobs.Spec, request *proto.JobRequest) error {
-	if request.Batch == "" && request.MaxFailures != "" {
+	switch {
+	case request.Batch == "" && request.MaxFailures != "":
 		return errors.New("--max-failures needs --batch, since otherwise every node starts at once")
-	} else if request.Batch == "" && request.BatchWaitMs != 0 {
+	case request.Batch == "" && request.BatchWaitMs != 0:
 		return errors.New("--batch-wait needs --batch, since otherwise every node starts at once")
-	} else if request.BatchWaitMs < 0 {
+	case request.BatchWaitMs < 0:
 		return errors.New("--batch-wait cannot be negative")
-	} else if request.Batch == "" {
+	case request.Batch == "":
 		return nil
 	}
 	spec.BatchWait = time.Duration(request.BatchWaitMs) * time.Millisecond

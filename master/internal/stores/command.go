@@ -30,7 +30,8 @@ func (s *Stores) Command(ctx context.Context, e External, id string) (*value.Dic
 	text := source.Text(output)
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the command printed nothing; have it print {} for a node that it has nothing for")
-	} else if e.Kind == KindJSON {
+	}
+	if e.Kind == KindJSON {
 		loaded, err = value.ParseJSON([]byte(text))
 	} else {
 		loaded, err = saltyaml.Load(text)

@@ -68,11 +68,12 @@ func (n *node) useTreeGrains(ctx context.Context, env *function.Env, name string
 func (n *node) runTreeGrains(ctx context.Context, env *function.Env, isNeeded, isTest bool) (changed bool, _ error) {
 	w := n.worker
 	files, err := outline.Read(env.Files, outline.Grains)
-	if err != nil {
+	switch {
+	case err != nil:
 		return false, err
-	} else if len(files) == 0 && (w.Grains.TreeDigest() == "" || outline.IsAway(env.Files)) {
+	case len(files) == 0 && (w.Grains.TreeDigest() == "" || outline.IsAway(env.Files)):
 		return false, nil
-	} else if len(files) == 0 {
+	case len(files) == 0:
 		return w.Grains.KeepTree("", nil)
 	}
 	digest := python.Digest(env.Files, outline.Grains, outline.Utils)
