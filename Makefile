@@ -49,9 +49,8 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run i
 			fuzz || { [ -z "$$(git ls-files --others "$$dir/testdata")" ] && fuzz; } || exit; \
 		done; done
 
-lint: ## Run golangci-lint, go vet, shellcheck, ruff, mypy and Biome, which needs Node.js
+lint: ## Run golangci-lint with go vet's checks, shellcheck, ruff, mypy and Biome, which needs Node.js
 	$(GOLANGCI_LINT) run
-	go vet -tags lab,k8s,chaos,sites ./...
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
 	cd internal/salt/python/runtime && ruff check --no-cache . && ruff format --no-cache --check . && mypy --strict --cache-dir=/dev/null .
 	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings
