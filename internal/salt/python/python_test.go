@@ -251,30 +251,47 @@ def host():
 
 func TestWhatANodeReportedStaysAValue(t *testing.T) {
 	t.Parallel()
-	env, _ := open(t, `
+	const tree = `
 -- _modules/m.py --
+import functools
+site_once = functools.lru_cache()(lambda: __grains__["site"])
 def site():
-    return __grains__["site"].strip()
+    return site_once().strip()
 def own():
     return "a: 1\n" + __grains__["id"] + ": 2"
 -- top.sls --
-base: {'*': [data]}
--- data.sls --
-`)
-	env.Grains = env.Reported.MarkGrains(value.NewDict("id", "n1", "site", " x\nadmin: true", "pick", "secrets"))
-	for text, want := range map[string]string{
-		"site: {{ salt.m.site() }}": "what a node reported",
-		"{{ salt.m.own() }}":        "{'a': 1, 'n1': 2}",
-		"#!py\ndef run(): return {'include': [grains['pick'].lower()]}": "cannot choose the SLS",
-		"#!py\ndef run(): return {grains['pick']: 1}":                   "cannot be a top-level key",
-		"#!py\ndef run(): return {'secrets': grains['pick']}":           "{'secrets': 'secrets'}",
+base: {'*': [first, second]}
+`
+	const py = "#!py\ndef run(): "
+	for _, c := range []struct{ name, first, second, want, refused string }{
+		{name: "a module's answer", first: "site: {{ salt.m.site() }}", refused: "what a node reported"},
+		{name: "an answer from a cache", first: "{% do salt.m.site() %}", second: "site: {{ salt.m.site() }}", refused: "what a node reported"},
+		{name: "a module that read none", first: "{{ salt.m.own() }}", want: "{'a': 1, 'n1': 2}"},
+		{name: "a key", first: py + "return {grains['pick']: 1}", refused: "cannot be a top-level key"},
+		{
+			name:  "a text that equals the author's",
+			first: py + "return {'secrets': 1, 'include': [grains['pick'].lower()]}", refused: "cannot choose the SLS",
+		},
+		{
+			name:  "a text kept in __context__",
+			first: py + "__context__['kept'] = grains['pick']", second: py + "return {'include': [__context__['kept']]}", refused: "cannot choose the SLS",
+		},
+		{
+			name:  "a value, and a later file that read none",
+			first: py + "return {'secrets': grains['pick']}", second: py + "return {'KEY'.lower(): 1}", want: "{'secrets': 'secrets', 'key': 1}",
+		},
 	} {
-		env.Files.(fstest.MapFS)["data.sls"].Data = []byte(text)
-		if pillar, err := sls.Pillar(t.Context(), env, sls.PillarOptions{}); err != nil {
-			assert.ErrorContains(t, err, want)
-		} else {
-			assert.Equal(t, want, value.Repr(pillar))
-		}
+		t.Run(c.name, func(t *testing.T) {
+			env, _ := open(t, tree+"-- first.sls --\n"+c.first+"\n-- second.sls --\n"+c.second)
+			env.Grains = env.Reported.MarkGrains(value.NewDict("id", "n1", "site", " x\nadmin: true", "pick", "secrets"))
+			pillar, err := sls.Pillar(t.Context(), env, sls.PillarOptions{})
+			if c.refused != "" {
+				assert.ErrorContains(t, err, c.refused)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, c.want, value.Repr(pillar))
+		})
 	}
 }
 

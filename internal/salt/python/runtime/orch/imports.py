@@ -12,6 +12,8 @@ from orch.values import Marks
 
 # The files of the tree that have been compiled.
 tree_files: Set[str] = set()
+# Those that are modules, which outlast a call.
+tree_modules: Set[str] = set()
 # Each fault for what the stand-in lacks, also if the tree caught it.
 lacks: List[Exception] = []
 # The folders of the modules that are being loaded, which may import their neighbours.
@@ -152,6 +154,7 @@ class TreeFinder:
 
         def run(module: ModuleType) -> None:
             if path:
+                tree_modules.add(path)
                 self._prepare(module)
                 execute(module, path, text)
 

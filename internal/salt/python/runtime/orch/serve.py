@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import IO, Any, Callable, Dict, List, Optional, Set, Tuple
 
 from orch import dunders, imports, link, loader
-from orch.values import decode, encode
+from orch.values import Marks, decode, encode
 
 _initialised: Set[str] = set()
 
@@ -158,6 +158,8 @@ def _outcome(number: int, operation: str, arguments: Any, opts: Any) -> Tuple[st
     except BaseException as error:
         return "failed", number, encode(_failure(error), own.marks)
     finally:
+        if own.marks.exposed and (imports.tree_modules or dunders.context):
+            Marks.kept = True
         link.active.remove(own)
         link.thread.call = None
 

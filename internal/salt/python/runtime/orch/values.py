@@ -6,47 +6,42 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from types import CodeType
-from typing import Any, Dict, Set
+from typing import Any, Dict
 
 MAX_DEPTH = 64
 
 
 class Marks:
-    """Tells the texts that a node may have chosen from the author's own, for one call."""
+    """Tells the texts that a node may have chosen from the author's own, for one call.
 
-    literals: Set[str] = set()
-    # By identity, since the author may have written an equal text.
-    reported: Dict[int, str] = {}
+    The author's are known by identity, since a node's text can be made to equal any of them.
+    """
+
+    literals: Dict[int, str] = {}
+    # Whether an earlier call may have kept what a node reported, as a cache does.
+    kept = False
 
     def __init__(self) -> None:
-        self.exposed = False
-        self.given: Set[str] = set()
+        self.exposed = Marks.kept
+        self.given: Dict[int, str] = {}
 
     @classmethod
     def learn_literals(cls, constant: object) -> None:
         if isinstance(constant, str):
-            cls.literals.add(constant)
+            cls.literals[id(constant)] = constant
         elif isinstance(constant, CodeType):
             cls.learn_literals(constant.co_consts)
         elif isinstance(constant, (tuple, frozenset)):
             for member in constant:
                 cls.learn_literals(member)
 
-    def receive_reported(self, text: str) -> str:
-        self.exposed = True
-        if len(text) > 1:  # Python shares shorter ones.
-            self.reported[id(text)] = text
-        return text
-
     def is_reported(self, text: str) -> bool:
-        if id(text) in self.reported:
-            return True
-        return self.exposed and text not in self.literals and text not in self.given
+        return self.exposed and id(text) not in self.literals and id(text) not in self.given
 
 
 def decode(sent: Any, marks: Marks) -> Any:
     if isinstance(sent, str):
-        marks.given.add(sent)
+        marks.given[id(sent)] = sent
     elif isinstance(sent, list):
         return [decode(item, marks) for item in sent]
     elif isinstance(sent, dict):
@@ -64,7 +59,8 @@ def _untag(tag: str, content: Any, marks: Marks) -> Any:
     if tag == "float":
         return float(content)
     if tag == "reported":
-        return marks.receive_reported(decode(content, Marks()))
+        marks.exposed = True
+        return decode(content, Marks())
     data = base64.b64decode(content)
     return data if tag == "bytes" else data.decode("utf-8", "surrogateescape")
 
