@@ -16,13 +16,6 @@ import (
 	"orch/proto"
 )
 
-// Finished jobs are kept until one of these is passed.
-const (
-	keptJobs     = 5000
-	keptOutcomes = 300_000
-	keptFor      = 7 * 24 * time.Hour
-)
-
 // Board is every job that the master knows. It is a store.Part.
 type Board struct {
 	// ReviewKeeps reports whether a review still needs its test. It is set before the master serves.
@@ -39,6 +32,8 @@ type Board struct {
 	jobs     map[string]*job
 	history  []*job // oldest first
 	outcomes int    // how many nodes those have in all
+	spared   spared
+	tests    map[testsOn][]*job // the jobs of runs that are reviews, oldest first
 	byKey    map[string]*job
 	open     map[string]*job
 	offered  map[string]map[*task]bool // by node: what it has been given, and has not ended
@@ -93,7 +88,7 @@ func New(st *store.Store, sealer *store.Sealer, clock *store.Clock, nodes *fleet
 	b := &Board{
 		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed, catalog: sync.OnceValues(catalog.Load),
 		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string]map[*task]bool{},
-		held: map[string]bool{}, ReviewKeeps: func(*store.Tx, string) bool { return false },
+		held: map[string]bool{}, tests: map[testsOn][]*job{}, ReviewKeeps: func(*store.Tx, string) bool { return false },
 	}
 	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved, Held: b.nodeHeld})
 	return b
@@ -156,6 +151,9 @@ func (b *Board) add(spec *proto.Job) *job {
 	if spec.IdempotencyKey != "" {
 		b.byKey[spec.IdempotencyKey] = j
 	}
+	for _, key := range j.testKeys() {
+		b.tests[key] = append(b.tests[key], j)
+	}
 	return j
 }
 
@@ -188,23 +186,13 @@ func (b *Board) remove(j *job) {
 	b.history, b.outcomes = b.history[1:], b.outcomes-len(j.tasks)
 	delete(b.jobs, j.spec.Id)
 	delete(b.byKey, j.spec.IdempotencyKey)
-}
-
-// ForgetOld drops the oldest finished jobs that are past retention. Those that a review needs are kept besides.
-func (b *Board) ForgetOld(tx *store.Tx) {
-	mostJobs, mostOutcomes := keptJobs, keptOutcomes
-	for at := 0; at < len(b.history); {
-		j := b.history[at]
-		if len(b.history) <= mostJobs && b.outcomes <= mostOutcomes && time.Since(time.UnixMilli(j.spec.CreatedMs)) <= keptFor {
-			return
-		}
-		switch {
-		case j.spec.Review != "" && b.ReviewKeeps(tx, j.spec.Review):
-			at, mostJobs, mostOutcomes = at+1, mostJobs+1, mostOutcomes+len(j.tasks)
-		case j.done():
-			tx.Record(&proto.Record{Kind: &proto.Record_JobForgotten{JobForgotten: j.spec.Id}})
-		default:
-			at++
+	if at < b.spared.passed {
+		b.spared = spared{}
+	}
+	for _, key := range j.testKeys() {
+		b.tests[key] = slices.DeleteFunc(b.tests[key], func(other *job) bool { return other == j })
+		if len(b.tests[key]) == 0 {
+			delete(b.tests, key)
 		}
 	}
 }

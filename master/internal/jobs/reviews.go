@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	protobuf "google.golang.org/protobuf/proto"
 
@@ -92,20 +91,31 @@ func (b *Board) Applies(_ *store.Tx, id, node string) (review string) {
 	return ""
 }
 
-// testsOf returns the jobs of a review, oldest first.
-func (b *Board) testsOf(review string) []*job {
-	if j := b.jobs[review]; j != nil {
+// testsOn names the jobs of a run's review that were for a node, or with no node, all of them.
+type testsOn struct{ review, node string }
+
+func (j *job) testKeys() (keys []testsOn) {
+	if j.spec.Review == "" || j.spec.Run == "" {
+		return nil
+	}
+	for node := range j.tasks {
+		keys = append(keys, testsOn{j.spec.Review, node})
+	}
+	return append(keys, testsOn{review: j.spec.Review})
+}
+
+// testsOf returns the jobs of a review that were for a node, or for "" all of them, oldest first.
+func (b *Board) testsOf(review, node string) []*job {
+	if j := b.jobs[review]; j != nil && (node == "" || j.tasks[node] != nil) {
 		return []*job{j}
 	}
-	return slices.DeleteFunc(slices.Clone(b.history), func(j *job) bool { return j.spec.Review != review })
+	return b.tests[testsOn{review, node}]
 }
 
 // TestsOn returns the jobs of a review that were for a node, oldest first.
 func (b *Board) TestsOn(_ *store.Tx, review, node string) (ids []string) {
-	for _, j := range b.testsOf(review) {
-		if j.tasks[node] != nil {
-			ids = append(ids, j.spec.Id)
-		}
+	for _, j := range b.testsOf(review, node) {
+		ids = append(ids, j.spec.Id)
 	}
 	return ids
 }
@@ -119,7 +129,7 @@ func (b *Board) ReviewOutcomes(ctx context.Context, review string, cursor int) (
 	var page []stored
 	err := b.store.Update(func(*store.Tx) error {
 		var size uint64
-		for _, j := range b.testsOf(review) {
+		for _, j := range b.testsOf(review, "") {
 			passed := min(cursor, len(j.ended))
 			cursor -= passed
 			for _, t := range j.ended[passed:] {

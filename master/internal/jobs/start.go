@@ -107,7 +107,7 @@ func (b *Board) Start(tx *store.Tx, spec Spec) (id string, err error) {
 		absences = append(absences, b.conclude(tx, b.task(id, node), &proto.Outcome{Status: proto.NodeStatus_NODE_STATUS_UNREACHABLE, Comment: why}))
 	}
 	b.advance(tx, b.jobs[id])
-	b.ForgetOld(tx)
+	b.forgetExcess(tx)
 	b.feed.Tell(tx, event)
 	for _, tell := range absences {
 		tell()
