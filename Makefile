@@ -34,9 +34,8 @@ CORE := ./internal/rpc/... $(addprefix ./master/internal/,bus/... store fleet jo
 test-race-core: ## The race detector on the tests of the bus, the store, jobs and runs
 	CGO_ENABLED=1 go test -race $(CORE)
 
-# The one left out fails at times, when a replica's catching up stalls; the cause is not known. `make chaos` runs it.
 test-cluster: ## Test a cluster of masters: elections, takeovers and repair
-	go test -tags chaos -count 1 -run '^TestCluster' -skip '^TestClusterNeverElectsADamagedStandby$$' ./test/e2e
+	go test -tags chaos -count 1 -run '^TestCluster' ./test/e2e
 
 FUZZTIME ?= 20s
 # `go test -fuzz` would also follow the coverage of NATS, whose timers make every input look new.

@@ -223,6 +223,8 @@ func TestClusterNeverElectsADamagedStandby(t *testing.T) {
 	damaged.AwaitOutput("has been rebuilt")
 	checkNothingIsForgotten(t, c.Fleet, eve)
 	assert.Contains(t, c.Ctl("operators", "list").Exits(0).Stdout, "ann")
+	// If it asked for the missing writes before the new leader listened, it asks again only after five seconds.
+	awaitWhole(t, c)
 	assert.Empty(t, harness.Alarms(active.Logs()+behind.Logs()))
 	checkWhatItHolds(t, c, behind)
 }
