@@ -16,6 +16,7 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/minion/internal/process"
+	"orch/test/harness"
 )
 
 // runConfined returns what a script did in dir, and what it was refused.
@@ -38,14 +39,6 @@ func describeTree(t *testing.T, dir string) (lines []string) {
 		return err
 	}))
 	return lines
-}
-
-func needs(t *testing.T, programs ...string) {
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skip(err)
-		}
-	}
 }
 
 func TestAConfinedCommandChangesNoFileAndWhatItTriedIsNoted(t *testing.T) {
@@ -126,7 +119,8 @@ func TestAConfinedCommandSignalsNoOtherAndLeavesNothingRunning(t *testing.T) {
 // Each command has namespaces of its own, so that none could change this machine.
 func TestAConfinedCommandSetsNothingInTheKernel(t *testing.T) {
 	t.Parallel()
-	needs(t, "unshare", "ip")
+	harness.Need(t, "unshare")
+	harness.Need(t, "ip")
 	if exec.Command("unshare", "--net", "true").Run() != nil {
 		t.Skip("namespaces cannot be made here")
 	}
@@ -146,7 +140,8 @@ func TestAConfinedCommandSetsNothingInTheKernel(t *testing.T) {
 
 func TestAConfinedCommandOnlyAsksOverDBus(t *testing.T) {
 	t.Parallel()
-	needs(t, "dbus-daemon", "busctl")
+	harness.Need(t, "dbus-daemon")
+	harness.Need(t, "busctl")
 	socket := filepath.Join(t.TempDir(), "bus")
 	bus := exec.Command("dbus-daemon", "--session", "--nofork", "--address=unix:path="+socket)
 	require.NoError(t, bus.Start())

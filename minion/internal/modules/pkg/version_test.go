@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"orch/test/harness"
 )
 
 func assertAscending(t *testing.T, compare func(a, b string) int, versions ...string) {
@@ -27,9 +29,7 @@ func TestCompare(t *testing.T) {
 }
 
 func TestCompareDebAgreesWithDpkg(t *testing.T) {
-	if _, err := exec.LookPath("dpkg"); err != nil {
-		t.Skip("dpkg is not installed")
-	}
+	harness.Need(t, "dpkg")
 	random, pieces := rand.New(rand.NewPCG(1, 2)), []string{"0", "1", "10", ".", "~", "+", "a", "Z", "-1"}
 	draw := func() string {
 		version := []string{"1", "1", "1:1"}[random.IntN(3)]
