@@ -92,11 +92,11 @@ func TestReplace(t *testing.T) {
 		"m1: kube.delete_node", "m1: orch.delete_key", "m1: machine.delete", "m1: machine.create",
 		"cluster: kube.set_version", "m1: machine.inherit", "m1: kube.label",
 		"m1: kube.wait", "cluster: etcd.healthy", "m1: kube.probe", "m1: machine.end",
-		"cluster: etcd.snapshot", "cluster: kube.rbac", "cluster: kube.wait_proxy",
+		"cluster: etcd.snapshot", "cluster: kube.rbac", "cluster: kube.wait_proxy", "cluster: kube.roll_dns",
 
 		"w1: machine.begin", "w1: kube.drain", "w1: kube.delete_node", "w1: orch.delete_key", "w1: machine.delete", "w1: machine.create",
 		"w1: machine.create", "w2: machine.inherit", "w2: kube.label",
-		"w2: kube.wait", "w2: kube.probe", "w2: machine.end", "cluster: kube.addons",
+		"w2: kube.wait", "w2: kube.probe", "w2: machine.end", "cluster: kube.wait_workloads", "cluster: kube.addons",
 	}, regexp.MustCompile(`(?m)^\w+: (machine|kube|etcd|orch)\.\w+`).FindAllString(effects, -1))
 	assert.Regexp(t, `w2: state.apply kubernetes.pool pillar=.*'joins_at': 'v2'.*'orch/joining'`, effects)
 

@@ -37,6 +37,7 @@ func Extension() step.Extension {
 		"kube.rename_node":  step.KindOf[rename.Node](),
 
 		"kube.wait_workloads": step.KindOf[drain.WaitWorkloads](),
+		"kube.roll_dns":       step.KindOf[drain.RollDNS](),
 		"kube.probe":          step.KindOf[probe.Node](),
 		"kube.probe_network":  step.KindOf[probe.Network](),
 		"kube.configure":      step.KindOf[settings.Configure](),

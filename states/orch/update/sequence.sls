@@ -1,5 +1,5 @@
 # What happens to the nodes that orch.select has picked. A step with limit: false also takes those that --limit leaves out.
-{%- from 'orch/roll/settings.jinja' import update, cluster, members, ready, window with context %}
+{%- from 'orch/roll/settings.jinja' import update, cluster, members, window with context %}
 {%- set upgrading = cluster and run.plan != 'orch.migrate' %}
 {%- set rollback = 'orch.update.rollback' if update.get('on_failure') == 'rollback' else none %}
 
@@ -9,7 +9,7 @@ window: {orch.window: [window: {{ window | json }}]}
 {%- if upgrading %}
 {%- import 'kubernetes/settings.jinja' as checked with context %}
 {%- from 'orch/reconfigure/steps.jinja' import in_cluster, every_node with context %}
-{%- set on_upgraded_master = [{'tgt': 'master and G@release:' ~ pillar.release}, {'first': true}, {'limit': false}, {'optional': true}] %}
+{%- from 'orch/update/addons.jinja' import proxy_and_dns with context %}
 check: {kube.check: [force: {{ update.get('force_drain') | json }}]}
 check-pillar: {salt.state: [tgt: {{ members }}, sls: kubernetes.check, optional: true]}
 snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
@@ -38,9 +38,7 @@ masters-done: {orch.gate: [step: masters]}
 {%- if upgrading %}
 rbac: kube.rbac
 control-plane-ready: {kube.wait: [tgt: master, limit: false, timeout: {{ update.get('ready_timeout') | json }}]}
-new-kube-proxy: {salt.state: {{ ([{'sls': 'kubernetes.upgrade.proxy'}] + on_upgraded_master) | json }}}
-kube-proxy: {kube.wait_proxy: {{ ready | json }}}
-new-dns: {salt.state: {{ ([{'sls': 'kubernetes.upgrade.dns'}] + on_upgraded_master) | json }}}
+{{ proxy_and_dns('master and G@release:' ~ pillar.release) }}
 {%- endif %}
 post-control-plane: orch.migrations
 

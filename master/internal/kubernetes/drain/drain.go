@@ -179,6 +179,11 @@ func (d *drainer) look(ctx context.Context) (obstacle, error) {
 	if len(d.removed) == 0 && !ready && len(volumes) > 0 && !d.args.AllowAttachedVolumes {
 		return obstacle{}, fmt.Errorf("it is NotReady, so its volumes cannot detach: %s. If nothing writes to them, set allow_attached_volumes", some(volumes))
 	}
+	if slices.ContainsFunc(leaving, isDNS) {
+		if _, err := withdrawDNS(ctx, d.api); err != nil {
+			return obstacle{}, err
+		}
+	}
 	if err := d.noteWorkloads(ctx, node.Name, leaving); err != nil {
 		return obstacle{}, err
 	}

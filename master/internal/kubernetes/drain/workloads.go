@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"orch/internal/plan"
 	"orch/master/internal/kubernetes/client"
@@ -25,21 +26,24 @@ const evicted = "orch-evicted"
 // workloads holds how many pods each had ready before a drain, by "Kind/namespace/name".
 type workloads map[string]int32
 
-// replicas is how a workload stands. One that is gone, or whose kind is not known here, wants none.
+// replicas is how a workload stands. One that is gone wants none.
 type replicas struct{ wanted, ready int32 }
 
 func workloadOf(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOf(pod)
-	if owner == nil || owner.APIVersion != "apps/v1" {
+	if owner == nil {
 		return ""
 	}
-	return owner.Kind + "/" + pod.Namespace + "/" + owner.Name
+	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind().String()
+	return strings.TrimSuffix(kind, ".apps") + "/" + pod.Namespace + "/" + owner.Name
 }
 
 func replicasOf(ctx context.Context, api *client.Client, workload string) (replicas, error) {
 	kind, place, _ := strings.Cut(workload, "/")
 	namespace, name, _ := strings.Cut(place, "/")
 	switch kind {
+	case "":
+		return replicas{}, nil
 	case "ReplicaSet":
 		set, err := api.Typed.AppsV1().ReplicaSets(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -53,7 +57,25 @@ func replicasOf(ctx context.Context, api *client.Client, workload string) (repli
 		}
 		return replicas{*set.Spec.Replicas, set.Status.ReadyReplicas}, nil
 	}
-	return replicas{}, nil
+	return countPods(ctx, api, namespace, workload)
+}
+
+// countPods is for a controller such as a Job or an operator, which is taken to want the pods that it has.
+func countPods(ctx context.Context, api *client.Client, namespace, workload string) (now replicas, _ error) {
+	pods, err := api.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return now, err
+	}
+	for _, pod := range pods.Items {
+		if workloadOf(&pod) != workload || isOver(pod) {
+			continue
+		}
+		now.wanted++
+		if isReady(pod) {
+			now.ready++
+		}
+	}
+	return now, nil
 }
 
 func unlessNotFound(err error) error {

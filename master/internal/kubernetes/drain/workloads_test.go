@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"orch/master/internal/kubernetes/client"
 )
 
 func replicaSet(place metav1.ObjectMeta, wanted, ready int32) *appsv1.ReplicaSet {
@@ -45,22 +47,29 @@ func TestTheNextDrainWaitsUntilAsManyPodsAreReadyAsWere(t *testing.T) {
 	}
 }
 
-func TestTheLastDNSServerStaysUntilAnotherServes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dns := func(name string) *corev1.Pod {
-			p := pod("dns", "ReplicaSet")
-			p.Namespace, p.Name, p.Labels = metav1.NamespaceSystem, name, map[string]string{"k8s-app": "kube-dns"}
-			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-			return p
-		}
-		c := newCluster(t, dns("a"), dns("b"), replicaSet(metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "dns"}, 2, 2))
-		require.ErrorContains(t, c.drain(Drain{}), "pod kube-system/a is the last that serves DNS")
-		assert.Equal(t, []string{"kube-system/a"}, c.pods())
+func TestTheNextDrainWaitsForThePodsOfAnyController(t *testing.T) {
+	for name, test := range map[string]struct {
+		successor corev1.PodStatus
+		fault     string
+	}{
+		"starting": {corev1.PodStatus{Phase: corev1.PodRunning}, "the StatefulSet.example.org shop/db has 0 of 1 pods ready since n1 was drained"},
+		"ready":    {corev1.PodStatus{Conditions: readyConditions()}, ""},
+		"finished": {corev1.PodStatus{Phase: corev1.PodSucceeded}, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			db := pod("db", "StatefulSet")
+			db.OwnerReferences[0].APIVersion, db.Status.Conditions = "example.org/v1", readyConditions()
+			c := newCluster(t, db)
+			require.NoError(t, c.drain(Drain{}))
+			_, err := new(Uncordon).Do(t.Context(), c.env)
+			require.NoError(t, err)
+			db.Status = test.successor
+			require.NoError(t, c.Tracker().Add(db))
 
-		homeless := dns("c")
-		homeless.Spec.NodeName = ""
-		homeless.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
-		require.NoError(t, c.Tracker().Add(homeless))
-		assert.NoError(t, c.drain(Drain{}), "no other will ever serve")
-	})
+			lack, err := unrecovered(t.Context(), client.Of(c.env), "n2")
+
+			require.NoError(t, err)
+			assert.Equal(t, test.fault, lack, name)
+		})
+	}
 }

@@ -1,6 +1,8 @@
 # What happens to the machines that orch.select has picked, with update:strategy replace. Missing ones come first.
-{%- from 'orch/roll/settings.jinja' import update, ready, window with context %}
+{%- from 'orch/roll/settings.jinja' import update, window with context %}
 {%- from 'orch/install/settings.jinja' import joined, on_master, join with context %}
+{%- from 'orch/update/addons.jinja' import proxy_and_dns with context %}
+{%- set new_masters = 'master and ' ~ joined ~ ' and G@release:' ~ pillar.release %}
 {%- if update.get('domain') and update.get('batch', 1) != 1 %}
   {{- raise('a machine that does not exist yet has no grain, so update:domain cannot be kept; replace with update:batch 1') }}
 {%- endif %}
@@ -19,15 +21,9 @@ pre-orchestration: orch.migrations
 masters: {orch.rolling: [tgt: master, sls: orch.update.replace.machine, batch: 1, window: {{ window | json }}, optional: true]}
 masters-done: {orch.gate: [step: masters]}
 snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
-kubeadm-addons:
-  salt.state:
-    - tgt: {{ ('master and ' ~ joined ~ ' and G@release:' ~ pillar.release) | json }}
-    - sls: kubernetes.replace.addons
-    - first: true
-    - limit: false
-    - optional: true
+kubeadm-addons: {salt.state: [tgt: {{ new_masters | json }}, sls: kubernetes.replace.addons, first: true, limit: false, optional: true]}
 rbac: kube.rbac
-kube-proxy: {kube.wait_proxy: {{ ready | json }}}
+{{ proxy_and_dns(new_masters) }}
 post-control-plane: orch.migrations
 
 workers:
@@ -41,5 +37,6 @@ workers:
     - optional: true
 workers-done: {orch.gate: [step: workers]}
 workers-revoke: {salt.function: {{ (join.revoke_tokens + on_master) | json }}}
+workloads: {kube.wait_workloads: [timeout: {{ update.get('drain_timeout') | json }}]}
 addons: {kube.addons: [timeout: {{ update.get('addons_timeout') | json }}]}
 post-orchestration: orch.migrations
