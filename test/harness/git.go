@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/require"
@@ -27,8 +28,8 @@ const (
 
 // GitServer serves repositories on loopback, through git's own http-backend with TLS, and through sshd.
 type GitServer struct {
-	// Hangs makes it take each request over https, and never answer. Fails makes it refuse each.
-	Hangs, Fails atomic.Bool
+	// Hangs makes it take each request over https, and never answer. Fails makes it refuse each, and Lags answer each late.
+	Hangs, Fails, Lags atomic.Bool
 
 	t     testing.TB
 	dir   string
@@ -42,6 +43,9 @@ func NewGitServer(t testing.TB) *GitServer {
 	require.NoError(t, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + s.dir, "GIT_HTTP_EXPORT_ALL=1"}}
 	s.https = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.Lags.Load() {
+			time.Sleep(300 * time.Millisecond)
+		}
 		switch name, password, _ := r.BasicAuth(); {
 		case s.Hangs.Load():
 			<-r.Context().Done()

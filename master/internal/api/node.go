@@ -8,6 +8,7 @@ import (
 	"orch/master/internal/bus"
 	"orch/master/internal/content"
 	"orch/master/internal/fleet"
+	"orch/master/internal/jobs"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -142,7 +143,8 @@ func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallReq
 		return nil, err
 	}
 	a.Triggers.Reload()
-	wish := content.Wish{Casual: content.IsCasual(&proto.Call{Function: request.Function})}
+	// The master is not told the arguments, which may read a tree.
+	wish := content.Wish{Casual: !jobs.NeedsSnapshot(request.Function)}
 	snapshot, err := a.Content.Pins(wish).For(ctx, node.Key.Env, request.Function)
 	if err != nil {
 		return nil, err

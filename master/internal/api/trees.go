@@ -33,10 +33,10 @@ func (a *API) pinFor(ctx context.Context, c *caller, request *proto.JobRequest) 
 			return a.Content.Snapshot(jobs.SnapshotOn(test, node.ID()))
 		}, err
 	}
-	wish := content.Wish{Stale: request.Stale, Casual: content.IsCasual(request.Call)}
+	wish := content.Wish{Stale: request.Stale, Spared: content.Spared(request.Call)}
 	// One that does not parse is refused when it is resolved.
 	if expr, err := target.Parse(request.Target, a.Fleet.Groups()); err == nil && expr.UsesPillar() {
-		wish.Casual = false
+		wish.Spared = ""
 	}
 	var err error
 	if jobs.NeedsSnapshot(request.Call.GetFunction()) {

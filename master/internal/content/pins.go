@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
-	"orch/internal/rpc/wire"
 	"orch/internal/salt/environment"
-	"orch/internal/salt/function/catalog"
-	"orch/internal/salt/value"
 	"orch/master/internal/bus/spool"
 	"orch/master/internal/git"
 	"orch/proto"
@@ -22,10 +17,14 @@ type Wish struct {
 	environment.Choice
 	// Stale takes what was fetched last from a remote that does not answer.
 	Stale bool
-	// Casual is for what is unlikely to need the trees. It implies Stale, waits only briefly, and is never refused:
-	// a tree that cannot be had is withheld.
+	// Casual is for a look that is no job's. It waits only briefly.
 	Casual bool
+	// Spared is the job's function, if that reads neither tree.
+	Spared string
 }
+
+// isLenient reports whether the wish takes a stale tree, and has one that cannot be had withheld.
+func (w Wish) isLenient() bool { return w.Casual || w.Spared != "" }
 
 // Pins is the snapshots of one request, one for each environment that its nodes are in. The remotes are asked once for all of them.
 type Pins struct {
@@ -86,7 +85,7 @@ func (p *Pins) take(ctx context.Context, usual string) (*Snapshot, error) {
 	// Other large requests must not wait while this one does.
 	spool.Release(ctx)
 	if p.answers == nil {
-		p.answers = l.config.Trees.askRemotes(ctx, p.wish.Casual)
+		p.answers = l.config.Trees.askRemotes(ctx, p.wish)
 	}
 	hear := func(mirror *git.Mirror) error {
 		l.progress.fetching.Add(1)
@@ -95,12 +94,16 @@ func (p *Pins) take(ctx context.Context, usual string) (*Snapshot, error) {
 	}
 	env := p.wish.For(usual)
 	chosen := selector{
-		trees: l.config.Trees, hear: hear, takesStale: p.wish.Stale || p.wish.Casual, distrust: l.mayHaveSecrets(env.Pillar), held: p.held,
+		trees: l.config.Trees, hear: hear, takesStale: p.wish.Stale || p.wish.isLenient(), distrust: l.mayHaveSecrets(env.Pillar), held: p.held,
 	}.choose(env)
-	if err := cmp.Or(chosen.states.err, chosen.pillar.err); err != nil && !p.wish.Casual {
+	if err := cmp.Or(chosen.states.err, chosen.pillar.err); err != nil && !p.wish.isLenient() {
 		return nil, err
 	}
-	return l.snapshotOf(ctx, chosen)
+	snapshot, err := l.snapshotOf(ctx, chosen)
+	if err == nil && p.wish.Spared != "" && !p.wish.Stale {
+		err = snapshot.checkSpared(p.wish.Spared)
+	}
+	return snapshot, err
 }
 
 // Pinned says what a snapshot was taken from. It is nil where the master has only plain folders.
@@ -126,26 +129,4 @@ func (s *Snapshot) pillarEnvironment() *proto.Environment {
 	}
 	own := s.Environment.Pillar
 	return &proto.Environment{States: own, Pillar: own, Chosen: s.Environment.Chosen || own != environment.Base}
-}
-
-var builtIn = sync.OnceValue(func() map[string]bool {
-	known, _ := catalog.Load() // it is part of the program, and a test reads it
-	names := map[string]bool{}
-	for name := range known.Functions {
-		names[name] = true
-	}
-	return names
-})
-
-// IsCasual reports whether a call is unlikely to read the trees, as cmd.run is. One to a tree's own function is sure to.
-func IsCasual(call *proto.Call) bool {
-	module, _, _ := strings.Cut(call.GetFunction(), ".")
-	readers := []string{"state", "cp", "defaults", "pillar", "config", "slsutil", "saltutil", "match", "mine"}
-	if slices.Contains(readers, module) || strings.HasPrefix(call.GetFunction(), "cmd.script") || !builtIn()[call.GetFunction()] {
-		return false
-	}
-	positional, keywords := wire.Arguments(call)
-	return !slices.ContainsFunc(value.Texts(value.NewList(value.NewList(positional...), keywords)), func(text string) bool {
-		return strings.Contains(text, "salt://") || slices.Contains([]string{"template", environment.StatesArgument, environment.PillarArgument}, text)
-	})
 }

@@ -10,7 +10,7 @@ import (
 	"orch/master/internal/git"
 )
 
-// briefWait is how long a remote may hold up what is unlikely to need the tree.
+// briefWait is how long a remote may hold up one of the master's own looks at the trees.
 const briefWait = time.Second
 
 // Follow keeps the mirrors fresh, for the reactor, the schedule and --stale, until stop is called.
@@ -40,13 +40,13 @@ func (t *Trees) follow(ctx context.Context, mirror *git.Mirror) {
 }
 
 // askRemotes asks all of them at once. Each function that it returns waits for one, and says why its mirror may be out of date.
-func (t *Trees) askRemotes(ctx context.Context, brief bool) map[*git.Mirror]func() error {
+func (t *Trees) askRemotes(ctx context.Context, wish Wish) map[*git.Mirror]func() error {
 	answers, since := map[*git.Mirror]func() error{}, time.Now()
 	for mirror := range t.places().mirrors.All {
 		patience := t.gitTimeout()
-		if brief && mirror.Troubled() {
+		if wish.isLenient() && mirror.Failing() {
 			patience = 0
-		} else if brief {
+		} else if wish.Casual {
 			patience = min(patience, briefWait)
 		}
 		answers[mirror] = sync.OnceValue(func() error {

@@ -14,6 +14,8 @@ import (
 	"orch/proto"
 )
 
+const staleAdvice = "Try again, or add --stale to use the commit that the master fetched last"
+
 // layer is a folder on disk, or else one of a commit.
 type layer struct {
 	folder    string
@@ -97,7 +99,7 @@ func (s *selector) refs(mirror *git.Mirror) (*git.Refs, error) {
 	case refs == nil:
 		return nil, unreadable("%s has never been fetched: %v", mirror.URL(), cmp.Or(err, errors.New("the master is still trying")))
 	case err != nil && !s.takesStale:
-		return nil, unreadable("%s cannot be fetched: %v\nTry again, or add --stale to use the commit that the master fetched last", mirror.URL(), err)
+		return nil, unreadable("%s cannot be fetched: %v\n%s", mirror.URL(), err, staleAdvice)
 	default:
 		return refs, nil
 	}

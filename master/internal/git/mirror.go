@@ -84,8 +84,8 @@ type Mirror struct {
 
 	refs    atomic.Pointer[Refs]
 	loading sync.Once
-	// troubled is set from a failure, or a wait that was given up, until the next success.
-	troubled atomic.Bool
+	// failing is set from a failure until the next success.
+	failing atomic.Bool
 
 	mu     sync.Mutex
 	latest *attempt
@@ -106,8 +106,8 @@ type attempt struct {
 // URL returns the remote's, without credentials.
 func (m *Mirror) URL() string { return m.address.URL }
 
-// Troubled reports whether the remote has failed, or has been slow, since it last answered.
-func (m *Mirror) Troubled() bool { return m.troubled.Load() }
+// Failing reports whether the last look at the remote failed.
+func (m *Mirror) Failing() bool { return m.failing.Load() }
 
 // Refs returns the branches and tags as they were last fetched, also by an earlier process. It is nil if they never were.
 func (m *Mirror) Refs() *Refs {
@@ -130,7 +130,6 @@ func (m *Mirror) Refresh(ctx context.Context, since time.Time) error {
 		select {
 		case <-a.done:
 		case <-ctx.Done():
-			m.troubled.Store(true)
 			return fmt.Errorf("it did not answer, or was not fetched, within %v", m.timeout)
 		}
 		if !a.began.Before(since) {
@@ -151,7 +150,7 @@ func (m *Mirror) attemptFor(since time.Time) *attempt {
 	go func() {
 		defer close(a.done)
 		a.err = m.update()
-		m.troubled.Store(a.err != nil)
+		m.failing.Store(a.err != nil)
 	}()
 	return a
 }
