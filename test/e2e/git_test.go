@@ -97,10 +97,29 @@ app:
 		f.Ctl("exec", "w1", "pillar.items").Exits(0)
 		assert.Contains(t, f.Ctl("schedules").Exits(0).Stdout, "nightly")
 	})
+	t.Run("the grains of a branch do not outlast its job", func(t *testing.T) {
+		server.Commit("ops", "trial", `
+-- salt/_grains/zone.py --
+def zone(): return {"zone": "trial"}
+-- salt/zone.sls --
+in-{{ grains.zone }}: test.succeed_with_changes
+`)
+		assert.Contains(t, f.Ctl("apply", "w2", "zone", "--env", "trial", "--test").Exits(0).Stdout, "in-trial")
+		harness.Await(t, "the usual grains", func() bool { return f.Nodes()["w2"].Grains["zone"] == nil })
+	})
+	t.Run("a slow remote is waited for", func(t *testing.T) {
+		server.Lags.Store(true)
+		defer server.Lags.Store(false)
+		server.Commit("ops", "main", "-- salt/_modules/cmd.py --\ndef which(name): return 'pushed'")
+		assert.Equal(t, "pushed", f.JSON("exec", "w1", "cmd.which", "sh").Exits(0).Job().Nodes["w1"].Return)
+	})
 	t.Run("a remote that fails refuses the jobs that need it", func(t *testing.T) {
 		server.Fails.Store(true)
 		refused := f.Ctl("apply", "w1").Exits(2).Stderr + f.Ctl("run", "deploy").Exits(2).Stderr
 		assert.Contains(t, refused, "--stale")
+		for _, call := range [][]string{{"cmd.which", "sh"}, {"cmd.run", "echo {{ pillar.tier }}", "template=jinja"}, {"event.send", "x", "with_pillar=True"}} {
+			assert.Contains(t, f.Ctl(append([]string{"exec", "w1"}, call...)...).Exits(2).Stderr, "--stale", call)
+		}
 		stale := f.Ctl("apply", "w1", "--stale").Exits(0).Stdout
 		assert.Contains(t, stale, "(stale: ")
 		assert.Equal(t, "three base live", marked("w1"))

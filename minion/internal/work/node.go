@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
@@ -18,6 +19,8 @@ type node struct {
 	recorder *undo.Recorder
 	// reloadTree, if set, runs the tree's _grains again.
 	reloadTree func() error
+	// upkeepBegan is zero for a job.
+	upkeepBegan time.Time
 
 	mu    sync.Mutex
 	after []func(context.Context) error

@@ -24,7 +24,13 @@ func (w *Worker) openTree(j *job, host *node, env *function.Env) (release func()
 		return func() {}, nil
 	}
 	w.Runner.Prepare(env)
-	release = w.Runner.OpenPython(j.ctx, env)
+	closePython := w.Runner.OpenPython(j.ctx, env)
+	release = func() {
+		closePython()
+		if env.Environment.GetChosen() {
+			w.restoreUsualGrains()
+		}
+	}
 	_, keywords := wire.Arguments(j.offer.Call)
 	if err := host.useTreeGrains(j.ctx, env, name, keywords, func() error { return w.Cache.Fill(j.ctx, j.offer, env) }); err != nil {
 		release()
@@ -74,7 +80,7 @@ func (n *node) runTreeGrains(ctx context.Context, env *function.Env, isNeeded, i
 	case len(files) == 0 && (w.Grains.TreeDigest() == "" || outline.IsAway(env.Files)):
 		return false, nil
 	case len(files) == 0:
-		return w.Grains.KeepTree("", nil)
+		return n.keepTree("", nil)
 	}
 	digest := python.Digest(env.Files, outline.Grains, outline.Utils)
 	if !isNeeded && digest == w.Grains.TreeDigest() {
@@ -95,7 +101,7 @@ func (n *node) runTreeGrains(ctx context.Context, env *function.Env, isNeeded, i
 	} else if len(encoded) > wire.MaxGrains {
 		return false, fmt.Errorf("with those of _grains the grains would take %d bytes, and the limit is %d", len(encoded), wire.MaxGrains)
 	}
-	if changed, err = w.Grains.KeepTree(digest, grains); err != nil {
+	if changed, err = n.keepTree(digest, grains); err != nil {
 		env.Log.Warn().Err(err).Msg("the grains of _grains will not outlast the minion")
 	}
 	return changed, nil

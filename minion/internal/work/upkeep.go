@@ -33,6 +33,34 @@ type upkeep struct {
 	mu sync.Mutex
 	// published is the digest of the mine_functions that were last seen.
 	published [sha256.Size]byte
+	// usualTree is the digest of the _grains that an upkeep ran last, and jobKept when a job last kept what they gave.
+	usualTree string
+	jobKept   time.Time
+}
+
+// keepTree is that of the grains' store. An upkeep gives way to a job that came meanwhile, whose tree may be newer.
+func (n *node) keepTree(digest string, grains *value.Dict) (changed bool, _ error) {
+	u := &n.worker.upkeep
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch {
+	case n.upkeepBegan.IsZero():
+		u.jobKept = time.Now()
+	case u.jobKept.After(n.upkeepBegan):
+		return false, nil
+	default:
+		u.usualTree = digest
+	}
+	return n.worker.Grains.KeepTree(digest, grains)
+}
+
+// restoreUsualGrains follows a job that may have been in another environment, whose grains must not stay for targets to match.
+func (w *Worker) restoreUsualGrains() {
+	w.upkeep.mu.Lock()
+	defer w.upkeep.mu.Unlock()
+	if w.Grains.TreeDigest() != w.upkeep.usualTree {
+		signal(w.upkeep.due)
+	}
 }
 
 // hasNew reports whether a pillar has other mine_functions than the last one that it was given.
@@ -48,11 +76,11 @@ func (u *upkeep) hasNew(pillar *value.Dict) bool {
 	return u.published != earlier
 }
 
-// wanted returns the function that is known to have something to do, or "".
-func (u *upkeep) wanted() string {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.published == [sha256.Size]byte{} {
+// wantedUpkeep returns a function if there is known to be something to do, and otherwise "".
+func (w *Worker) wantedUpkeep() string {
+	w.upkeep.mu.Lock()
+	defer w.upkeep.mu.Unlock()
+	if w.upkeep.published == [sha256.Size]byte{} && w.Grains.TreeDigest() == "" {
 		return ""
 	}
 	return mineUpdate
@@ -86,11 +114,11 @@ func (w *Worker) keepUpOnce(ctx context.Context) (err error) {
 	}()
 	ctx, cancel := context.WithTimeout(ctx, upkeepLimit)
 	defer cancel()
-	host := &node{worker: w}
+	host := &node{worker: w, upkeepBegan: time.Now()}
 	env := &function.Env{ID: w.ID, Secrets: secrets, Reported: &reported.Set{}, Log: w.Log, Mine: mine{w.Uplink}, Node: host}
 	fill := func() (err error) {
 		var offer *proto.Offer
-		if offer, err = w.Cache.FillForUpkeep(ctx, w.upkeep.wanted(), env); offer != nil {
+		if offer, err = w.Cache.FillForUpkeep(ctx, w.wantedUpkeep(), env); offer != nil {
 			host.offer = offer
 		}
 		return err
