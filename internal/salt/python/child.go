@@ -35,7 +35,7 @@ const (
 	// exitWait is how long exit handlers may take.
 	exitWait = 5 * time.Second
 	// outputWait is how long output is awaited from a process that has ended, whose children may hold the pipe.
-	outputWait = 200 * time.Millisecond
+	outputWait = 2 * time.Second
 )
 
 // child is a Python process. Each message is a line of JSON:

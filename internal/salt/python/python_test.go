@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -79,7 +81,7 @@ def divide(n):
 -- _modules/m.py --
 import deep, os, salt.utils, sys
 def raises():
-    return deep.divide(0)
+    __context__["retcode"] = 1; return deep.divide(0)
 def needs(argument): pass
 def relays():
     return __salt__["hashutil.digest"]("x", "md6")
@@ -115,7 +117,7 @@ except ImportError:
 def __virtual__():
     return salt is not None
 `)
-	for name, want := range map[string]string{
+	faults := map[string]string{
 		"m.raises":    "_utils/deep.py:2: ZeroDivisionError: division by zero; called from _modules/m.py:3\n    return 1 / n",
 		"m.needs":     "_modules/m.py:4: TypeError: needs() missing 1 required",
 		"m.relays":    `_modules/m.py:6: there is no hash type "md6"`,
@@ -130,9 +132,10 @@ def __virtual__():
 		"library.f":   "_modules/library.py:1: ModuleNotFoundError: No module named 'no_such_library'; install it",
 		"elsewhere.f": "the __virtual__ of _modules/elsewhere.py declines: it is for Windows",
 		"hopeful.f":   "_modules/hopeful.py:2: orch does not have Salt's salt.utils.cloud",
-	} {
+	}
+	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		_, err := env.Call(t.Context(), name, nil, nil)
-		assert.ErrorContains(t, err, want)
+		assert.ErrorContains(t, err, faults[name])
 		assert.Equal(t, "fine", call(t, env, "m.fine"), "after %s", name)
 	}
 	// Only what Salt would lack too may send a template down its other branch.

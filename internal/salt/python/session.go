@@ -18,8 +18,10 @@ import (
 	"orch/internal/salt/value"
 )
 
-// Options is what only a node has.
+// Options may be empty.
 type Options struct {
+	// Admit is called before a process starts, and may wait or refuse.
+	Admit func() error
 	// Confine returns a cell for the process that serves a test. Without it, no process is confined.
 	Confine func() (Cell, error)
 	// States may be nil.
@@ -87,6 +89,11 @@ func (s *Session) child(env *function.Env) (*child, error) {
 	} else if c != nil {
 		c.close()
 		delete(s.children, confined)
+	}
+	if s.options.Admit != nil {
+		if err := s.options.Admit(); err != nil {
+			return nil, err
+		}
 	}
 	var cell Cell
 	if confined {

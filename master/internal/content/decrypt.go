@@ -37,6 +37,7 @@ type decryption struct {
 	fleeting func()
 	// pastTemplates is set once the files are rendered. What comes later needs no stand-ins.
 	pastTemplates bool
+	hasPythonTurn bool
 	err           error
 }
 

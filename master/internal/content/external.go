@@ -41,7 +41,9 @@ func (d *decryption) readExternal(ctx context.Context, snapshot *Snapshot, exter
 	all := d.library.config.Stores
 	switch {
 	case external.IsPython():
-		d.outside(func() { data, err = d.library.pythonPillar(ctx, snapshot, external, env) })
+		if err = d.awaitPythonTurn(ctx); err == nil {
+			d.outside(func() { data, err = d.library.pythonPillar(ctx, snapshot, external, env) })
+		}
 	case external.Kind == stores.KindVault:
 		d.outside(func() { data, err = all.VaultPillar(ctx, external, env) })
 	default:

@@ -55,6 +55,9 @@ func (d *decryption) openText(text string) (string, error) {
 	if strings.Contains(authors, encrypted.SOPSValue) {
 		return text, errors.New("it is a value of a SOPS file that has lost its `sops` key; encrypt the file again")
 	}
+	if d.hasPythonTurn && strings.Count(text, stores.PGPBegin) > strings.Count(authors, stores.PGPBegin) {
+		return text, errors.New("this PGP message may be a node's, since Python gave it after reading what a node reported; keep it in a YAML file")
+	}
 	var pairs []string
 	for _, rest := range strings.Split(authors, stores.PGPBegin)[1:] {
 		armored, _, whole := strings.Cut(rest, stores.PGPEnd)

@@ -102,7 +102,7 @@ func (l *Library) render(ctx context.Context, snapshot *Snapshot, sources tree.F
 	env.Secrets, env.Sealed, env.Fleeting = values.secrets, values, values.fleeting
 	env.Environment, env.Vault = snapshot.pillarEnvironment(), values
 	values.reported = env.Reported
-	defer l.openPython(ctx, snapshot, env)()
+	defer values.openPython(ctx, snapshot, env)()
 	env.SelfNamed = l.fleet.SelfNamed(id)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	if p.Err == nil {

@@ -21,6 +21,8 @@ const (
 	firstAllowance = 512 << 10
 	// The larger allowances add up to this. One that is as large has no limit, and is used alone.
 	allAllowances = 16 << 20
+	// A pillar that waits for a store keeps its Python, so without this a fleet would have a process for each node.
+	parallelPythons = 16
 )
 
 var errAllowance = errors.New("the pillar's files are larger than was allowed for")
@@ -28,12 +30,14 @@ var errAllowance = errors.New("the pillar's files are larger than was allowed fo
 // renderLimits keeps small pillars from waiting for large ones.
 type renderLimits struct {
 	// Rendering is all CPU, and a whole fleet asks at once.
-	small chan struct{}
-	large *semaphore.Weighted
+	small         chan struct{}
+	large, python *semaphore.Weighted
 }
 
 func newRenderLimits() renderLimits {
-	return renderLimits{small: make(chan struct{}, runtime.GOMAXPROCS(0)), large: semaphore.NewWeighted(allAllowances)}
+	return renderLimits{
+		small: make(chan struct{}, runtime.GOMAXPROCS(0)), large: semaphore.NewWeighted(allAllowances), python: semaphore.NewWeighted(parallelPythons),
+	}
 }
 
 // reading counts the bytes of the files that one rendering opens.

@@ -8,6 +8,7 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/python"
+	"orch/internal/salt/source"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/value"
 	"orch/master/internal/stores"
@@ -36,8 +37,16 @@ func (l *Library) pythonPillar(ctx context.Context, snapshot *Snapshot, external
 	session := python.Open(ctx, files, python.Options{})
 	defer session.Close()
 	data, err := session.Pillar(ctx, env, name, value.DeepCopy(external.Config))
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if err == nil {
+		return data, nil
+	} else if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return data, err
+	// The error goes to the node. A line of the module, or what it raises, may hold the master's own credentials.
+	l.config.Log.Error().Str("node", env.ID).Str("error", env.Secrets.Mask(err.Error())).Msg("the module of an external pillar failed")
+	at := source.Position{File: name}
+	if fault, located := errors.AsType[*source.Error](err); located {
+		at.File, at.Line = fault.Position.File, fault.Position.Line
+	}
+	return nil, at.Errorf("it failed; the master's log says why")
 }

@@ -60,8 +60,10 @@ func ParseExternal(written string) (e External, _ error) {
 // IsPython reports whether it is a module that the caller must run.
 func (e External) IsPython() bool { return e.command == "" && e.Kind != KindVault }
 
-// TakesID reports whether it is a command that is given the node's ID.
-func (e External) TakesID() bool { return strings.Contains(e.command, "%s") }
+// TakesID reports whether it is a command or a path that is given the node's ID.
+func (e External) TakesID() bool {
+	return strings.Contains(e.command, "%s") || strings.Contains(e.vault.path, "{minion}")
+}
 
 func (v *vaultPillar) parse(config any) error {
 	keywords, isDict := config.(*value.Dict)

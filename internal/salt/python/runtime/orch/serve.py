@@ -48,6 +48,7 @@ def _hook(name: str, hook: str) -> Optional[loader.Function]:
 
 
 def call(name: str, args: List[Any], kwargs: Dict[str, Any]) -> Tuple[Any, Any]:
+    dunders.context.pop("retcode", None)  # A state, or a call that raised, may have left one.
     returned = _found("_modules", name)(*args, **kwargs)
     return returned, dunders.context.pop("retcode", 0)
 
