@@ -64,6 +64,7 @@ func Translate(path, folder string) (*Import, error) {
 		return nil, err
 	}
 	i := &Import{Read: r.files, Settings: value.NewDict(), Files: map[string]File{}, dir: filepath.Dir(path), folder: folder, salt: salt, fileOf: r.fileOf}
+	i.sdb()
 	i.listen()
 	i.trees()
 	i.vault()
@@ -88,6 +89,15 @@ func (i *Import) leave(key, format string, a ...any) {
 	}
 	if !slices.Contains(i.Left, note) {
 		i.Left = append(i.Left, note)
+	}
+}
+
+// sdb names the settings that Salt looks up in a store.
+func (i *Import) sdb() {
+	for key, v := range i.salt.All() {
+		if slices.ContainsFunc(value.Texts(v), func(text string) bool { return strings.HasPrefix(text, "sdb://") }) {
+			i.leave(value.Str(key), "an sdb:// address is not looked up; write the value in its place")
+		}
 	}
 }
 
@@ -146,6 +156,7 @@ func (i *Import) rest() {
 		"renderer": {"jinja|yaml", "yaml_jinja", "jinja|yaml|gpg"}, "state_top": {"top.sls"}, "hash_type": {"sha256"}, "top_file_merging_strategy": {"same"},
 		"pillar_source_merging_strategy": {"smart", "recurse"}, "pillar_merge_lists": {"False"}, "ext_pillar_first": {"False"}, "pillar_opts": {"False"},
 		"auto_accept": {"False"}, "open_mode": {"False"}, "failhard": {"False"}, "pillarenv_from_saltenv": {"True"},
+		"decrypt_pillar_default": {"gpg"},
 	}
 	for key, v := range i.salt.All() {
 		name := value.Str(key)
@@ -169,7 +180,8 @@ func (i *Import) rest() {
 const unneeded = `log_* worker_threads sock_* pki_dir cachedir pidfile max_open_files timeout gather_job_timeout loop_interval *_hwm zmq_* ipc_* tcp_*
 	transport ipv6 con_cache keep_jobs* job_cache minion_data_cache pillar_cache* presence_events state_events state_verbose state_output* color cli_summary
 	show_jid show_timeout verify_env key_logfile keysize sign_pub_messages master_sign_pubkey gitfs_provider git_pillar_provider *_global_lock
-	git_pillar_update_interval roots_update_interval gpg_cache* gpg_decrypt_must_succeed decrypt_pillar* pillar_safe_render_error ping_on_rotate`
+	git_pillar_update_interval roots_update_interval gpg_cache* gpg_decrypt_must_succeed pillar_safe_render_error ping_on_rotate
+	decrypt_pillar decrypt_pillar_delimiter decrypt_pillar_renderers`
 
 // counterparts holds, by patterns of Salt's settings, what to do in orch. No setting matches two.
 func counterparts() map[string]string {
@@ -185,10 +197,11 @@ func counterparts() map[string]string {
 		"top_file_merging_strategy env_order default_top state_top_saltenv": "top files are never merged; give each node its environment with `orchctl nodes set ID --env NAME`",
 		"pillar_source_merging_strategy pillar_merge_lists ext_pillar_first pillar_includes_override_sls": "THE PILLAR MAY DIFFER: mappings merge, lists are replaced, " +
 			"a file wins over its includes, and external pillars come last",
-		"renderer":    "a file with no #! line is read as jinja|yaml; give the others one",
-		"state_top":   "the top file is always top.sls",
-		"master_tops": "only top.sls says which states a node gets; match on roles there",
-		"jinja_*":     "TEMPLATES MAY DIFFER: Jinja's options are always Salt's defaults",
+		"decrypt_pillar_default": "only PGP messages are decrypted; encrypt the other values again, with `orchctl secret encrypt`",
+		"renderer":               "a file with no #! line is read as jinja|yaml; give the others one",
+		"state_top":              "the top file is always top.sls",
+		"master_tops":            "only top.sls says which states a node gets; match on roles there",
+		"jinja_*":                "TEMPLATES MAY DIFFER: Jinja's options are always Salt's defaults",
 		"git*_privkey git*_pubkey git*_passphrase": "git runs ssh as the user orch; give that user the key, with no passphrase, and the server's host key",
 		"git*_ssl_verify":                          "certificates are always checked; name a private CA in git's http.sslCAInfo",
 		"gitfs_saltenv_* gitfs_env_* gitfs_ref_types gitfs_disable_saltenv_mapping": "every branch is an environment, and no tag is; limit operators with `orchctl operators add --env`",

@@ -146,3 +146,16 @@ func TestSettingsThatCannotBeReadAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestWhatWouldReachNodesOtherwiseIsNamed(t *testing.T) {
+	for settings, want := range map[string]string{
+		"gitfs_password: sdb://vault/git":                   "gitfs_password: an sdb:// address is not looked up",
+		"ext_pillar: [own: {token: 'sdb://env/TOKEN'}]":     "ext_pillar: an sdb:// address is not looked up",
+		"decrypt_pillar_default: nacl":                      "only PGP messages are decrypted",
+		"ext_pillar: [git: [main https://h.example/p.git]]": "only the nodes in main get it",
+	} {
+		imported, err := Translate(site(t, "-- salt/master --\n"+settings)+"/salt", "")
+		require.NoError(t, err)
+		assert.Contains(t, strings.Join(imported.Left, "\n"), want)
+	}
+}

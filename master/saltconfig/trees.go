@@ -116,6 +116,9 @@ func (i *Import) checkTops(states, pillar []place) {
 			i.leave("file_roots", "%s has no top.sls, and base's does not serve it; copy its section into one of its own", env)
 		}
 	}
+	for _, env := range namesOf(pillar) {
+		i.leave("pillar", "THE PILLAR MAY DIFFER: Salt lays that of %s over every node's, and here only the nodes in %[1]s get it", env)
+	}
 	for _, env := range append(namesOf(pillar), environment.Base) {
 		own := slices.DeleteFunc(slices.Clone(pillar), func(p place) bool { return p.env != "" && p.env != env })
 		if len(own) > 1 && slices.ContainsFunc(own, place.isGit) {

@@ -174,3 +174,8 @@ func TestABrokenPillarIsNotAnEmptyOne(t *testing.T) {
 	assert.Equal(t, "True", run(t, env, "match.compound", "G@roles:pool"))
 	assert.Equal(t, "['pool']", run(t, env, "config.get", "roles", "omit_pillar=True"))
 }
+
+func TestAnSDBAddressIsNotTakenForItsValue(t *testing.T) {
+	env, _ := connected(t, "db: {password: 'sdb://vault/shop/password'}")
+	assert.Contains(t, run(t, env, "config.get", "db:password"), "db:password is an sdb:// address")
+}

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -75,7 +76,10 @@ func configGet(env *function.Env, a struct {
 		sources = []*value.Dict{layered(sources, top, a.Merge != "overwrite")}
 	}
 	for _, source := range sources {
-		if v, found := lookup(source, a.Key, a.Delimiter); found {
+		v, found := lookup(source, a.Key, a.Delimiter)
+		if text, _ := v.(string); strings.HasPrefix(text, "sdb://") {
+			return nil, fmt.Errorf("%v is an sdb:// address, which orch does not look up; read it with vault.read_secret in a pillar file", a.Key)
+		} else if found {
 			return v, nil
 		}
 	}
