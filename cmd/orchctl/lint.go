@@ -19,6 +19,7 @@ import (
 
 type lintFlags struct {
 	pillar, grains  string
+	env             string
 	known, ignore   []string
 	strict, verbose bool
 }
@@ -50,6 +51,7 @@ func newLintCommand(c *ctl) *cobra.Command {
 	command.Example = "  orchctl lint /srv/orch/states --pillar /srv/orch/pillar --known web,db"
 	command.Flags().StringVar(&flags.pillar, "pillar", "", "the pillar `folder`, to check it too and to render with it")
 	command.Flags().StringVar(&flags.grains, "grains", "", "a YAML `file` of grains to render with, such as id, roles and os")
+	command.Flags().Var(environmentName{&flags.env}, "env", "the `environment` that the folders are, for saltenv and the top file's section")
 	command.Flags().StringSliceVar(&flags.known, "known", nil, "the roles and node IDs that top files may name")
 	command.Flags().StringSliceVar(&flags.ignore, tree.IgnoreFlag, tree.Litter(), tree.IgnoreUsage)
 	command.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 for a warning too")
@@ -58,7 +60,7 @@ func newLintCommand(c *ctl) *cobra.Command {
 }
 
 func (f lintFlags) options(dir string) (lint.Options, error) {
-	options := lint.Options{States: tree.Dir{Path: dir}, Shipped: states.FS(), Words: f.known, Ignore: f.ignore}
+	options := lint.Options{States: tree.Dir{Path: dir}, Shipped: states.FS(), Env: f.env, Words: f.known, Ignore: f.ignore}
 	if _, err := os.ReadDir(dir); err != nil {
 		return options, fmt.Errorf("%w; give the folder of your states", err)
 	}

@@ -18,6 +18,7 @@ import (
 	"orch/internal/kubernetes/planning"
 	"orch/internal/plan"
 	"orch/internal/plan/trigger"
+	"orch/internal/salt/environment"
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/sls"
@@ -35,6 +36,8 @@ type Options struct {
 	Pillar fs.FS
 	// Grains are laid over those of the stand-in node, which runs Debian.
 	Grains *value.Dict
+	// Env, if set, is the environment that the trees are.
+	Env string
 	// Words are the roles and IDs that a top file may name.
 	Words []string
 	// Ignore is as on the master.
@@ -124,6 +127,9 @@ func newLinter(ctx context.Context, options Options) (linter, *files, error) {
 	}
 	node := standIn(known, options.Grains)
 	node.Python = readPython(states.fs)
+	if options.Env != "" {
+		node.Environment = environment.Choice{States: options.Env}.For("")
+	}
 	found := &findings{all: map[Finding]Severity{}, partial: map[string]Finding{}, missing: map[string]bool{}}
 	vocabulary := plan.NewVocabulary(planning.Extension())
 	return linter{ctx: ctx, catalog: known, vocabulary: vocabulary, words: options.Words, found: found, node: node}, states, nil

@@ -23,6 +23,9 @@ func (l *linter) checkTop() ([]sls.TopEntry, map[string]bool) {
 	}
 	entries, err := sls.ReadTop(l.ctx, env)
 	l.judge(Error, err)
+	if env.Environment != nil {
+		entries = slices.DeleteFunc(entries, sls.TopEntry.IsForeign)
+	}
 	parts := map[string]bool{topFile: true}
 	roles, _ := value.Items(env.Grains.At("roles"))
 	known := slices.Clone(l.words)

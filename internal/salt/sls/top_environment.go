@@ -31,3 +31,6 @@ func (e TopEntry) foreignError(env *function.Env) error {
 	return e.Position.Errorf("this target is in the environment %q, and the job is in %s alone; "+
 		"say which one the node is in, with `orchctl nodes set %s --env NAME`", e.environment, environment.Of(env.Environment), env.ID)
 }
+
+// IsForeign reports whether the entry is in another section than the job's.
+func (e TopEntry) IsForeign() bool { return e.foreign }
