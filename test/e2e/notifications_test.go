@@ -142,6 +142,10 @@ func TestWebhooksAreToldWhatNeedsAnOperator(t *testing.T) {
 	f.Ctl("runs", "approve", gated, "--gate", second.Data["gate"].(string)).Exits(0)
 	r.taken("run.succeeded", gated)
 	assert.Empty(t, r.matching(func(got notification) bool { return got.Data["run"] == tested }))
+	// A node that took over a second to join was lost meanwhile.
+	r.mu.Lock()
+	r.seen = nil
+	r.mu.Unlock()
 
 	aborted := detachRun(f, "gates")
 	f.Ctl("runs", "abort", aborted).Exits(0)

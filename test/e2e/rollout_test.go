@@ -90,6 +90,7 @@ func TestARunWaitsForItsWindowOverARestart(t *testing.T) {
 
 	for _, plan := range []string{"patch", "reboot", "update"} {
 		run := detachRun(f, plan)
+		harness.Await(t, "the wait", func() bool { return f.JSON("runs", "show", run).Run().Reason != "" })
 		waiting := f.JSON("runs", "show", run).Run()
 		assert.Equal(t, "running", waiting.Status)
 		assert.Contains(t, waiting.Reason, "the run goes on at "+opens.Format("2006-01-02 15:04 MST"))
