@@ -231,6 +231,23 @@ func TestALostBlockIsToldFromOneThatACheckpointDropped(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatWaitsForItsLeadersMessagesIsNotHeldToAnOldIndex(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a", "one", "b", "two")
+	block := logFile(dir, "msgs/1.blk")
+	twoCommits := read(t, block)
+	write(t, dir, "c", "three")
+	put(t, block, twoCommits)
+	files := Open(dir, []string{"m1", "m2", "m3"}, zerolog.Nop())
+	// Its magic and version; then the messages, their bytes, the first and last sequence, and the failures.
+	upToFive := []byte{42, 1, 5, 0, 1, 5, 0}
+	waiting := group{snapshot: upToFive, snapshotAt: 6, last: 6, applied: 4}
+	assert.NoError(t, files.checkReplica(store.LogStream, waiting, true))
+	assert.ErrorContains(t, files.checkReplica(store.LogStream, waiting, false), "end at 2, and had reached 3")
+	waiting.applied = 6
+	assert.ErrorContains(t, files.checkReplica(store.LogStream, waiting, true), "end at 2, and had reached 5")
+}
+
 func TestEntriesThatANewLeaderMayTakeBackAreNotPromised(t *testing.T) {
 	files := Open(t.TempDir(), []string{"a", "b", "c"}, zerolog.Nop())
 	defer files.Close()

@@ -128,10 +128,13 @@ func (f *Files) checkReplica(name string, g group, running bool) error {
 	} else if s.flaw != nil {
 		f.log.Warn().Msgf("%v. Raft's entries hold all from there on, and it is written again from them", s.flaw)
 	}
-	// A snapshot from the leader comes before its messages do.
-	wanted := min(s.indexed(), snapshot.LastSeq)
+	// A snapshot from the leader comes before its messages do. Only a start goes by the index:
+	// JetStream leaves the old one in place when it empties a stream to apply Raft's entries again.
+	var wanted uint64
 	if g.applied >= g.snapshotAt {
 		wanted = snapshot.LastSeq
+	} else if !running {
+		wanted = min(s.indexed(), snapshot.LastSeq)
 	}
 	if last == 0 && s.deleted >= wanted {
 		return nil
