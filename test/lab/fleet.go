@@ -25,7 +25,13 @@ type Fleet struct {
 // StartFleet boots a master and the nodes, which have not joined it yet.
 func StartFleet(t testing.TB, nodes ...string) *Fleet {
 	t.Helper()
-	l := Start(t, append([]string{"orch"}, nodes...)...)
+	return StartFleetOn(t, Debian12, nodes...)
+}
+
+// StartFleetOn is StartFleet with a choice of system.
+func StartFleetOn(t testing.TB, suite Suite, nodes ...string) *Fleet {
+	t.Helper()
+	l := StartOn(t, suite, append([]string{"orch"}, nodes...)...)
 	f := &Fleet{Lab: l, Master: l.Node("orch")}
 	f.Offer(t, Version)
 	f.Master.Install(t, f.Package("orchctl", Version), f.Package("orch-master", Version))

@@ -32,6 +32,15 @@ var scripts embed.FS
 // HubAddress is the hub's address on the bridge.
 const HubAddress = "10.77.0.1"
 
+// Suite is the release of Debian that a lab's nodes run.
+type Suite string
+
+// The base system of each is built when a lab first needs it.
+const (
+	Debian12 Suite = "bookworm"
+	Debian13 Suite = "trixie"
+)
+
 // Lab is a hub and the nodes around it. Labs share nothing but the cache, so many can run at once.
 type Lab struct {
 	Name string
@@ -76,11 +85,11 @@ func Open(name string) (*Lab, error) {
 }
 
 // Up starts a lab that outlives this process, and boots the nodes. The first call on a machine builds the cache.
-func Up(ctx context.Context, name string, nodes ...string) (*Lab, error) {
-	return up(ctx, name, true, nodes)
+func Up(ctx context.Context, name string, suite Suite, nodes ...string) (*Lab, error) {
+	return up(ctx, name, suite, true, nodes)
 }
 
-func up(ctx context.Context, name string, detached bool, nodes []string) (*Lab, error) {
+func up(ctx context.Context, name string, suite Suite, detached bool, nodes []string) (*Lab, error) {
 	l, err := named(name)
 	if err != nil {
 		return nil, err
@@ -94,7 +103,7 @@ func up(ctx context.Context, name string, detached bool, nodes []string) (*Lab, 
 	} else if err != nil {
 		return nil, err
 	}
-	if err = l.prepare(ctx); err == nil {
+	if err = l.prepare(ctx, suite); err == nil {
 		err = l.startHub(detached)
 	}
 	if err == nil {
@@ -124,12 +133,12 @@ func (l *Lab) path(elements ...string) string {
 // Share is a directory of the host that every node sees as /lab/share.
 func (l *Lab) Share() string { return l.path("share") }
 
-func (l *Lab) prepare(ctx context.Context) error {
+func (l *Lab) prepare(ctx context.Context, suite Suite) error {
 	if err := os.CopyFS(l.dir, scripts); err != nil {
 		return err
 	}
 	cache := filepath.Dir(filepath.Dir(l.dir))
-	cmd := exec.CommandContext(ctx, "bash", l.path("scripts", "prepare.sh"), cache)
+	cmd := exec.CommandContext(ctx, "bash", l.path("scripts", "prepare.sh"), cache, string(suite))
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -23,8 +23,14 @@ import (
 // With ORCH_LAB_KEEP set, the lab of a failed test stays up to be looked at.
 func Start(t testing.TB, nodes ...string) *Lab {
 	t.Helper()
+	return StartOn(t, Debian12, nodes...)
+}
+
+// StartOn is Start with a choice of system.
+func StartOn(t testing.TB, suite Suite, nodes ...string) *Lab {
+	t.Helper()
 	keep := os.Getenv("ORCH_LAB_KEEP") != ""
-	l, err := up(t.Context(), "test-"+strings.ToLower(rand.Text()[:8]), keep, nodes)
+	l, err := up(t.Context(), "test-"+strings.ToLower(rand.Text()[:8]), suite, keep, nodes)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if keep && t.Failed() {

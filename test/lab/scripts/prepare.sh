@@ -1,14 +1,18 @@
 #!/bin/bash
-# Usage: prepare.sh CACHE
+# Usage: prepare.sh CACHE bookworm|trixie
 # Builds what every node shares, unless CACHE has it: a Debian base system and an offline repository.
 # Prints their two directories. Each is named after its inputs, so a change never disturbs a running lab.
 set -euo pipefail
-cache=$1
+cache=$1 suite=$2
 scripts=$(dirname "$0")
-suite=bookworm
+case $suite in
+bookworm) list=$scripts/packages.txt apt=$cache/apt lock=$cache/prepare.lock ;;
+trixie) list=$scripts/packages-trixie.txt apt=$cache/apt-trixie lock=$cache/prepare-trixie.lock ;;
+*) echo "the lab has bookworm and trixie, and no $suite" >&2 && exit 1 ;;
+esac
 include=systemd,systemd-sysv,dbus,iproute2,procps,kmod,curl,ca-certificates,util-linux,mount
 base=$cache/base-$(echo "$suite $include" | sha256sum | cut -c-12)
-repo=$cache/repo-$(echo "$base" | cat - "$scripts/packages.txt" "$scripts/samples.sh" | sha256sum | cut -c-12)
+repo=$cache/repo-$(echo "$base" | cat - "$list" "$scripts/samples.sh" | sha256sum | cut -c-12)
 export DEBIAN_FRONTEND=noninteractive
 
 install_tools() {
@@ -44,23 +48,25 @@ build_base() {
 	rm -rf --one-file-system "$base.new"
 	# The namespaces take debootstrap's mounts and processes with them, however it ends.
 	unshare --mount --pid --fork --kill-child \
-		debootstrap --variant=minbase --include="$include" "$suite" "$base.new" "$url" >"$cache/debootstrap.log" 2>&1 ||
-		{ tail "$cache/debootstrap.log"; return 1; }
+		debootstrap --variant=minbase --include="$include" "$suite" "$base.new" "$url" >"$base.log" 2>&1 ||
+		{ tail "$base.log"; return 1; }
 	rm -rf "$base.new"/var/cache/apt/archives/*.deb "$base.new"/var/lib/apt/lists/*_*
 	mv "$base.new" "$base"
 }
 
 build_repo() {
-	local url packages apt=$cache/apt
+	local url packages source
 	url=$(mirror)
 	echo "lab: building the package repository, once"
 	mkdir -p "$apt"/{lists,archives}/partial "$apt/empty"
-	echo "deb [signed-by=$base/usr/share/keyrings/debian-archive-keyring.gpg] $url $suite main" >"$apt/sources.list"
+	for source in "$suite" $(grep -v '^#' "$list" | grep -oP '/\K\w+' | sort -u); do
+		echo "deb [signed-by=$base/usr/share/keyrings/debian-archive-keyring.gpg] $url $source main"
+	done >"$apt/sources.list"
 	local options=(-qq --no-install-recommends -o APT::Sandbox::User=root -o Acquire::Retries=3 -o Acquire::Languages=none
 		-o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts="$apt/empty" -o Dir::Etc::PreferencesParts="$apt/empty"
-		-o Dir::State="$apt" -o Dir::State::status="$base/var/lib/dpkg/status" -o Dir::Cache="$apt")
+		-o Dir::State="$apt" -o Dir::State::status="$base/var/lib/dpkg/status" -o Dir::Cache="$apt" -o APT::Default-Release="$suite")
 	apt-get "${options[@]}" update --error-on=any
-	grep -v '^#' "$scripts/packages.txt" | while read -ra packages; do
+	grep -v '^#' "$list" | while read -ra packages; do
 		apt-get "${options[@]}" install --download-only "${packages[@]}" </dev/null
 	done
 	rm -rf "$repo.new"
@@ -77,5 +83,5 @@ mkdir -p "$cache/assets"
 	install_tools
 	[[ -d $base ]] || build_base
 	[[ -d $repo ]] || build_repo
-} >&2 9>"$cache/prepare.lock"
+} >&2 9>"$lock"
 printf '%s\n' "$base" "$repo"

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 )
 
 const usage = `usage:
-  lab up LAB NODE...              start a lab
+  lab up LAB NODE...              start a lab, of Debian 13 with ORCH_LAB_SUITE=trixie
   lab add LAB NODE...             boot more nodes
   lab exec LAB NODE [COMMAND]...  run a command, or a shell, in a node
   lab hub LAB COMMAND...          run a program of the host on the lab's network
@@ -40,7 +41,7 @@ func run(args []string) error {
 	defer stop()
 
 	if verb == "up" {
-		l, err := lab.Up(ctx, name, rest...)
+		l, err := lab.Up(ctx, name, cmp.Or(lab.Suite(os.Getenv("ORCH_LAB_SUITE")), lab.Debian12), rest...)
 		if err != nil {
 			return err
 		}
