@@ -2,12 +2,11 @@
 {%- from 'kubernetes/map.jinja' import kubernetes, node with context %}
 {%- from 'docker/map.jinja' import docker with context %}
 {%- if node or docker %}
-{%- from 'containerd/map.jinja' import containerd, proxy, proxy_drop_in with context %}
-{%- from 'kubernetes/daemons.jinja' import daemon, restart, checked with context %}
+{%- from 'containerd/map.jinja' import containerd, configures, version, installed, at_version, proxy, proxy_drop_in with context %}
+{%- from 'kubernetes/daemons.jinja' import daemon, in_turn, drained, restart_containerd, checked with context %}
 {#- An adopted node keeps its runtime, whichever that is, but for the parts that the pillar names. #}
 {%- set adopted = node and node.adopted %}
-{%- set installs = not adopted or docker or salt['pillar.get']('containerd:package') %}
-{%- set configures = node and (not adopted or containerd.cri) %}
+{%- set installs = not adopted or docker or version or salt['pillar.get']('containerd:package') %}
 {%- set hosts = containerd.cri.get('registry', {}).get('config_path', '/etc/containerd/certs.d').split(':')[0] %}
 {%- if containerd.mirrors and node and not configures %}
   {{- raise("an adopted node keeps its own config.toml, which may not read the pillar containerd:mirrors; give containerd:cri too, and orch writes that file") }}
@@ -20,18 +19,29 @@ include:
   - kubernetes.daemons
 {%- endif %}
 
+{%- if version and joined and not at_version and not drained %}
+  {{- raise('this node has containerd ' ~ (installed or 'from no package') ~ ', but the pillar releases:' ~ node.release ~ ':containerd says ' ~ version ~
+            '; a new version needs a new release, and a run of update that finishes') }}
+{%- endif %}
+
 {%- if installs %}
 
 containerd-package:
   pkg.installed:
     - name: {{ containerd.package | json }}
+{%- if version %}
+    - version: '{{ version }}[-+~]*'
+    - hold: true
+    - update_holds: true
+    - require:
+      - sls: kubernetes.daemons
+{%- endif %}
     - require_in:
       - service: containerd
 {%- endif %}
 
 {%- if configures %}
 {%- set cri = {
-      'sandbox_image': kubernetes.image_repository ~ '/pause:' ~ ('3.10' if node.minor < '1.34' else '3.10.1'),
       'cni': {'bin_dir': node.cni_dir if kubernetes.pod_network == 'bridge' else '/opt/cni/bin'},
       'containerd': {'runtimes': {'runc': {'runtime_type': 'io.containerd.runc.v2', 'options': {'SystemdCgroup': true}}}},
     } %}
@@ -49,6 +59,9 @@ containerd-mirrors-{{ registry }}:
   {%- for mirror in mirrors %}
       - {{ ('[host.' ~ mirror | json ~ ']') | json }}
       - capabilities = ["pull", "resolve"]
+    {%- if '/v2/' in mirror.rstrip('/') %}
+      - override_path = true
+    {%- endif %}
   {%- endfor %}
 {%- endfor %}
 
@@ -57,7 +70,12 @@ containerd-configuration:
     - name: /etc/containerd/config.toml
     - source: salt://containerd/config.toml
     - template: jinja
-    - context: {cri: {{ salt['slsutil.merge'](cri, containerd.cri, strategy='recurse') | json }}}
+    - context:
+        cri: {{ salt['slsutil.merge'](cri, containerd.cri, strategy='recurse') | json }}
+        package: {{ containerd.package | json }}
+        kubeadm: {{ (node.bin ~ '/kubeadm') | json }}
+        image_repository: {{ kubernetes.image_repository | json }}
+        may_restart: {{ (true if in_turn or not joined else false) | json }}
     - mode: '0600'
     - makedirs: true
     - check_cmd: {{ checked('containerd', daemon ~ ' check-containerd') }}
@@ -69,17 +87,7 @@ containerd-configuration:
 {{ proxy_drop_in('containerd') }}
 
 {%- if joined %}
-{%- set settings = '/etc/systemd/system/containerd.service.d' ~ (' /etc/containerd/config.toml' if configures else '') %}
-
-# systemd makes this link anew at each start, so a restart that was refused or cut off stays pending.
-containerd-restart:
-  cmd.run:
-    - name: {{ restart }} containerd
-    - unless: >-
-        systemctl is-active --quiet containerd &&
-        [ -z "$(find {{ settings }} -cnewer /run/systemd/units/invocation:containerd.service 2>/dev/null)" ]
-    - require:
-      - sls: kubernetes.daemons
+{{ restart_containerd(configures) }}
       - cmd: containerd-proxy
 {%- endif %}
 

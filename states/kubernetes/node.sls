@@ -4,12 +4,24 @@
 {%- from 'kubernetes/daemons.jinja' import daemon, checked, kubelet_settings with context %}
 {%- if node %}
 {%- import 'kubernetes/fixed.jinja' as unchanged with context %}
+{%- from 'containerd/map.jinja' import configures with context %}
 {%- set check = daemon ~ ' check-kubelet ' ~ node.bin ~ '/kubelet' %}
 
 include:
   - kubernetes.daemons
   - containerd
   - kubernetes.programs
+  - kubernetes.crictl
+
+{%- if configures %}
+
+# kubeadm names the pause image.
+extend:
+  containerd-configuration:
+    file:
+      - require:
+        - sls: kubernetes.programs
+{%- endif %}
 
 kubernetes-modules:
   kmod.present:

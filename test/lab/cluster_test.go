@@ -79,7 +79,11 @@ spec:
 `
 
 // cluster is a fleet that is to become a Kubernetes cluster. A node's first letter gives its role.
-type cluster struct{ *Fleet }
+type cluster struct {
+	*Fleet
+	// before and after are the versions of Kubernetes in the releases v1 and v2.
+	before, after string
+}
 
 // startCluster is startBareCluster with nodes that already have the images.
 func startCluster(t *testing.T, nodes string, extra func(cluster) map[string]string) cluster {
@@ -92,14 +96,26 @@ func startCluster(t *testing.T, nodes string, extra func(cluster) map[string]str
 // startBareCluster enrols bare nodes and writes the pillar, with each extra file for the nodes that its key matches.
 func startBareCluster(t *testing.T, nodes string, extra func(cluster) map[string]string) cluster {
 	t.Helper()
-	c := cluster{StartFleet(t)}
-	_, err := output(exec.CommandContext(t.Context(), "bash", c.path("scripts", "kubernetes.sh"), c.dir, oldVersion, newVersion))
+	c := cluster{StartFleet(t), oldVersion, newVersion}
+	c.prepareNodes(t, nodes, extra)
+	return c
+}
+
+// build runs one of the scripts that fill /lab/assets.
+func (c cluster) build(t *testing.T, script string, versions ...string) {
+	t.Helper()
+	_, err := output(exec.CommandContext(t.Context(), "bash", append([]string{c.path("scripts", script), c.dir}, versions...)...))
 	require.NoError(t, err)
+}
+
+func (c cluster) prepareNodes(t *testing.T, nodes string, extra func(cluster) map[string]string) {
+	t.Helper()
+	c.build(t, "kubernetes.sh", c.before, c.after)
 	c.enrolBare(t, strings.Fields(nodes)...)
 
 	c.State(t, "addons/web.yaml", webAddon)
 	images := "  images:\n"
-	for _, version := range []string{oldVersion, newVersion} {
+	for _, version := range []string{c.before, c.after} {
 		images += fmt.Sprintf("    %s:\n      - {%s}\n      - {%s, roles: [master, etcd]}\n",
 			version, c.download(t, assets+version+"/node.tar"), c.download(t, assets+version+"/master.tar"))
 	}
@@ -109,7 +125,6 @@ func startBareCluster(t *testing.T, nodes string, extra func(cluster) map[string
 	for _, target := range slices.Sorted(maps.Keys(extras)) {
 		c.setPillarOf(t, target, extras[target])
 	}
-	return c
 }
 
 // installCluster builds a cluster at release v1 from files, with more pillar for every node.
@@ -183,7 +198,7 @@ func (c cluster) fromRepository(t *testing.T) string {
 func (c cluster) fromFiles(t *testing.T) string {
 	t.Helper()
 	text := "kubernetes:\n  files:\n"
-	for _, version := range []string{oldVersion, newVersion} {
+	for _, version := range []string{c.before, c.after} {
 		text += "    " + version + ":\n"
 		for _, program := range []string{"kubeadm", "kubelet", "kubectl"} {
 			text += fmt.Sprintf("      %s: {%s}\n", program, c.download(t, assets+version+"/"+program))
@@ -195,7 +210,7 @@ func (c cluster) fromFiles(t *testing.T) string {
 // serves checks that the nodes are Ready at the old version, and that a pod reaches both replicas through the Service's name.
 func (c cluster) serves(t *testing.T, nodes string) {
 	t.Helper()
-	c.servesAt(t, oldVersion, nodes)
+	c.servesAt(t, c.before, nodes)
 }
 
 func (c cluster) servesAt(t *testing.T, version, nodes string) {

@@ -19,15 +19,15 @@ func (c cluster) preload(t *testing.T, names ...string) {
 	for _, name := range names {
 		// Layers never change, so nodes can share them. The databases do.
 		const script = `cp -al "$0/." "$1" && cd "$0" && find . -name '*.db' -exec cp --remove-destination {} "$1/{}" ';'`
-		_, err := output(exec.CommandContext(t.Context(), "bash", "-c", script, importedImages(t), c.path("nodes", name, "var", "lib")))
+		_, err := output(exec.CommandContext(t.Context(), "bash", "-c", script, c.importedImages(t), c.path("nodes", name, "var", "lib")))
 		require.NoError(t, err)
 	}
 }
 
 // importedImages returns a part of /var/lib, which the first call on a machine has a node make.
-func importedImages(t *testing.T) string {
+func (c cluster) importedImages(t *testing.T) string {
 	t.Helper()
-	dir := filepath.Join(Cache(), "kubernetes-build", "imported-"+oldVersion+"-"+newVersion)
+	dir := filepath.Join(Cache(), "kubernetes-build", "imported-"+c.before+"-"+c.after)
 	lock := flock.New(dir + ".lock")
 	require.NoError(t, lock.Lock())
 	defer lock.Close()
@@ -39,7 +39,7 @@ func importedImages(t *testing.T) string {
 	node.Install(t, "containerd")
 	node.Sh(t, `
 		mkdir -p /var/made/orch-images
-		for archive in `+assets+`{`+oldVersion+`,`+newVersion+`}/*.tar; do
+		for archive in `+assets+`{`+c.before+`,`+c.after+`}/*.tar; do
 			ctr --namespace k8s.io images import "$archive"
 			touch "/var/made/orch-images/$(sha256sum <"$archive" | cut -c-64).imported"
 		done

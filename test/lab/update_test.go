@@ -16,19 +16,21 @@ import (
 // patience is for what takes seconds unless the machine is busy.
 const patience = 3 * time.Minute
 
+const threeAndThree = "m1 m2 m3 w1 w2 w3"
+
 // upgrade takes three control-plane nodes and three workers to v2, with reboots and under traffic. The admin has
 // cordoned one worker. during is called once the run has begun.
-func upgrade(t *testing.T, during func(c cluster, run string)) (progress string, jobs map[string][]stateJob) {
+func (c cluster) upgrade(t *testing.T, traffic func(*testing.T) func(), during func(run string)) (progress string, jobs map[string][]stateJob) {
 	t.Helper()
-	const nodes, admins = "m1 m2 m3 w1 w2 w3", "w3"
-	c := installCluster(t, nodes, "update: {restart: system, hook: note}")
+	const nodes, admins = threeAndThree, "w3"
+	c.setPillar(t, "update: {restart: system, hook: note}")
 	c.State(t, "note.sls", "kubeadm version -o short >>/root/hooks: cmd.run")
 	c.kubectl(t, "cordon "+admins)
-	stopTraffic, stopObserving := c.traffic(t), c.observe(t, "m1", "m2", "m3")
+	stopTraffic, stopObserving := traffic(t), c.observe(t, "m1", "m2", "m3")
 	c.setPillar(t, "release: v2")
 
 	run := c.Master.Run(t, "orchctl", "run", "update", "--yes", "--detach")
-	during(c, run)
+	during(run)
 	progress = c.Master.Run(t, "bash", "-o", "pipefail", "-c",
 		`orchctl runs watch "$0" | while IFS= read -r line; do now=$EPOCHREALTIME; printf '%(%T)T.%.3s %s\n' "${now%.*}" "${now#*.}" "$line"; done`, run)
 	t.Log(progress)
@@ -43,7 +45,7 @@ func upgrade(t *testing.T, during func(c cluster, run string)) (progress string,
 	jobs = c.stateJobs(t, run)
 	assert.Equal(t, []string{"m1"}, applied(jobs), "where kubeadm upgrade apply ran")
 	for name := range strings.FieldsSeq(nodes) {
-		assert.Equal(t, "v"+newVersion, c.Node(name).Run(t, "cat", "/root/hooks"), name)
+		assert.Equal(t, "v"+c.after, c.Node(name).Run(t, "cat", "/root/hooks"), name)
 	}
 	return progress, jobs
 }
@@ -51,12 +53,12 @@ func upgrade(t *testing.T, during func(c cluster, run string)) (progress string,
 // isAtNewRelease checks the Nodes, their grains, and the pods of Kubernetes itself.
 func (c cluster) isAtNewRelease(t *testing.T, nodes string) {
 	t.Helper()
-	c.servesAt(t, newVersion, nodes)
+	c.servesAt(t, c.after, nodes)
 	assert.Equal(t, strings.Fields(nodes), c.ids(t, "G@release:v2"))
 	c.kubectl(t, "-n kube-system rollout status daemonset/kube-proxy --timeout 30s")
 	images := c.kubectl(t, "-n kube-system get pods -o 'jsonpath={.items[*].spec.containers[*].image}'")
-	assert.Contains(t, images, "kube-apiserver:v"+newVersion)
-	assert.NotContains(t, images, oldVersion)
+	assert.Contains(t, images, "kube-apiserver:v"+c.after)
+	assert.NotContains(t, images, c.before)
 }
 
 // stateJobs returns a run's jobs that applied states to one node, by that node.
@@ -117,13 +119,20 @@ func logShares(t *testing.T, progress string, jobs map[string][]stateJob) {
 
 // TestKubernetesUpdate has the machine to itself, since its times are the documented ones.
 func TestKubernetesUpdate(t *testing.T) {
-	progress, jobs := upgrade(t, func(cluster, string) {})
+	c, oldContainerd := startCurrentCluster(t, threeAndThree, 2)
+	c.Master.Run(t, "orchctl", "run", "install", "--yes")
+	c.runsCompanions(t, threeAndThree, c.before, oldContainerd, oldFlannel)
+
+	progress, jobs := c.upgrade(t, c.heavyTraffic, func(string) {})
+
 	logShares(t, progress, jobs)
+	c.runsCompanions(t, threeAndThree, c.after, newestContainerd, newFlannel)
 }
 
 func TestKubernetesUpdateOutlivesItsMaster(t *testing.T) {
 	t.Parallel()
-	upgrade(t, func(c cluster, run string) { c.killsMaster(t, run) })
+	c := installCluster(t, threeAndThree)
+	c.upgrade(t, c.traffic, func(run string) { c.killsMaster(t, run) })
 }
 
 // killsMaster kills orch-master while kubeadm upgrades m2, and again while w1 is drained.

@@ -2,6 +2,7 @@
 package shipped
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -61,17 +62,19 @@ func (f fleet) Get(_ context.Context, expression, _ string) (*value.Dict, error)
 	return found, nil
 }
 
+type anyArgs struct {
+	Args   []any       `arg:"*args"`
+	Kwargs *value.Dict `arg:"**kwargs"`
+}
+
+func answer(name string, v any) function.Func {
+	return function.Reads(name, "", func(context.Context, *function.Env, anyArgs) (any, error) { return v, nil })
+}
+
 // compile returns the states of the node n1, each as text, by "module.function ID".
 func compile(t *testing.T, grains string, pillar *value.Dict, others string, names ...string) (map[string]string, error) {
 	t.Helper()
 	own := dict(t, "{id: n1, nodename: N1, cluster: default, os_family: Debian, swap_total: 0, ipv4: [10.0.0.9], ip4_interfaces: {eth0: [10.0.0.9], docker0: [172.17.0.1]}}", grains)
-	type anyArgs struct {
-		Args   []any       `arg:"*args"`
-		Kwargs *value.Dict `arg:"**kwargs"`
-	}
-	answer := func(name string, v any) function.Func {
-		return function.Reads(name, "", func(context.Context, *function.Env, anyArgs) (any, error) { return v, nil })
-	}
 	env := &function.Env{
 		ID: "n1", Grains: own, Pillar: pillar, Files: os.DirFS("../../states"), Memo: &sync.Map{}, Secrets: &secret.Set{}, Mine: fleet{nodes: dict(t, others)},
 		Functions: function.NewTable(builtin.Functions(), []function.Func{
@@ -81,6 +84,7 @@ func compile(t *testing.T, grains string, pillar *value.Dict, others string, nam
 			}),
 			answer("file.search", !own.Has("own_kubelet")),
 			answer("cmd.which", own.At("own_kubelet")),
+			answer("pkg.version", cmp.Or(own.At("containerd"), any(""))),
 			answer("network.ip_in_subnet", true),
 		}),
 	}

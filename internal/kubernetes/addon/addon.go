@@ -15,6 +15,9 @@ import (
 	"orch/internal/salt/value"
 )
 
+// PodNetwork is the name of the add-on that a release's pod_network_manifest is.
+const PodNetwork = "pod-network"
+
 // Edition tells one manifest of an add-on from another.
 type Edition struct {
 	// Version is that of the software, and may be empty.
@@ -44,7 +47,8 @@ type listing struct {
 	ManifestVersion int    `arg:"manifest_version" default:"1"`
 }
 
-// Of returns the add-ons of a release, in the pillar's order. Those whose manifests are in states have their SHA256.
+// Of returns the add-ons of a release, its pod network first and then in the pillar's order.
+// Those whose manifests are in states have their SHA256.
 func Of(pillar *value.Dict, release string, states fs.FS) ([]Addon, error) {
 	key := "releases:" + release + ":addons"
 	written := holds(pillar, release).At("addons")
@@ -53,6 +57,15 @@ func Of(pillar *value.Dict, release string, states fs.FS) ([]Addon, error) {
 		return nil, fmt.Errorf("the pillar %s must be a dict, such as {dex: {source: salt://addons/dex.yaml}}", key)
 	}
 	var addons []Addon
+	if settings := holds(pillar, release).At("pod_network_manifest"); settings != nil {
+		network, err := read(PodNetwork, settings, states)
+		if err != nil {
+			return nil, fmt.Errorf("the pillar releases:%s:pod_network_manifest: %w", release, err)
+		} else if listed.Has(PodNetwork) {
+			return nil, fmt.Errorf("the pillar %s:%s has the name that the release's pod_network_manifest goes by; keep one of the two", key, PodNetwork)
+		}
+		addons = append(addons, network)
+	}
 	for name, settings := range listed.All() {
 		a, err := read(value.Str(name), settings, states)
 		if err != nil {

@@ -68,6 +68,19 @@ releases:
 	assert.Equal(t, "2 1.34.3", release+" "+version)
 }
 
+func TestThePodNetworkIsTheFirstAddon(t *testing.T) {
+	const network = "pod_network_manifest: {source: /flannel.yaml, version: 0.28.4}"
+	addons, err := addon.Of(pillar(t, "releases: {v1: {addons: {dex: {source: /dex.yaml}}, "+network+"}}"), "v1", fstest.MapFS{})
+	require.NoError(t, err)
+	assert.Equal(t, []addon.Addon{
+		{Name: addon.PodNetwork, Source: "/flannel.yaml", Edition: edition("0.28.4", 1, "")},
+		{Name: "dex", Source: "/dex.yaml", Edition: edition("", 1, "")},
+	}, addons)
+
+	_, err = addon.Of(pillar(t, "releases: {v1: {addons: {pod-network: {source: /a}}, "+network+"}}"), "v1", fstest.MapFS{})
+	assert.ErrorContains(t, err, "keep one of the two")
+}
+
 func TestOfNamesWhatIsWrong(t *testing.T) {
 	for addons, want := range map[string]string{
 		"[dex]":                               "the pillar releases:v1:addons must be a dict",

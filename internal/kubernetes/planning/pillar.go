@@ -85,7 +85,7 @@ func differingContents(run, own *value.Dict) string {
 	for name, held := range releases.All() {
 		wanted, _ := held.(*value.Dict)
 		has, _ := its.At(name).(*value.Dict)
-		for _, key := range []string{"kubernetes", "addons", "rbac"} {
+		for _, key := range []string{"kubernetes", "containerd", "pod_network_manifest", "addons", "rbac"} {
 			if !value.Equal(wanted.At(key), has.At(key)) {
 				return "releases:" + value.Str(name) + ":" + key
 			}

@@ -48,9 +48,13 @@ check_kubelet() {
 
 check_containerd() {
 	local understood key
-	understood=$(containerd --config "$1" config dump)
-	# containerd 2 gives the keys other names.
-	grep -qx 'version = 2' <<<"$understood" || return 0
+	understood=$(containerd --config "$1" config dump 2>&1) || fail "$(tail -n 5 <<<"$understood")"
+	# containerd 2 warns of a key that it does not know, and containerd 1 leaves it out.
+	if ! grep -qx 'version = 2' <<<"$understood"; then
+		key=$(sed -n '/Ignoring unknown key/s/.* key="\?\([^"=]*\)"\? plugin=.*/\1/p' <<<"$understood" | tr ' ' : | xargs)
+		[[ -z $key ]] || fail "containerd does not know the setting $key"
+		return
+	fi
 	while read -r key; do
 		grep -qF -e " $key = " -e " \"$key\" = " <<<"$understood" || fail "containerd does not know the setting $key"
 	done < <(sed -n 's/^"\([^"]*\)" = .*/\1/p' "$1")

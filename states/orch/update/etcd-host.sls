@@ -1,8 +1,10 @@
 # A dedicated etcd host's turn.
 {%- from 'orch/roll/settings.jinja' import update, restart, services, ready, reboot, health with context %}
+{%- from 'orch/update/containerd.jinja' import new_containerd with context %}
 
 etcd-before: {etcd.healthy: {{ ready | json }}}
 pre-reboot: orch.migrations
+{{- new_containerd() }}
 {%- if due.behind %}
 configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool', repeat: true]}
 {%- endif %}

@@ -5,7 +5,7 @@ call-off: {salt.state: [sls: kubernetes.upgrade.revert]}
 drain: {kube.drain: {{ drain | json }}}
 {#- A test has not called the upgrade off, so these states would refuse the node. #}
 {%- if not run.test %}
-configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool,kubernetes.restart', pillar: {kubernetes_turn: true}, repeat: true]}
+configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool,kubernetes.restart', pillar: {kubernetes_turn: drained}, repeat: true]}
 highstate: {salt.state: [highstate: true]}
 {%- endif %}
 ready: {kube.wait: {{ (ready + [{'version': pillar.releases[pillar.release].kubernetes}]) | json }}}

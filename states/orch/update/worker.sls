@@ -1,9 +1,11 @@
 # A worker's turn.
 {%- from 'orch/roll/settings.jinja' import update, restart, services, drain, reboot, health with context %}
+{%- from 'orch/update/containerd.jinja' import new_containerd with context %}
 {%- set version = pillar.releases[pillar.release].kubernetes if due.behind else none %}
 
 drain: {kube.drain: {{ drain | json }}}
 pre-reboot: orch.migrations
+{{- new_containerd() }}
 {%- if due.behind %}
 kubeadm: {salt.state: [sls: kubernetes.upgrade]}
 configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool', repeat: true]}

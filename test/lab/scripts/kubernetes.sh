@@ -9,12 +9,12 @@ set -euo pipefail
 umask 022
 lab=$1
 shift
-base=$(readlink "$lab/base")
-cache=$(dirname "$base")
+cache=$(dirname "$(readlink "$lab/base")")
 work=$cache/kubernetes-build
 out=$cache/assets/kubernetes
 etcd_version=v3.6.17
-architecture=$(dpkg --print-architecture)
+# shellcheck source=test/lab/scripts/images.sh
+source "$(dirname "$0")/images.sh"
 
 # conda NAME PACKAGE... installs packages in $work/NAME.
 conda() {
@@ -39,58 +39,23 @@ build_etcd() (
 	done
 )
 
-# The root that layers are cut from: the base system and a few packages, unpacked.
-unpack_tools() {
-	rm -rf "$work/tools"
-	cp -a "$base" "$work/tools"
-	for package in busybox-static conntrack iptables nftables lib{ip4tc,ip6tc,nft,netfilter,nfnetlink,jansson,edit,bsd}*; do
-		# shellcheck disable=SC2231 # the name is a pattern
-		for file in "$lab"/repo/${package}_*.deb; do
-			[[ ! -e $file ]] || dpkg-deb --fsys-tarfile "$file" | tar -xC "$work/tools" --keep-directory-symlink
-		done
+# conda-forge ends at 1.34. The module takes its staging modules from its own repository, and has its version from the linker.
+build_kubernetes() (
+	local version=$1 minor=${1#1.} stamp=k8s.io/component-base/version modules staging
+	[[ ! -e $work/$version/done ]] || return 0
+	mkdir -p "$work/$version/source"
+	cd "$work/$version/source"
+	export CGO_ENABLED=0 GOFLAGS=-mod=mod GOWORK=off
+	[[ -e go.mod ]] || go mod init kubernetes
+	go mod edit -require "k8s.io/kubernetes@v$version"
+	modules=$(go mod download -json "k8s.io/kubernetes@v$version" | grep -oP '"GoMod": "\K[^"]+')
+	grep -oP '^\s*\Kk8s.io/\S+(?= => ./staging)' "$modules" | while read -r staging; do
+		go mod edit -replace "$staging=$staging@v0.$minor"
 	done
-}
-
-# add ROOT FILE... copies files of the tools root into ROOT, with the libraries that they load.
-add() {
-	local root=$1
-	shift
-	{ printf '%s\n' "$@"; chroot "$work/tools" ldd "$@" 2>/dev/null | grep -oP '\s\K/\S+' || true; } | sort -u |
-		while read -r file; do
-			mkdir -p "$root${file%/*}"
-			chroot "$work/tools" cat "$file" >"$root$file"
-			chmod 755 "$root$file"
-		done
-}
-
-# program ROOT FILE puts one of our programs on the PATH of ROOT.
-program() {
-	local path=/usr/local/bin/${2##*/}
-	cp -L "$2" "$work/tools$path"
-	# Kubernetes programs need the dynamic loader, which ldd lists only for one that also needs a library.
-	add "$1" "$path" /usr/bin/true
-}
-
-busybox() {
-	add "$1" /bin/busybox
-	chroot "$1" /bin/busybox --install -s /bin
-}
-
-# image ARCHIVE_DIRECTORY NAME ENTRYPOINT adds $root to an archive in the format of `docker save`, and empties it.
-image() {
-	local layer config
-	mkdir -p "$1" "$root"/{etc,tmp}
-	tar -cf "$1/layer" --sort=name --mtime=@0 -C "$root" .
-	layer=$(sha256sum <"$1/layer" | cut -c-64)
-	mv "$1/layer" "$1/$layer.tar"
-	printf '{"architecture":"%s","os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/sbin:/bin"],"Entrypoint":["%s"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
-		"$architecture" "$3" "$layer" >"$1/config"
-	config=$(sha256sum <"$1/config" | cut -c-64)
-	mv "$1/config" "$1/$config.json"
-	printf '{"Config":"%s.json","RepoTags":["%s"],"Layers":["%s.tar"]}\n' "$config" "$2" "$layer" >>"$1.entries"
-	echo "[$(paste -sd, "$1.entries")]" >"$1/manifest.json"
-	rm -rf "$root"
-}
+	go build -ldflags "-s -w -X $stamp.gitVersion=v$version -X $stamp.gitMajor=1 -X $stamp.gitMinor=${minor%.*}" -o ../bin/ \
+		k8s.io/kubernetes/cmd/{kubeadm,kubelet,kubectl,kube-{apiserver,controller-manager,scheduler,proxy}}
+	touch ../done
+)
 
 build_images() {
 	local version=$1 target=$2 bin=$work/$1/bin root=$work/root names name
@@ -107,11 +72,7 @@ build_images() {
 	image "$master" "$(grep /etcd: <<<"$names")" etcd
 
 	program "$root" "$bin/kube-proxy"
-	mapfile -t extensions < <(cd "$work/tools" && printf '/%s\n' usr/lib/*/xtables/*.so)
-	add "$root" /usr/sbin/{xtables-nft-multi,nft,conntrack} "${extensions[@]}"
-	for name in ip{,6}tables{,-save,-restore}; do
-		ln -s xtables-nft-multi "$root/usr/sbin/$name"
-	done
+	iptables_nft "$root"
 	image "$node" "$(grep /kube-proxy: <<<"$names")" kube-proxy
 
 	busybox "$root"
@@ -160,7 +121,10 @@ conda extras coredns=1.8.4 'kubernetes-helm=3'
 for version; do
 	[[ -d $out/$version ]] && continue
 	echo "lab: building the files of Kubernetes $version, once" >&2
-	conda "$version" kubernetes-{node,server,client}="$version"
+	case $version in
+	1.3[34].*) conda "$version" kubernetes-{node,server,client}="$version" ;;
+	*) build_kubernetes "$version" ;;
+	esac
 	unpack_tools
 	rm -rf "$out/new"
 	mkdir "$out/new"

@@ -23,6 +23,7 @@ import (
 	"orch/internal/kubernetes/addon"
 	"orch/internal/plan"
 	"orch/master/internal/kubernetes/client"
+	"orch/master/internal/kubernetes/probe"
 	"orch/master/internal/step"
 	"orch/proto"
 )
@@ -47,6 +48,8 @@ type Apply struct {
 	Wait bool `arg:"wait" default:"true"`
 	// Optional is set where the cluster may have no control plane yet.
 	Optional bool `arg:"optional"`
+	// Only names the one add-on to apply.
+	Only string `arg:"only"`
 }
 
 // Conduct implements step.Operation.
@@ -70,6 +73,12 @@ func (args *Apply) Do(ctx context.Context, env *step.Env) (result step.Result, e
 	wanted, objects, err := load(ctx, env, release)
 	if err != nil {
 		return result, err
+	}
+	if args.Only != "" {
+		wanted = slices.DeleteFunc(wanted, func(a addon.Addon) bool { return a.Name != args.Only })
+		if len(wanted) == 0 {
+			return step.Result{Comment: "the cluster is at the release " + release + ", which has no add-on " + args.Only}, nil
+		}
 	}
 	for _, a := range wanted {
 		at := slices.IndexFunc(due, func(change addon.Change) bool { return change.Name == a.Name })
@@ -129,6 +138,9 @@ func rollOut(ctx context.Context, env *step.Env, a addon.Addon, objects []*unstr
 	}
 	if waits && (due || len(changed) > 0) {
 		err = awaitRollout(ctx, env, applied)
+		if err == nil && a.Name == addon.PodNetwork {
+			err = probe.Cluster(ctx, env)
+		}
 	}
 	if err == nil && due {
 		err = client.WriteRecord(ctx, client.Of(env), record, a.Name, &a.Edition)

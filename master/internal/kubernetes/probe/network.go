@@ -15,11 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
-	"orch/master/internal/kubernetes/settings"
 	"orch/master/internal/step"
 )
 
@@ -56,9 +56,33 @@ func (*Network) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 	if err != nil || len(hosts) == 0 {
 		return step.Result{}, err
 	}
+	return step.Result{}, prove(ctx, env, hosts)
+}
+
+// Cluster is that step for every node that is connected and Ready, whichever the run has selected.
+func Cluster(ctx context.Context, env *step.Env) error {
+	var hosts []host
+	for _, minion := range env.Minions.Nodes() {
+		if !minion.Connected || slices.Contains(env.Skipped, minion.ID) {
+			continue
+		}
+		node, err := client.Of(env).Node(ctx, minion.ID)
+		if err != nil && !errors.Is(err, client.ErrNoNode) {
+			return fmt.Errorf("%s: %w", minion.ID, err)
+		} else if err == nil && client.IsReady(node) {
+			hosts = append(hosts, host{minion: minion.ID, node: node})
+		}
+	}
+	if len(hosts) == 0 {
+		return errors.New("no Node is Ready")
+	}
+	return prove(ctx, env, hosts)
+}
+
+func prove(ctx context.Context, env *step.Env, hosts []host) error {
 	server, query, err := lookup(ctx, env)
 	if err != nil {
-		return step.Result{}, err
+		return err
 	}
 	for _, h := range hosts {
 		defer remove(env, h.node)
@@ -68,10 +92,10 @@ func (*Network) Do(ctx context.Context, env *step.Env) (step.Result, error) {
 		return err
 	})
 	if err != nil {
-		return step.Result{}, err
+		return err
 	}
 	started := slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return h.address == "" })
-	return step.Result{}, forEach(started, func(i int) error {
+	return forEach(started, func(i int) error {
 		variables := value.NewDict("POD", started[i].address, "PEER", "", "DNS", server, "QUERY", query, "LC_ALL", "C")
 		if len(started) > 1 {
 			variables.Set("PEER", started[(i+1)%len(started)].address)
@@ -119,7 +143,7 @@ func lookup(ctx context.Context, env *step.Env) (server, query string, err error
 	} else if err != nil {
 		return "", "", err
 	}
-	domain, err := settings.Domain(ctx, env)
+	domain, err := serviceDomain(ctx, env)
 	if err != nil {
 		return "", "", err
 	}
@@ -132,6 +156,18 @@ func lookup(ctx context.Context, env *step.Env) (server, query string, err error
 		query += fmt.Sprintf(`\x%02x`, b)
 	}
 	return service.Spec.ClusterIP, query, nil
+}
+
+func serviceDomain(ctx context.Context, env *step.Env) (string, error) {
+	var cluster struct{ Networking struct{ DNSDomain string } }
+	found, err := client.Of(env).Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubeadm-config", metav1.GetOptions{})
+	if err == nil {
+		err = yaml.Unmarshal([]byte(found.Data["ClusterConfiguration"]), &cluster)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the ConfigMap kube-system/kubeadm-config: %w", err)
+	}
+	return cluster.Networking.DNSDomain, nil
 }
 
 func (h host) reach(ctx context.Context, env *step.Env, variables *value.Dict) error {

@@ -100,12 +100,6 @@ func (s source) compare(ctx context.Context, env *step.Env, wanted document) (*c
 	return c, nil
 }
 
-// Domain returns the one that the cluster's Services are under.
-func Domain(ctx context.Context, env *step.Env) (string, error) {
-	live, err := clusterSource().read(ctx, env)
-	return as[string](as[document](live["networking"])["dnsDomain"]), err
-}
-
 // Configure is the step kube.configure. It rolls out the pillar's settings of the control plane, one node at a time, and then those of kube-proxy.
 type Configure struct {
 	plan.OnMaster
@@ -166,7 +160,7 @@ func (r *rollout) compare(ctx context.Context) (err error) {
 		other, err := pillarOf(ctx, r.env, id)
 		if err != nil {
 			return err
-		} else if !reflect.DeepEqual([]document{other.cluster(), other.KubeProxy}, []document{r.pillar.cluster(), r.pillar.KubeProxy}) {
+		} else if !reflect.DeepEqual([]any{other.cluster(), other.KubeProxy}, []any{r.pillar.cluster(), r.pillar.KubeProxy}) {
 			return fmt.Errorf("%s and %s differ in the pillar kubernetes:kubeadm, kube_proxy, api_names or another that holds for the whole cluster; give them the same", r.masters[0], id)
 		}
 	}
@@ -175,12 +169,17 @@ func (r *rollout) compare(ctx context.Context) (err error) {
 	}
 	changeable := []string{"apiServer", "controllerManager", "scheduler", "featureGates", "imageRepository", "certificateValidityPeriod"}
 	for _, d := range r.cluster.differences {
-		if !slices.Contains(changeable, strings.Split(d.path, ":")[1]) {
+		if d.path == "kubeadm:proxy:disabled" {
+			if err := checkProxy(ctx, r.env, d.to != true); err != nil {
+				return err
+			}
+		} else if !slices.Contains(changeable, strings.Split(d.path, ":")[1]) {
 			return fmt.Errorf("this cannot change once a cluster is built, so put the pillar back: %s", r.pillar.secrets.Mask(d.String()))
 		}
 	}
-	r.proxy, err = proxySource().compare(ctx, r.env, r.pillar.KubeProxy)
-	if apierrors.IsNotFound(err) && len(r.pillar.KubeProxy) == 0 {
+	wanted := as[document](r.pillar.KubeProxy)
+	r.proxy, err = proxySource().compare(ctx, r.env, wanted)
+	if r.pillar.KubeProxy == false || apierrors.IsNotFound(err) && len(wanted) == 0 {
 		r.proxy, err = &change{source: proxySource()}, nil
 	}
 	return err

@@ -18,7 +18,7 @@ import (
 // pillar is what the steps read of a node's pillar "kubernetes".
 type pillar struct {
 	Kubeadm         document `json:"kubeadm"`
-	KubeProxy       document `json:"kube_proxy"`
+	KubeProxy       any      `json:"kube_proxy"` // its settings, or false for none
 	APINames        []any    `json:"api_names"`
 	PodSubnet       string   `json:"pod_subnet"`
 	ServiceSubnet   string   `json:"service_subnet"`
@@ -63,6 +63,9 @@ func (p *pillar) cluster() document {
 	given := document{}
 	if p.ImageRepository != "" {
 		given["imageRepository"] = p.ImageRepository
+	}
+	if p.KubeProxy == false {
+		given["proxy"] = document{"disabled": true}
 	}
 	networking := document{}
 	for key, subnet := range map[string]string{"podSubnet": p.PodSubnet, "serviceSubnet": p.ServiceSubnet} {
