@@ -90,6 +90,7 @@ func (apt) offers(ctx context.Context, names []string, o options) (map[string]of
 func parsePolicy(out string) map[string]offer {
 	offers, name := map[string]offer{}, ""
 	for line := range strings.Lines(out) {
+		line, _, _ = strings.Cut(line, " (phased ") // Ubuntu gives an update to a share of its machines first.
 		fields, found := strings.Fields(strings.Replace(line, "***", "   ", 1)), offers[name]
 		switch {
 		case len(fields) == 1 && line[0] != ' ':

@@ -4,11 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"orch/minion/internal/disk"
+	"orch/minion/internal/process"
 )
 
-const dnfRepoFolder = "/etc/yum.repos.d"
+const (
+	dnfRepoFolder = "/etc/yum.repos.d"
+	dnf5Overrides = "/etc/dnf/repos.override.d/*.repo"
+	dnf5Locks     = "/etc/dnf/versionlock.toml"
+)
 
 type dnf struct{ rpm }
 
@@ -20,8 +31,14 @@ func (dnf) pin(name, version string) string {
 }
 
 func dnfCommand(o options, arguments ...string) []string {
+	return slices.Concat([]string{"dnf", "-q", "-y"}, dnfFlags(o), arguments)
+}
+
+func dnfFlags(o options) []string {
+	if o.DisableExcludes == "all" {
+		o.DisableExcludes = "all,*" // The second is dnf 5's word.
+	}
 	argv := slices.Concat(
-		[]string{"dnf", "-q", "-y"},
 		flags(o.FromRepo != "", "--disablerepo=*", "--enablerepo="+o.FromRepo),
 		flags(len(o.DisableRepo) > 0, "--disablerepo="+strings.Join(o.DisableRepo, ",")),
 		flags(len(o.EnableRepo) > 0, "--enablerepo="+strings.Join(o.EnableRepo, ",")),
@@ -31,34 +48,49 @@ func dnfCommand(o options, arguments ...string) []string {
 	for _, setting := range o.SetOpt {
 		argv = append(argv, "--setopt="+setting)
 	}
-	return append(argv, arguments...)
-}
-
-func (dnf) repoquery(ctx context.Context, o options, arguments ...string) (map[string]offer, error) {
-	out, err := run(ctx, append(dnfCommand(o, "repoquery", "--queryformat=%{name} %{arch} %{epoch}:%{version}-%{release}\n"), arguments...)...)
-	offers := map[string]offer{}
-	for line := range strings.Lines(out) {
-		if fields := strings.Fields(line); len(fields) == 3 {
-			addOffer(offers, fields[0], fields[1], fields[2])
-		}
-	}
-	return offers, err
+	return argv
 }
 
 func (d dnf) offers(ctx context.Context, names []string, o options) (map[string]offer, error) {
-	return d.repoquery(ctx, o, names...)
-}
-
-func (d dnf) upgrades(ctx context.Context, o options) (map[string]string, error) {
-	offers, err := d.repoquery(ctx, o, "--upgrades")
+	priorities, err := d.priorities(o)
 	if err != nil {
 		return nil, err
 	}
-	held, err := d.holds(nil)
-	for _, name := range held {
-		delete(offers, name)
+	out, err := run(ctx, append(dnfCommand(o, "repoquery", "--queryformat=%{name} %{arch} %{epoch}:%{version}-%{release} %{repoid}\n"), names...)...)
+	var listings []listing
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) == 4 {
+			listings = append(listings, listing{fields[0], fields[1], fields[2], priorities.of(fields[3])})
+		}
 	}
-	return candidates(offers), err
+	return offersOf(listings), err
+}
+
+// upgrades declines a real upgrade, because only the solver heeds priorities, obsoletes, locks and dependencies.
+func (dnf) upgrades(ctx context.Context, o options) (map[string]string, error) {
+	out, err := run(ctx, slices.Concat([]string{"dnf", "--assumeno", "--setopt=color=never"}, dnfFlags(o), []string{"upgrade"})...)
+	due := parseTransaction(out)
+	if exit, failed := errors.AsType[*process.ExitError](err); failed && len(due) > 0 && strings.Contains(exit.Stderr, "Operation aborted") {
+		return due, nil
+	}
+	return due, err
+}
+
+// parseTransaction returns the versions that the table of a transaction brings.
+func parseTransaction(out string) map[string]string {
+	var listings []listing
+	brings := false
+	for line := range strings.Lines(out) {
+		// Name, architecture, version, repository, size and unit.
+		fields := strings.Fields(line)
+		switch {
+		case len(fields) > 0 && line[0] != ' ':
+			brings = slices.Contains([]string{"Installing", "Upgrading", "Downgrading"}, strings.TrimSuffix(fields[0], ":"))
+		case brings && len(fields) >= 5 && fields[0] != "replacing" && strings.Contains(fields[2], "-"):
+			listings = append(listings, listing{name: fields[0], architecture: fields[1], version: fields[2]})
+		}
+	}
+	return candidates(offersOf(listings))
 }
 
 func (dnf) refresh(ctx context.Context, o options) error {
@@ -80,14 +112,41 @@ func (dnf) upgrade(ctx context.Context, o options) error {
 	return transact(ctx, dnfCommand(o, "upgrade")...)
 }
 
-// holds reads the files of dnf 4 and dnf 5, since asking dnf takes most of a second.
+// holds reads dnf's file, since asking dnf takes most of a second. dnf 5 ignores one that dnf 4 has left.
 func (dnf) holds(*inventory) ([]string, error) {
-	four, errFour := readLocks("/etc/dnf/plugins/versionlock.list", parseVersionlock)
-	five, errFive := readLocks("/etc/dnf/versionlock.toml", func(line string) (string, bool) {
-		name, found := strings.CutPrefix(line, "name = ")
-		return strings.Trim(name, `"`), found
-	})
-	return append(four, five...), errors.Join(errFour, errFive)
+	if !isDnf5() {
+		return readLocks("/etc/dnf/plugins/versionlock.list", parseVersionlock)
+	}
+	text, err := disk.Read(dnf5Locks)
+	if err != nil {
+		return nil, err
+	}
+	return parseVersionlock5(text)
+}
+
+func isDnf5() bool {
+	program, _ := exec.LookPath("dnf") // Whatever runs it says that it is missing.
+	program, _ = filepath.EvalSymlinks(program)
+	return filepath.Base(program) == "dnf5"
+}
+
+func parseVersionlock5(text string) (names []string, _ error) {
+	type condition struct{ Comparator string }
+	var file struct {
+		Packages []struct {
+			Name       string
+			Conditions []condition
+		}
+	}
+	if err := toml.Unmarshal([]byte(text), &file); err != nil {
+		return nil, fmt.Errorf("%s: %w", dnf5Locks, err)
+	}
+	for _, entry := range file.Packages {
+		if slices.ContainsFunc(entry.Conditions, func(c condition) bool { return c.Comparator != "!=" }) {
+			names = append(names, entry.Name)
+		}
+	}
+	return names, nil
 }
 
 // parseVersionlock reads name-epoch:version-release.*.

@@ -84,8 +84,8 @@ func (in installation) unmet(ctx context.Context, installed *inventory) ([]reque
 	for _, r := range in.requests {
 		versions, candidate, next := installed.versions[r.name], offers[r.name].candidate, r.version
 		switch {
-		// A provider stands in only for a name that is not a real package as well.
-		case provided(r) && candidate == "" && r.conditions == nil:
+		// A provider stands in only for a name that is not a real package as well, or is one that it replaces.
+		case provided(r) && r.conditions == nil && (candidate == "" || in.isObsolete(installed, r.name, candidate)):
 			continue
 		case r.latest() && versions != nil && (candidate == "" || in.manager.compare(versions[len(versions)-1], candidate) >= 0):
 			continue
@@ -100,6 +100,13 @@ func (in installation) unmet(ctx context.Context, installed *inventory) ([]reque
 		predicted.Set(r.name, oldAndNew(installed.version(r.name), next))
 	}
 	return unmet, predicted, err
+}
+
+func (in installation) isObsolete(installed *inventory, name, version string) bool {
+	return slices.ContainsFunc(installed.obsoleted[name], func(versions string) bool {
+		replaced, err := newRequest(name, versions)
+		return err == nil && matcher{compare: in.manager.compare, ignoreEpoch: new(false)}.accepts(replaced, version)
+	})
 }
 
 func installing(latest bool) func(context.Context, *function.Env, installArgs) (state.Change, error) {

@@ -21,6 +21,7 @@ type inventory struct {
 	versions  map[string][]string // oldest first; rpm can hold several kernels
 	providers map[string][]string // the installed packages that provide each name
 	native    []string            // the architecture suffixes that a name does not need
+	obsoleted map[string][]string // rpm: the versions of each name that installed packages replace, such as "< 2", or "" for all
 
 	// Only dpkg has these.
 	held     []string
@@ -29,7 +30,10 @@ type inventory struct {
 }
 
 func newInventory() *inventory {
-	return &inventory{versions: map[string][]string{}, providers: map[string][]string{}, broken: map[string]string{}, leftover: map[string]string{}}
+	return &inventory{
+		versions: map[string][]string{}, providers: map[string][]string{}, obsoleted: map[string][]string{},
+		broken: map[string]string{}, leftover: map[string]string{},
+	}
 }
 
 func (i *inventory) canonical(name string) string {

@@ -29,7 +29,7 @@ func TestParsePolicy(t *testing.T) {
   Installed: 1.0
   Candidate: 2:2.0
   Version table:
-     2:2.0 500
+     2:2.0 500 (phased 10%)
         500 file:/repo ./ Packages
  *** 1.0 -1
         100 /var/lib/dpkg/status

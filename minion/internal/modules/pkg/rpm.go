@@ -1,6 +1,7 @@
 package pkg
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -28,7 +29,7 @@ func (rpm) database(ctx context.Context) ([]string, error) {
 
 func (rpm) query(ctx context.Context) (*inventory, error) {
 	out, err := process.Output(ctx, "rpm", "--query", "--all", "--nodigest", "--nosignature",
-		"--queryformat=%{NAME}\t%{ARCH}\t%{EPOCHNUM}:%{VERSION}-%{RELEASE}[\t%{PROVIDENAME}]\n")
+		"--queryformat=%{NAME}\t%{ARCH}\t%{EPOCHNUM}:%{VERSION}-%{RELEASE}[\t%{PROVIDENAME}][\t!%{OBSOLETENEVRS}]\n")
 	return parseRPM(out), err
 }
 
@@ -53,22 +54,37 @@ func parseRPM(out string) *inventory {
 		name := rpmName(fields[0], fields[1])
 		installed.versions[name] = append(installed.versions[name], strings.TrimPrefix(fields[2], "0:"))
 		slices.SortFunc(installed.versions[name], compareRPM)
-		for _, provided := range fields[3:] {
-			installed.providers[provided] = append(installed.providers[provided], name)
+		for _, field := range fields[3:] {
+			if replaced, found := strings.CutPrefix(field, "!"); found {
+				replaced, versions, _ := strings.Cut(replaced, " ")
+				installed.obsoleted[replaced] = append(installed.obsoleted[replaced], versions)
+			} else {
+				installed.providers[field] = append(installed.providers[field], name)
+			}
 		}
 	}
 	return installed
 }
 
-// addOffer notes one version. The newest is the candidate.
-func addOffer(offers map[string]offer, name, architecture, version string) {
-	if architecture == "src" {
-		return
+// listing is one version of a package, in a repository of some priority.
+type listing struct {
+	name, architecture, version string
+	priority                    int
+}
+
+// offersOf takes for the candidate the newest version in the repositories of the best priority.
+func offersOf(listings []listing) map[string]offer {
+	slices.SortFunc(listings, func(a, b listing) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), compareRPM(a.version, b.version))
+	})
+	offers := map[string]offer{}
+	for _, l := range listings {
+		if l.architecture != "src" {
+			name, version := rpmName(l.name, l.architecture), strings.TrimPrefix(l.version, "0:")
+			offers[name] = offer{candidate: version, versions: append(offers[name].versions, version)}
+		}
 	}
-	name = rpmName(name, architecture)
-	versions := offers[name].versions
-	versions = append(versions, strings.TrimPrefix(version, "0:"))
-	offers[name] = offer{candidate: slices.MaxFunc(versions, compareRPM), versions: versions}
+	return offers
 }
 
 func candidates(offers map[string]offer) map[string]string {

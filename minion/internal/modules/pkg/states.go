@@ -43,7 +43,11 @@ func uptodate(ctx context.Context, env *function.Env, args upgradeArgs) (state.C
 	if err != nil {
 		return state.Change{}, err
 	}
-	due, err := p.upgrades(ctx, args.options)
+	trial := args.options
+	if args.Pkgs != nil { // Otherwise dnf fails over any other package that cannot be upgraded.
+		trial.SetOpt = append([]string{"best=False"}, trial.SetOpt...)
+	}
+	due, err := p.upgrades(ctx, trial)
 	maps.DeleteFunc(due, func(name, _ string) bool { return args.Pkgs != nil && !slices.Contains(args.Pkgs, name) })
 	if err != nil || len(due) == 0 {
 		return state.None("There is nothing to upgrade"), err

@@ -52,7 +52,7 @@ func (p packages) freshenOnce(ctx context.Context, o options) {
 func (p packages) checkOffered(ctx context.Context, installed *inventory, names []string, o options) error {
 	o.FromRepo = ""
 	p.freshenOnce(ctx, o)
-	offers, err := p.offers(ctx, names, o)
+	offers, err := p.offers(ctx, names, undoOptions())
 	for _, name := range names {
 		// Of several, such as kernels, the old ones stay.
 		if versions := installed.versions[name]; err == nil && len(versions) == 1 && !slices.Contains(offers[name].versions, versions[0]) {
@@ -155,8 +155,11 @@ func (p packages) installAgain(ctx context.Context, installed *inventory, wanted
 			return err
 		}
 	}
-	return p.install(ctx, targets, options{})
+	return p.install(ctx, targets, undoOptions())
 }
+
+// undoOptions lets dnf bring back a version that an exclude hides.
+func undoOptions() options { return options{DisableExcludes: "all"} }
 
 // checkSpares refuses a transaction in which apt would also change what the job did not.
 func checkSpares(ctx context.Context, installed *inventory, targets []string, wanted map[string][]string) error {

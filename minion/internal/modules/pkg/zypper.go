@@ -23,6 +23,7 @@ func zypperCommand(o options, arguments ...[]string) []string {
 
 // Exit statuses of zypper that are news, and not failures.
 const (
+	zypperNoRepos       = 6
 	zypperRebootNeeded  = 102
 	zypperRestartNeeded = 103
 	zypperNothingFound  = 104
@@ -36,40 +37,55 @@ func forgive(err error, statuses ...int) error {
 	return err
 }
 
-func (zypper) list(ctx context.Context, o options, forgiven []int, verb string, arguments ...string) (map[string]offer, error) {
+// solvable is a package in zypper's XML.
+type solvable struct {
+	Type         string `xml:"type,attr"`
+	Name         string `xml:"name,attr"`
+	Architecture string `xml:"arch,attr"`
+	Version      string `xml:"edition,attr"`
+	Repository   string `xml:"repository,attr"`
+}
+
+// list returns the packages that a search finds, or that an upgrade would bring.
+func (zypper) list(ctx context.Context, o options, ranks priorities, forgiven []int, verb string, arguments ...string) (map[string]offer, error) {
 	out, err := run(ctx, zypperCommand(o, []string{"--xmlout", verb}, flags(o.FromRepo != "", "--repo="+o.FromRepo), arguments)...)
 	if err := forgive(err, forgiven...); err != nil {
 		return nil, err
 	}
-	type entry struct {
-		Name         string `xml:"name,attr"`
-		Architecture string `xml:"arch,attr"`
-		Version      string `xml:"edition,attr"`
-		Repository   string `xml:"repository,attr"`
-	}
 	var stream struct {
-		Found   []entry `xml:"search-result>solvable-list>solvable"`
-		Updates []entry `xml:"update-status>update-list>update"`
+		Found      []solvable `xml:"search-result>solvable-list>solvable"`
+		Updates    []solvable `xml:"update-status>update-list>update"`
+		Installed  []solvable `xml:"install-summary>to-install>solvable"`
+		Upgraded   []solvable `xml:"install-summary>to-upgrade>solvable"`
+		Downgraded []solvable `xml:"install-summary>to-downgrade>solvable"`
 	}
 	err = xml.Unmarshal([]byte(out), &stream)
-	offers := map[string]offer{}
-	for _, e := range slices.Concat(stream.Found, stream.Updates) {
+	var listings []listing
+	for _, s := range slices.Concat(stream.Found, stream.Updates, stream.Installed, stream.Upgraded, stream.Downgraded) {
 		// That is where a search finds what is only installed.
-		if e.Repository != "(System Packages)" {
-			addOffer(offers, e.Name, e.Architecture, e.Version)
+		if s.Repository != "(System Packages)" && (s.Type == "" || s.Type == "package") {
+			listings = append(listings, listing{s.Name, s.Architecture, s.Version, ranks.of(s.Repository)})
 		}
 	}
-	return offers, err
+	return offersOf(listings), err
 }
 
 func (z zypper) offers(ctx context.Context, names []string, o options) (map[string]offer, error) {
+	ranks, err := z.priorities(ctx)
+	if err != nil {
+		return nil, err
+	}
 	forgiven := []int{zypperNothingFound, zypperRepoSkipped}
-	return z.list(ctx, o, forgiven, "search", append([]string{"--details", "--match-exact", "--type=package", "--"}, names...)...)
+	return z.list(ctx, o, ranks, forgiven, "search", append([]string{"--details", "--match-exact", "--type=package", "--"}, names...)...)
 }
 
 func (z zypper) upgrades(ctx context.Context, o options) (map[string]string, error) {
+	verb, arguments := "list-updates", []string(nil)
+	if o.DistUpgrade {
+		verb, arguments = "dist-upgrade", append(flags(!o.recommends(), "--no-recommends"), "--dry-run", "--auto-agree-with-licenses")
+	}
 	// A repository that is skipped may be the one with the upgrades.
-	offers, err := z.list(ctx, o, []int{zypperNothingFound}, "list-updates", flags(o.DistUpgrade, "--all")...)
+	offers, err := z.list(ctx, o, nil, []int{zypperNothingFound, zypperRebootNeeded, zypperRestartNeeded}, verb, arguments...)
 	return candidates(offers), err
 }
 
