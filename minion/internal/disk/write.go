@@ -94,6 +94,11 @@ func WriteThen(path string, content io.Reader, want Perms, sync func(dir string)
 	} else if err != nil {
 		return err
 	}
+	if !replacing {
+		if err := Label(path); err != nil {
+			return err
+		}
+	}
 	return sync(filepath.Dir(path))
 }
 
@@ -204,5 +209,5 @@ func MakeDirs(dir string, want Perms) error {
 		}
 		return err
 	}
-	return want.Set(dir)
+	return errors.Join(want.Set(dir), Label(dir))
 }

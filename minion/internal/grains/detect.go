@@ -73,6 +73,7 @@ func (d *detector) detect(grains *value.Dict) {
 	d.gateways(grains)
 	d.disks(grains)
 	d.python(grains)
+	d.selinux(grains)
 	localeInfo(grains)
 	d.kubernetes(grains)
 	grains.Update(d.fixed())

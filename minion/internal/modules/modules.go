@@ -44,6 +44,7 @@ import (
 	"orch/minion/internal/modules/pkg"
 	"orch/minion/internal/modules/postgres"
 	"orch/minion/internal/modules/schedule"
+	"orch/minion/internal/modules/selinux"
 	"orch/minion/internal/modules/service"
 	"orch/minion/internal/modules/ssh"
 	"orch/minion/internal/modules/status"
@@ -94,6 +95,7 @@ func States() []state.Func {
 		pkg.States(),
 		postgres.States(),
 		schedule.States(),
+		selinux.States(),
 		service.States(),
 		ssh.States(),
 		sysctl.States(),

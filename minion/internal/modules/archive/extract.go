@@ -18,8 +18,10 @@ import (
 // extract writes every member. All of it goes through root, which no name or link can lead out of.
 func (j *job) extract(ctx context.Context, root *os.Root) error {
 	var dirs []member
+	var paths []string
 	err := j.each(ctx, func(m member, content io.Reader) error {
 		m.perms = j.permsFor(m)
+		paths = append(paths, path.Join(root.Name(), m.name))
 		if m.kind.IsDir() {
 			dirs = append(dirs, m)
 			if err := root.MkdirAll(path.Dir(m.name), 0o777); err != nil || m.perms.Mode == nil {
@@ -40,6 +42,9 @@ func (j *job) extract(ctx context.Context, root *os.Root) error {
 		if err := finish(root, m.name, m); err != nil {
 			return err
 		}
+	}
+	if err := disk.Label(paths...); err != nil {
+		return err
 	}
 	dir, err := root.Open(".")
 	if err != nil {

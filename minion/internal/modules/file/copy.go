@@ -205,7 +205,10 @@ func copyOver(from, to string, want disk.Perms) error {
 	if err := copyTree(from, draft, want); err != nil {
 		return err
 	}
-	return renameOver(draft, to)
+	if err := renameOver(draft, to); err != nil {
+		return err
+	}
+	return disk.LabelTree(to)
 }
 
 func copyTree(from, to string, want disk.Perms) error {

@@ -72,6 +72,9 @@ func touch(_ context.Context, env *function.Env, args touchArgs) (state.Change, 
 					return err
 				}
 				defer file.Close()
+				if err := disk.Label(name); err != nil {
+					return err
+				}
 			}
 			return os.Chtimes(name, timeOrNow(args.Atime), timeOrNow(args.Mtime))
 		}}, nil

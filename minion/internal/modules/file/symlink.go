@@ -138,7 +138,10 @@ func putLink(target, name string, want disk.Perms, clearWay func() error) error 
 	if err := clearWay(); err != nil {
 		return err
 	}
-	return os.Rename(draft, name)
+	if err := os.Rename(draft, name); err != nil {
+		return err
+	}
+	return disk.Label(name)
 }
 
 // withDefaultOwner fills in the minion's user, and the user's own group.

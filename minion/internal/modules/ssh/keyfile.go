@@ -82,8 +82,11 @@ func (f keyFile) write(entries []string) error {
 	}
 	f.name = resolve(root, f.name)
 	perms := disk.Perms{UID: &f.owner.UID, GID: &f.owner.GID, Mode: &f.newMode}
+	var created []string
 	if info, err := root.Stat(f.name); err == nil {
 		perms = disk.PermsOf(info)
+	} else {
+		created = []string{f.String()}
 	}
 	name := disk.Sibling(f.name)
 	draft, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -98,7 +101,7 @@ func (f keyFile) write(entries []string) error {
 	if err != nil {
 		return errors.Join(err, root.Remove(name))
 	}
-	return nil
+	return disk.Label(created...)
 }
 
 // resolve follows name while it is a link, so that the link stays. root lets none lead out.
@@ -124,5 +127,5 @@ func (f keyFile) makeFolder(root *os.Root, name string) error {
 	if err := root.Mkdir(name, 0o700); err != nil {
 		return err
 	}
-	return root.Lchown(name, f.owner.UID, f.owner.GID)
+	return errors.Join(root.Lchown(name, f.owner.UID, f.owner.GID), disk.Label(filepath.Join(f.base, name)))
 }

@@ -91,7 +91,10 @@ func system(_ context.Context, env *function.Env, args systemArgs) (state.Change
 			return err
 		}
 		defer os.Remove(draft)
-		return os.Rename(draft, zoneLink)
+		if err := os.Rename(draft, zoneLink); err != nil {
+			return err
+		}
+		return disk.Label(zoneLink)
 	}}, nil
 }
 

@@ -56,7 +56,7 @@ func describe(ctx context.Context, env *function.Env, args describeArgs) (any, e
 	if args.Role == "etcd" && slices.Contains(itemsOf(env.Grains.At("roles")), "pool") {
 		return nil, errors.New("a dedicated etcd host cannot be in the pool; take one of the two roles away with: orchctl nodes set")
 	}
-	described, err := packages(value.Str(env.Grains.At("os_family")))
+	described, err := packages(value.Str(env.Grains.At("os_family")), value.Str(env.Grains.At("osmajorrelease")))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func describe(ctx context.Context, env *function.Env, args describeArgs) (any, e
 	return described, nil
 }
 
-func packages(family string) (*value.Dict, error) {
+func packages(family, major string) (*value.Dict, error) {
 	of := func(cniPackage, cniDir string, tools ...string) *value.Dict {
 		return value.NewDict("cni_package", cniPackage, "cni_dir", cniDir, "tools", value.ListOf(tools))
 	}
@@ -82,7 +82,11 @@ func packages(family string) (*value.Dict, error) {
 	case "RedHat":
 		return of("containernetworking-plugins", "/usr/libexec/cni", "conntrack-tools", "iproute", "iptables"), nil
 	case "Suse":
-		return of("cni-plugins", "/usr/libexec/cni", "conntrack-tools", "curl", "iproute2", "iptables"), nil
+		cniDir := "/usr/libexec/cni"
+		if major == "15" {
+			cniDir = "/usr/lib/cni"
+		}
+		return of("cni-plugins", cniDir, "conntrack-tools", "curl", "iproute2", "iptables"), nil
 	}
 	return nil, fmt.Errorf("the kubernetes states do not know the OS family %s", family)
 }

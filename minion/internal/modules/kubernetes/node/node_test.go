@@ -44,7 +44,7 @@ mine:
 var variations = [][]string{
 	{"{}", "{" + onDisk + ", grains: {release: v1}}", "{" + onDisk + ", grains: {release: v2}, pillar: {update: {from: v1}}}"},
 	{"grains: {roles: [master, pool]}", "grains: {roles: [master, etcd]}", "grains: {roles: [etcd]}", "grains: {roles: [etcd, pool]}"},
-	{"grains: {os_family: RedHat}", "grains: {os_family: Suse}", "grains: {os_family: Arch}"},
+	{"grains: {os_family: RedHat}", "grains: {os_family: Suse}", "grains: {os_family: Suse, osmajorrelease: 15}", "grains: {os_family: Arch}"},
 	{"grains: {nodename: n_1}", "grains: {kubernetes_node: old}", "pillar: {kubernetes: {node_name: given}}"},
 	{"grains: {ip4_interfaces: {eth1: [10.1.0.9]}}", "grains: {ip4_interfaces: {eth0: []}}"},
 	{"pillar: {kubernetes: {address: 10.0.0.7}}", "pillar: {kubernetes: {node_subnet: 10.0.0.0/24}}"},
