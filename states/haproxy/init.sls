@@ -27,8 +27,28 @@ kubernetes-haproxy-configuration:
     - template: jinja
     - context: {port: {{ kubernetes.api_port }}, servers: {{ addresses | json }}}
     - check_cmd: /usr/sbin/haproxy -c -f
+{%- if grains.os_family == 'Suse' %}
+    # AppArmor lets haproxy read its own folder, and not /tmp.
+    - tmp_dir: /etc/haproxy
+{%- endif %}
     - require:
       - pkg: kubernetes-haproxy-package
+
+{%- if grains.os_family != 'Debian' and grains.get('selinux', {}).get('enabled') %}
+
+# The policy keeps haproxy to the web's ports, and has given 6444 to another service.
+kubernetes-haproxy-selinux:
+  pkg.installed:
+    - name: policycoreutils-python-utils
+  selinux.boolean:
+    - name: haproxy_connect_any
+    - value: true
+    - persist: true
+    - require:
+      - pkg: kubernetes-haproxy-selinux
+    - require_in:
+      - service: kubernetes-haproxy
+{%- endif %}
 
 kubernetes-haproxy:
   file.managed:

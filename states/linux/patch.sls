@@ -5,6 +5,8 @@
 {%- endfor %}
 
 {%- if held %}
+{%- from 'kubernetes/versionlock.jinja' import versionlock with context %}
+{{- versionlock('linux-patch-held') }}
 
 linux-patch-held:
   pkg.held:

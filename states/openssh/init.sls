@@ -1,7 +1,26 @@
 # The SSH server, on the nodes whose pillar has openssh.
-{%- from 'openssh/map.jinja' import openssh, configuration, service with context %}
+{%- from 'openssh/map.jinja' import openssh, configuration, service, other_ports with context %}
 {%- if openssh %}
 {%- import_text 'openssh/check.sh' as check %}
+
+{%- if other_ports and grains.get('selinux', {}).get('enabled') %}
+
+# sshd ends at a reload if it can bind none of its ports, and `sshd -t` does not try them.
+openssh-selinux:
+  pkg.installed:
+    - name: policycoreutils-python-utils
+  {%- for port in other_ports %}
+
+openssh-selinux-{{ port }}:
+  selinux.port_policy_present:
+    - name: {{ port }}
+    - sel_type: ssh_port_t
+    - require:
+      - pkg: openssh-selinux
+    - require_in:
+      - file: openssh-server
+  {%- endfor %}
+{%- endif %}
 
 openssh-server:
   pkg.installed: []
