@@ -21,8 +21,8 @@ images:  # kube-proxy and CoreDNS move with the control plane.
     - sls: kubernetes.upgrade.images
     - limit: false
     - expect_minions: false
-preflight: {salt.state: [tgt: {{ members }}, sls: kubernetes.upgrade.preflight, optional: true]}
 cluster-settings: kube.configure
+preflight: {salt.state: [tgt: {{ members }}, sls: kubernetes.upgrade.preflight, optional: true]}
 unfinished:
   orch.rolling:
     - tgt: {{ (in_cluster ~ ' and G@release:' ~ pillar.release ~ ' and G@kubernetes_upgrade_from:' ~ pillar.release) | json }}
