@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/source/suggest"
@@ -16,9 +17,10 @@ import (
 
 // Func is an execution function.
 type Func struct {
-	Name   string // "module.function"
-	Doc    string
-	Params []args.Param
+	Name string // "module.function"
+	Doc  string
+	// Signature gives the arguments, and may be nil. It is a function so that an idle minion holds only those that it has used.
+	Signature func() []args.Param
 	// ReadOnly promises that it changes nothing, so it neither waits its turn nor is journalled.
 	ReadOnly bool
 	// HeedsTest is set for a function that may change things, and itself sees to it that it does not under test.
@@ -26,6 +28,14 @@ type Func struct {
 	// InPython is set for one that the tree provides.
 	InPython bool
 	Call     func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error)
+}
+
+// Params returns the arguments that f takes.
+func (f Func) Params() []args.Param {
+	if f.Signature == nil {
+		return nil
+	}
+	return f.Signature()
 }
 
 // Reads defines a function that changes nothing. A is a struct as package args describes.
@@ -58,16 +68,17 @@ func (t typed[A]) call(ctx context.Context, env *Env, bound any) (any, error) {
 }
 
 func define(f Func, b body) Func {
-	f.Params = args.ParamsOf(b.newArgs())
+	f.Signature = sync.OnceValue(func() []args.Param { return args.ParamsOf(b.newArgs()) })
 	f.Call = func(ctx context.Context, env *Env, positional []any, keywords *value.Dict) (any, error) {
-		if unknown := args.Unknown(f.Params, keywords); len(unknown) > 0 {
-			return nil, fmt.Errorf("%s has no argument %q%s", f.Name, unknown[0], suggest.Hint(unknown[0], args.Names(f.Params)))
+		params := f.Signature()
+		if unknown := args.Unknown(params, keywords); len(unknown) > 0 {
+			return nil, fmt.Errorf("%s has no argument %q%s", f.Name, unknown[0], suggest.Hint(unknown[0], args.Names(params)))
 		}
-		if err := env.checkEnvironment(f.Params, positional, keywords); err != nil {
+		if err := env.checkEnvironment(params, positional, keywords); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
 		bound := b.newArgs()
-		if err := args.Fill(bound, f.Params, positional, keywords); err != nil {
+		if err := args.Fill(bound, params, positional, keywords); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
 		if !f.ReadOnly && !f.HeedsTest && env.Test {

@@ -1,9 +1,11 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"orch/internal/salt/function/stock"
 	"orch/internal/salt/python/outline"
@@ -52,4 +54,18 @@ func (e *Env) Find(name string) (Func, error) {
 // Only then may a template that asks for it be told that it is not there.
 func (e *Env) Lacks(name string, err error) bool {
 	return errors.Is(err, ErrNoFunction) && !stock.Has(name, e.Node != nil)
+}
+
+// Hides reports whether a function is built in, and Salt would not have it on this node for lack of a program.
+// Formulas ask for it to learn whether that program is installed.
+func (e *Env) Hides(f Func) bool {
+	if e.Node == nil || f.InPython {
+		return false
+	}
+	module, _, _ := strings.Cut(f.Name, ".")
+	if _, builtIn := e.Functions[f.Name]; !builtIn {
+		return false
+	}
+	folder, _ := cmp.Or(e.Grains.At(module+".bins_dir"), e.Pillar.At(module+".bins_dir")).(string)
+	return stock.Hidden(module, folder)
 }

@@ -60,7 +60,8 @@ func (s *Session) Function(env *function.Env, name string) (function.Func, bool,
 		}
 		return returned, nil
 	}
-	return function.Func{Name: name, Params: d.params, HeedsTest: true, InPython: true, Call: call}, true, nil
+	signature := func() []args.Param { return d.params }
+	return function.Func{Name: name, Signature: signature, HeedsTest: true, InPython: true, Call: call}, true, nil
 }
 
 // HasModule implements [function.Python].

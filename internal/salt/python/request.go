@@ -164,8 +164,8 @@ func (s *Session) names(env *function.Env, folder string) (any, error) {
 // has reports whether there is a function of that name outside Python.
 func (s *Session) has(env *function.Env, folder, name string) bool {
 	if folder == outline.Modules {
-		_, err := env.FindBuiltIn(name)
-		return !env.Lacks(name, err)
+		f, err := env.FindBuiltIn(name)
+		return !env.Lacks(name, err) && !env.Hides(f)
 	}
 	return slices.Contains(s.builtIn(env, folder), name)
 }

@@ -83,7 +83,7 @@ func CompileExcluding(ctx context.Context, env *function.Env, names []string, ex
 	}
 	program, err := c.compile()
 	if err == nil {
-		program.Warnings = append(program.Warnings, unheeded(env)...)
+		program.Warnings = append(program.Warnings, program.unheeded(env)...)
 	}
 	return program, err
 }

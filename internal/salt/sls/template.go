@@ -128,7 +128,8 @@ func (f functions) Attr(name string) (any, bool) {
 		return functions{f.ctx, f.env, f.effort, name + "."}, f.mayHaveModule(name)
 	}
 	found, err := f.env.Find(name)
-	if f.env.Lacks(name, err) {
+	// Ours of dig need no program, so they can be called even where they are not `in salt`.
+	if f.env.Lacks(name, err) || !strings.HasPrefix(name, "dig.") && f.env.Hides(found) {
 		return nil, false
 	} else if err != nil {
 		return jinja.Func(func([]any, *value.Dict) (any, error) { return nil, err }), true
@@ -168,7 +169,11 @@ func workOf(name string) jinja.Work {
 // Contains reports whether there is such a function. A module does not count.
 func (f functions) Contains(name string) bool {
 	_, found := f.Attr(name)
-	return found && strings.Contains(f.prefix+name, ".")
+	if !found || !strings.Contains(f.prefix+name, ".") {
+		return false
+	}
+	own, _ := f.env.Find(f.prefix + name)
+	return !f.env.Hides(own)
 }
 
 func (f functions) mayHaveModule(module string) bool {

@@ -11,18 +11,34 @@ import (
 )
 
 // unheeded names what Salt would act on for this node, and orch does not.
-func unheeded(env *function.Env) []string {
+func (p *Program) unheeded(env *function.Env) []string {
 	warnings := slices.Clone(env.Warnings)
 	if len(env.UnassignedRoles) > 0 {
 		warnings = append(warnings, "states and pillar see only assigned roles, and "+unassigned(env))
 	}
-	schedule, _ := env.Pillar.At("schedule").(*value.Dict)
-	for name, entry := range schedule.All() {
-		if job, _ := entry.(*value.Dict); job.Has("function") {
-			warnings = append(warnings, fmt.Sprintf("the pillar's schedule %q does not run; move it to _events/schedule.yaml in the state tree", value.Str(name)))
-		}
+	if err := p.CheckSchedule(env); err != nil {
+		warnings = append(warnings, err.Error())
 	}
 	return warnings
+}
+
+// CheckSchedule returns an error if the pillar has a schedule that Salt would run, and that no state of p sets up.
+func (p *Program) CheckSchedule(env *function.Env) error {
+	schedule, _ := env.Pillar.At("schedule").(*value.Dict)
+	var idle []string
+	for key, entry := range schedule.All() {
+		name := value.Str(key)
+		job, _ := entry.(*value.Dict)
+		isSetUp := slices.ContainsFunc(p.Chunks, func(c *Chunk) bool { return c.Module == "schedule" && c.Name == name })
+		if job.Has("function") && job.At("enabled") != false && !isSetUp {
+			idle = append(idle, name)
+		}
+	}
+	if idle == nil || schedule.At("enabled") == false {
+		return nil
+	}
+	return fmt.Errorf("the pillar's schedule does not run (%s); move it to _events/schedule.yaml in the state tree, or to schedule.present",
+		strings.Join(idle, ", "))
 }
 
 func unassigned(env *function.Env) string {

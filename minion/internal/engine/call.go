@@ -73,7 +73,7 @@ func (c *call) warn(argument, format string, a ...any) {
 
 // takes reports whether the function handles a global argument itself.
 func (c *call) takes(argument string) bool {
-	return slices.ContainsFunc(c.function.Params, func(p args.Param) bool { return p.Name == argument || slices.Contains(p.Aliases, argument) })
+	return slices.ContainsFunc(c.function.Params(), func(p args.Param) bool { return p.Name == argument || slices.Contains(p.Aliases, argument) })
 }
 
 // execute runs the state, and its reaction to a watch when it made no change of its own.

@@ -87,15 +87,22 @@ func (e *Engine) apply(ctx context.Context, env *function.Env, a applyArgs) (any
 		why := fmt.Errorf("no entry of top.sls matches %s, or there is no top.sls; add one, or name an SLS", env.ID)
 		return report([]*turn{{chunk: nothing, result: failure(why)}}, deniedWarnings(denials))
 	}
-	return e.applyNamed(ctx, env, names, a.options, deniedWarnings(denials)...)
+	program, err := compile(ctx, env, names, a.options)
+	if err == nil && len(a.Mods) == 0 {
+		err = program.CheckSchedule(env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	program.Warnings = append(deniedWarnings(denials), program.Warnings...)
+	return e.runAll(ctx, env, program)
 }
 
-func (e *Engine) applyNamed(ctx context.Context, env *function.Env, names []string, o options, warnings ...string) (any, error) {
+func (e *Engine) applyNamed(ctx context.Context, env *function.Env, names []string, o options) (any, error) {
 	program, err := compile(ctx, env, names, o)
 	if err != nil {
 		return nil, err
 	}
-	program.Warnings = append(warnings, program.Warnings...)
 	return e.runAll(ctx, env, program)
 }
 
@@ -133,7 +140,7 @@ func (e *Engine) single(ctx context.Context, env *function.Env, a singleArgs) (a
 		return nil, err
 	}
 	// The state would only warn of these, and run with a pillar or a tree that was not meant.
-	for _, name := range args.Unknown(f.Params, a.Arguments) {
+	for _, name := range args.Unknown(f.Params(), a.Arguments) {
 		if meant := catalog.NearMiss(name, []string{"pillar", "saltenv", "pillarenv"}); meant != "" {
 			return nil, fmt.Errorf("state.single has no argument %q; did you mean %q?", name, meant)
 		}

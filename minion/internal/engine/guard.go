@@ -154,7 +154,7 @@ func (c *call) functionHolds(ctx context.Context, condition *value.Dict) (bool, 
 	if err != nil {
 		return false, err
 	}
-	if user := c.commandOptions().At("runas"); user != nil && !keywords.Has("runas") && slices.Contains(args.Names(f.Params), "runas") {
+	if user := c.commandOptions().At("runas"); user != nil && !keywords.Has("runas") && slices.Contains(args.Names(f.Params()), "runas") {
 		keywords.Set("runas", user)
 	}
 	answer, err := f.Call(ctx, c.env, oneOrMany(positional), keywords)

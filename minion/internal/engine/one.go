@@ -19,7 +19,7 @@ func (e *Engine) Names() []string { return slices.Sorted(maps.Keys(e.states)) }
 func (e *Engine) Apply(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) (any, error) {
 	keywords = keywords.Clone()
 	if len(positional) > 1 {
-		return nil, fmt.Errorf("%s takes only the name by its position; name the others, of %v", name, args.Names(e.states[name].Params))
+		return nil, fmt.Errorf("%s takes only the name by its position; name the others, of %v", name, args.Names(e.states[name].Params()))
 	} else if len(positional) == 1 {
 		keywords.Set("name", positional[0])
 	}

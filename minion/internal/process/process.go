@@ -191,7 +191,7 @@ func (c Command) build(ctx context.Context) (*exec.Cmd, error) {
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = append(append(c.inherited(), identity...), c.Env...)
+	cmd.Env = append(append(c.inherited(ctx), identity...), c.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
 	cmd.WaitDelay = grace
 	if c.Stdin != "" {
@@ -202,12 +202,12 @@ func (c Command) build(ctx context.Context) (*exec.Cmd, error) {
 
 // inherited is the minion's environment without its own settings, which can hold
 // a join token, and without what would let a child speak for it to systemd.
-func (c Command) inherited() []string {
+func (c Command) inherited(ctx context.Context) []string {
 	kept := []string{} // To os/exec, nil means everything.
 	if c.CleanEnv {
 		return kept
 	}
-	for _, pair := range os.Environ() {
+	for _, pair := range Environ(ctx) {
 		if !strings.HasPrefix(pair, "ORCH_") && !strings.HasPrefix(pair, "WATCHDOG_") && !strings.HasPrefix(pair, "NOTIFY_SOCKET=") {
 			kept = append(kept, pair)
 		}

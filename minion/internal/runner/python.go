@@ -100,7 +100,7 @@ func (r *Runner) ownState(env *function.Env, name string) (state.Func, bool, err
 func pythonState(name string, found *python.State) state.Func {
 	// As in Salt, runas is for the commands that the function runs.
 	params := append([]args.Param{{Name: "runas", Type: "any"}}, found.Params...)
-	f := state.Func{Name: name, Params: params, Look: pythonLook(name, found, false)}
+	f := state.Func{Name: name, Params: func() []args.Param { return params }, Look: pythonLook(name, found, false)}
 	if found.Watches {
 		f.OnWatch = pythonLook(name, found, true)
 	}

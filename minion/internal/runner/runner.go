@@ -21,6 +21,7 @@ import (
 	"orch/minion/internal/engine"
 	"orch/minion/internal/modules"
 	"orch/minion/internal/modules/external"
+	"orch/minion/internal/process"
 	"orch/minion/internal/state"
 )
 
@@ -59,9 +60,10 @@ type Result struct {
 // Run calls the function called name. It fills in the parts of env that are the same for every job.
 func (r *Runner) Run(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) Result {
 	r.Prepare(env)
+	ctx = process.WithVariables(ctx)
 	defer r.OpenPython(ctx, env)()
 	// A command that an operator types goes to a shell, as in Salt. One that a template builds does not.
-	if slices.Contains(args.Names(r.functions[name].Params), "python_shell") && !keywords.Has("python_shell") {
+	if slices.Contains(args.Names(r.functions[name].Params()), "python_shell") && !keywords.Has("python_shell") {
 		keywords = keywords.Clone()
 		keywords.Set("python_shell", true)
 	}

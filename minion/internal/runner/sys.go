@@ -21,7 +21,7 @@ func (r *Runner) Catalog() catalog.Catalog {
 		all.States[f.Name] = f.Entry()
 	}
 	for _, f := range r.functions {
-		all.Functions[f.Name] = catalog.Entry{Name: f.Name, Doc: f.Doc, Params: f.Params, ReadOnly: f.ReadOnly}
+		all.Functions[f.Name] = catalog.Entry{Name: f.Name, Doc: f.Doc, Params: f.Params(), ReadOnly: f.ReadOnly}
 	}
 	return all
 }

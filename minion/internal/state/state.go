@@ -5,6 +5,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/args"
@@ -49,9 +50,10 @@ type Look func(ctx context.Context, env *function.Env, keywords *value.Dict) (Ch
 
 // Func is a state function.
 type Func struct {
-	Name   string // "module.function"
-	Doc    string
-	Params []args.Param
+	Name string // "module.function"
+	Doc  string
+	// Params gives the arguments. It is a function so that an idle minion holds only those that it has used.
+	Params func() []args.Param
 	// Unsupported names Salt's arguments that would change the outcome and that we
 	// lack. Giving one a value that is not false or empty fails the state. Any
 	// other unknown argument is only a warning.
@@ -64,14 +66,14 @@ type Func struct {
 
 // New defines a state function. A is a struct as package args describes.
 func New[A any](name, doc string, look func(context.Context, *function.Env, A) (Change, error)) Func {
-	return Func{Name: name, Doc: doc, Params: args.Params[A](), Look: Typed(look)}
+	return Func{Name: name, Doc: doc, Params: sync.OnceValue(args.Params[A]), Look: Typed(look)}
 }
 
 // Typed makes a Look of a function with typed arguments.
 func Typed[A any](look func(context.Context, *function.Env, A) (Change, error)) Look {
-	params := args.Params[A]()
+	params := sync.OnceValue(args.Params[A])
 	return func(ctx context.Context, env *function.Env, keywords *value.Dict) (Change, error) {
-		bound, err := args.Bind[A](params, nil, keywords)
+		bound, err := args.Bind[A](params(), nil, keywords)
 		if err != nil {
 			return Change{}, err
 		}

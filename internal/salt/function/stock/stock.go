@@ -5,6 +5,7 @@ package stock
 import (
 	_ "embed"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -12,22 +13,45 @@ import (
 //go:embed stock.txt
 var listing string
 
-func line(module string) []string {
+// entry returns a module's programs, of which Salt needs one, and its functions. With programs alone, it has any.
+func entry(module string) (programs, functions []string) {
 	_, rest, _ := strings.Cut(listing, "\n"+module+" ")
 	rest, _, _ = strings.Cut(rest, "\n")
-	return strings.Fields(rest)
+	for word := range strings.FieldsSeq(rest) {
+		if program, isProgram := strings.CutPrefix(word, "@"); isProgram {
+			programs = append(programs, program)
+		} else {
+			functions = append(functions, word)
+		}
+	}
+	return programs, functions
 }
 
 // HasModule reports whether Salt may have a module.
-func HasModule(module string) bool { return len(line(module)) > 0 }
+func HasModule(module string) bool {
+	programs, functions := entry(module)
+	return len(programs)+len(functions) > 0
+}
+
+// Hidden reports whether Salt would not load a module on this machine, because its program is neither in PATH nor in folder.
+func Hidden(module, folder string) bool {
+	if !strings.Contains(listing, "\n"+module+" @") {
+		return false
+	}
+	programs, _ := entry(module)
+	return !slices.ContainsFunc(programs, func(program string) bool {
+		_, inPath := exec.LookPath(program)
+		_, inFolder := exec.LookPath(filepath.Join(folder, program))
+		return inPath == nil || inFolder == nil
+	})
+}
 
 // Has reports whether Salt would have a function. onNode says that this machine's programs count.
 func Has(name string, onNode bool) bool {
 	module, function, _ := strings.Cut(name, ".")
-	words := line(module)
-	if len(words) == 1 && strings.HasPrefix(words[0], "@") && onNode {
-		_, err := exec.LookPath(words[0][1:])
-		return err == nil
+	programs, functions := entry(module)
+	if onNode && Hidden(module, "") {
+		return false
 	}
-	return slices.Contains(words, function)
+	return slices.Contains(functions, function) || onNode && programs != nil && functions == nil
 }

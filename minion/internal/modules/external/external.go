@@ -40,7 +40,7 @@ func State(env *function.Env, name string) (state.Func, bool, error) {
 	if p == nil {
 		return state.Func{}, false, err
 	}
-	return state.Func{Name: name, Doc: "Run " + p.file + ".", Params: args.Params[openArgs](), Look: p.look(false), OnWatch: p.look(true)}, true, nil
+	return state.Func{Name: name, Doc: "Run " + p.file + ".", Params: args.Params[openArgs], Look: p.look(false), OnWatch: p.look(true)}, true, nil
 }
 
 // stateAnswer is the answer of either half of a state function.

@@ -28,7 +28,8 @@ func States() []state.Func {
 		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
 		state.New("file.decode", "Keep a file whose content is given in base64.", decode),
 		state.New("file.hardlink", "Keep a hard link.", hardlink),
-		state.New("file.tidied", "Remove the old or large files under a directory.", tidied).Without("followlinks").Tentative(),
+		state.New("file.tidied", "Remove the old or large files under a directory.", tidied).
+			Without("followlinks").NotEmpty("age", "size", "matches").Tentative(),
 		state.New("file.absent", "Remove a file, link or directory.", absent),
 		state.New("file.pruned", "Remove a directory that is empty, or holds only empty directories.", pruned),
 		state.New("file.cached", "Keep a download in the minion's cache, or check the hash of another source.", cached).
@@ -57,7 +58,7 @@ func strayVariables(f state.Func) state.Func {
 	look, params := f.Look, f.Params
 	f.Look = func(ctx context.Context, env *function.Env, keywords *value.Dict) (state.Change, error) {
 		defaults, isDict := keywords.At("defaults").(*value.Dict)
-		if stray := args.Unknown(params, keywords); len(stray) > 0 && (isDict || keywords.At("defaults") == nil) {
+		if stray := args.Unknown(params(), keywords); len(stray) > 0 && (isDict || keywords.At("defaults") == nil) {
 			variables := value.NewDict()
 			for _, name := range stray {
 				variables.Set(name, keywords.At(name))

@@ -55,7 +55,7 @@ func run(_ context.Context, env *function.Env, a runArgs) (change state.Change, 
 		names = append(names, i.Name)
 		switch {
 		case a.Runas == "" || i.keywords.Has("runas"):
-		case slices.Contains(args.Names(i.Params), "runas"):
+		case slices.Contains(args.Names(i.Params()), "runas"):
 			i.keywords.Set("runas", a.Runas)
 		case catalog.IsAnotherUser(a.Runas):
 			return state.Change{}, fmt.Errorf("%s cannot run as %s; remove runas, or use cmd.run", i.Name, a.Runas)
@@ -128,8 +128,9 @@ func oldSyntax(env *function.Env, a runArgs) (_ []invocation, warnings []string,
 		return nil, nil, err
 	}
 	i := invocation{Func: f, label: "ret", keywords: value.NewDict()}
+	params := f.Params()
 	has := func(name string) bool {
-		return slices.ContainsFunc(f.Params, func(p args.Param) bool { return p.Name == name })
+		return slices.ContainsFunc(params, func(p args.Param) bool { return p.Name == name })
 	}
 	var rest []any
 	for key, v := range a.Rest.All() {
@@ -149,15 +150,15 @@ func oldSyntax(env *function.Env, a runArgs) (_ []invocation, warnings []string,
 	}
 	if len(rest) > 0 {
 		// Positional arguments reach the starred parameter only after those before it are filled.
-		for _, param := range f.Params[:slices.IndexFunc(f.Params, func(p args.Param) bool { return p.Name[0] == '*' })] {
+		for _, param := range params[:slices.IndexFunc(params, func(p args.Param) bool { return p.Name[0] == '*' })] {
 			v, _ := i.keywords.Delete(param.Name)
 			i.positional = append(i.positional, v)
 		}
 		i.positional = append(i.positional, rest...)
 	}
-	for _, name := range args.Unknown(f.Params, i.keywords) {
+	for _, name := range args.Unknown(params, i.keywords) {
 		v, _ := i.keywords.Delete(name)
-		finding, _ := catalog.Entry{Name: f.Name, Params: f.Params}.ReviewUnknown(name, v)
+		finding, _ := catalog.Entry{Name: f.Name, Params: params}.ReviewUnknown(name, v)
 		if finding.Fatal {
 			return nil, nil, &args.Error{Argument: name, Err: errors.New(finding.Message)}
 		}
