@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,7 @@ func provesContainers(n standalone) {
 	assert.Equal(n.t, "2\ndb web", n.sh(served+"; docker ps -a --format '{{.Names}}' | sort | xargs"), "a container that is refused replaces none")
 	n.refuses(`back: {docker_network.present: [internal: true]}`, "while containers use it")
 	n.converges(web("2", ""), "docker exec web /busybox sh -c 'echo $A$OWN'", "image")
+	provesSaltsSpellings(n)
 
 	id := n.sh("docker ps -qf name=web")
 	n.succeeds("a: test.succeed_with_changes\n" + web("2", ", watch: [a], watch_action: SIGCONT"))
@@ -85,6 +87,24 @@ func provesContainers(n standalone) {
 		back: docker_network.absent
 		a: {docker_container.absent: [names: [web, db, own], force: true]}
 		data: docker_volume.absent`, "(docker ps -q; docker network ls -qf name=back; docker volume ls -qf name=^data) | wc -l", "0")
+}
+
+// provesSaltsSpellings needs the network back with no container on it, and the container db.
+func provesSaltsSpellings(n standalone) {
+	other := func(more string) string {
+		return `other: {docker_container.running: [image: '` + labImage + `:1', ` + more + `]}`
+	}
+	n.converges(other(`environment: 'A=1, B=2', labels: 'c,d=e', binds: '/etc/hostname:/a:ro,/etc/hostname:/b', port_bindings: [80: 8081]`),
+		`sleep 0.3; curl -s 127.0.0.1:8081/version; docker exec other /busybox sh -c 'echo $A $B; /busybox cat /a /b'; docker inspect -f '{{.Config.Labels.d}}' other`,
+		"1\n1 2\nn1\nn1\ne")
+	n.refuses(other(`volumes: ['/srv:/srv']`), "give SOURCE:TARGET in binds")
+	for _, name := range []string{"db", "web"} {
+		n.converges(other(`command: /busybox sleep 1000, pid_mode: 'container:`+name+`', network_mode: 'container:`+name+`'`),
+			`[ "$(docker inspect -f '{{.HostConfig.NetworkMode}}' other)" = container:$(docker inspect -f '{{.Id}}' `+name+`) ] && echo shared`, "shared")
+	}
+	n.succeeds(other("network_mode: back") + "\nb: {docker_container.stopped: [name: other]}")
+	n.refuses(`back: {docker_network.present: [internal: true]}`, "while containers use it")
+	n.sh("docker rm other")
 }
 
 func provesCompose(n standalone) {
@@ -144,10 +164,13 @@ func provesHelm(n standalone) {
 	n.serve("8004", "/srv/charts")
 	const repositories = "helm repo list 2>/dev/null | awk 'NR > 1 { print $1 }' | xargs"
 	n.converges(`a: {helm.repo_managed: [present: [{name: old, url: 'http://127.0.0.1:8004'}]]}`, repositories, "old")
-	private := `a: {helm.repo_managed: [present: [{name: lab, url: 'http://me:s3cret@127.0.0.1:8004'}], prune: true, repo_update: true]}`
-	n.hides("s3cret", private, "helm")
+	n.servePrivately()
+	closed := `a: {helm.repo_managed: [present: [{name: lab, url: '` + private + `/charts'}], prune: true, repo_update: true]}`
+	n.sends(closed, "helm")
 	assert.Equal(n.t, "lab", n.sh(repositories))
-	assert.Empty(n.t, n.succeeds(private+"\nb: helm.repo_updated").changed())
+	n.sh("sed -i s/s3cret/older/ /root/.config/helm/repositories.yaml")
+	n.sends(closed, "helm")
+	assert.Empty(n.t, n.succeeds(closed+"\nb: helm.repo_updated").changed())
 
 	const where = "namespace: shop, kvflags: {kubeconfig: /srv/kubeconfig}"
 	const text = "kubectl --kubeconfig /srv/kubeconfig -n shop get configmap web -o jsonpath={.data.text} || echo -"
@@ -164,7 +187,23 @@ func provesHelm(n standalone) {
 	n.Write(n.t, "/srv/orch/pillar/a.sls", "word: !secret s3cret-word", 0o600)
 	n.hides("s3cret", release("chart: lab/shop, set: 'count=1,word={{ pillar.word }}'"), "helm")
 	assert.Equal(n.t, "2.0.0 s3cret-word", n.sh(text))
+	provesHelmsValues(n, release)
 	n.converges(`web: {helm.release_absent: [`+where+`]}`, text, "-")
-	n.sh("systemctl stop serve-8004")
-	n.refuses(`a: helm.repo_updated`, "127.0.0.1:8004")
+	n.sh("systemctl stop private")
+	n.refuses(`a: helm.repo_updated`, "127.0.0.1:8009")
+}
+
+// provesHelmsValues has helm read the same settings from its own command line, and finds nothing left to change.
+func provesHelmsValues(n standalone, release func(more string) string) {
+	const settings = `word=s3cret\,x=y,n=1000000,zero=007,on=True,none=null,empty=,a\.b.c=s3cret,list={s3cret,2,,b},hosts[1].name=s3cret,twice=a,twice=2`
+	n.sh(`rm -r /srv/orch/pillar; echo 'hosts: [{name: first}, {port: 1}]' >/srv/values.yaml`)
+	sls := release(`chart: lab/shop, values: '` + private + `/values.yaml', set: '` + settings + `'`)
+	sls = strings.Replace(sls, "kvflags: {", "kvflags: {set-string: 'digits=12,secret=s3cret', ", 1)
+	n.sends(sls, "helm")
+	const helm = "helm --kubeconfig /srv/kubeconfig -n shop "
+	ours := n.sh(helm + "get values web -o json")
+	n.sh(helm + `upgrade web lab/shop --values /srv/values.yaml --set '` + settings + `' --set-string digits=12,secret=s3cret`)
+	assert.Equal(n.t, n.sh(helm+"get values web -o json"), ours)
+	assert.Empty(n.t, n.succeeds(sls).changed())
+	n.refuses(release("chart: '"+private+"/charts/shop-1.0.0.tgz'"), "would be on a command line")
 }

@@ -34,6 +34,7 @@ func provesPostgresRoles(n standalone) {
 			FROM pg_authid WHERE rolname IN ('app', 'staff') ORDER BY 1`), "app|t|t|f|md5|2040-01-01|t\nstaff|f|f|t|||t")
 	assert.Empty(n.t, n.succeeds(`app: {postgres_user.present: [password: one]}`).changed(), "a hash that Salt made will do")
 	assert.Empty(n.t, n.succeeds(`app: {postgres_user.present: [default_password: two]}`).changed())
+	assert.Empty(n.t, n.succeeds(`app: {postgres_user.present: [password: '']}`).changed(), "an empty password removes none")
 	n.converges(`app: {postgres_user.present: [password: false, createdb: false]}`,
 		psql("postgres", `SELECT rolpassword IS NULL, rolcreatedb FROM pg_authid WHERE rolname = 'app'`), "t|f")
 
@@ -135,7 +136,7 @@ func provesMariaDB(n standalone) {
 		`mariadb -u app -pa -Ne 'select 1'; runuser -u daemon -- mariadb -Ne 'select 2'`, "1\n2")
 
 	n.sh(query("CREATE TABLE a_shop.items (id int)"))
-	grants := query("SHOW GRANTS FOR app@localhost") + "\n"
+	grants := query("SET sql_mode = ''; SHOW GRANTS FOR app@localhost") + "\n"
 	grants = "(" + grants + ") | sed 's/ TO .*localhost.//; s/ IDENTIFIED BY PASSWORD .[*0-9A-F]*.//' | LC_ALL=C sort"
 	n.converges(`
 		a: {mysql_grants.present: [grant: 'select, insert', database: a_shop.*, user: app]}

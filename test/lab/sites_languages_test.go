@@ -9,7 +9,8 @@ import (
 )
 
 func TestSitesLanguages(t *testing.T) {
-	n := startSite(t, "busybox-static", "git")
+	n := startSite(t, "busybox-static", "git", "python3")
+	n.servePrivately()
 	n.sh("useradd --create-home app")
 	n.part("pip", provesPip)
 	n.part("npm", provesNpm)
@@ -57,9 +58,16 @@ func provesPip(n standalone) {
 	assert.Empty(n.t, n.succeeds(`/srv/source: {pip.installed: [`+building+`]}`).changed())
 	assert.Equal(n.t, "2.0 - second", n.sh(versions))
 
-	n.serve("8001", "/srv/index")
-	n.sh(`mkdir /srv/index/lab-one; cd /srv/index/lab-one; cp /srv/wheels/lab_one-2* .; echo "<a href='$(echo *.whl)'>x</a>" >index.html`)
-	n.hides("s3cret", `lab-one: {pip.installed: [index_url: 'http://me:s3cret@127.0.0.1:8001', extra_args: [--break-system-packages]]}`, "python3")
+	n.sh("cp -r /srv/source/.git /srv/own.git")
+	fromGit := `a: {pip.installed: [name: 'git+` + private + `/own.git@v1#egg=own', ` + building + `]}`
+	n.succeeds(`own: {pip.removed: [` + in + `]}`)
+	n.sends(fromGit, "git")
+	assert.Equal(n.t, "2.0 - first", n.sh(versions))
+	assert.Equal(n.t, new(true), n.apply(fromGit, "test=True")["a"].Result)
+	n.refuses(`a: {pip.installed: [extra_args: [--index-url: '`+private+`']]}`, "would be on a command line")
+
+	n.sh(`mkdir -p /srv/index/lab-one; cd /srv/index/lab-one; cp /srv/wheels/lab_one-2* .; echo "<a href='$(echo *.whl)'>x</a>" >index.html`)
+	n.sends(`lab-one: {pip.installed: [index_url: '`+private+`/index', extra_args: [--break-system-packages]]}`, "python3")
 	assert.Equal(n.t, "2.0", n.sh("python3 -m lab_one"))
 	n.refuses(`wheel: {pip.removed: [env_vars: {PIP_BREAK_SYSTEM_PACKAGES: 1}]}`, "left wheel in place")
 	n.converges(`/srv/plain: {virtualenv.managed: [venv_bin: venv, system_site_packages: true]}`, "/srv/plain/bin/python -Bm lab_one", "2.0")
@@ -87,9 +95,16 @@ func provesNpm(n standalone) {
 	n.converges(`lab-one@latest: {npm.installed: [`+from+`]}`, version("/usr/local/lib"), "2.0.0")
 	n.converges(`lab-one: npm.removed`, version("/usr/local/lib"), "-")
 	n.refuses(`lab-one@3: {npm.installed: [`+from+`]}`, "No matching version")
-	n.sh("echo cache=/tmp/npm >/home/app/.npmrc")
 	n.converges(`lab-one@<2: {npm.installed: [dir: /srv/project, user: app, `+from+`]}`, version("/srv/project"), "1.0.0")
 	n.converges(`/srv/cloned: {npm.bootstrap: [user: app]}`, version("/srv/cloned"), "1.0.0")
+
+	n.sends(`a: {npm.installed: [name: '`+private+`/npm/2.0.0.tgz']}`, "npm")
+	assert.Equal(n.t, "2.0.0", n.sh(version("/usr/local/lib")))
+	n.sh(`git init -q /srv/lab; cd /srv/lab; echo '{"name": "lab-one", "version": "3.0.0"}' >package.json
+		git add .; git -c user.name=a -c user.email=a@example.test commit -qm one; mv .git /srv/lab.git`)
+	n.sends(`a: {npm.installed: [name: 'git+`+private+`/lab.git', dir: /srv/project, user: app]}`, "npm", "git")
+	assert.Equal(n.t, "3.0.0", n.sh(version("/srv/project")))
+	n.refuses(`/srv/lab: npm.removed`, "give the package's name")
 }
 
 const buildGems = `mkdir -p /srv/gems/gems; cd "$(mktemp -d)"; touch a.rb
@@ -105,7 +120,7 @@ func provesGem(n standalone) {
 	n.serve("8003", "/srv/gems")
 	const versions = "gem list --exact lab-one | grep lab || echo -"
 	n.converges(`lab-one: {gem.installed: [version: '~> 1.0', source: 'http://127.0.0.1:8003']}`, versions, "lab-one (1.0)")
-	n.hides("s3cret", `lab-one: {gem.installed: [version: 2.0, source: 'http://me:s3cret@127.0.0.1:8003']}`, "gem")
+	n.sends(`lab-one: {gem.installed: [version: 2.0, source: '`+private+`/gems/']}`, "gem")
 	assert.Equal(n.t, "lab-one (2.0, 1.0)", n.sh(versions))
 	n.converges(`lab-one: gem.removed`, versions, "-")
 	n.refuses(`json: gem.removed`, "left json in place")
@@ -117,6 +132,7 @@ func provesGit(n standalone) {
 	const clone, head = `a: {git.cloned: [name: /home/app/origin, target: /home/app/copy, user: app`, "cat /home/app/copy/.git/HEAD"
 	n.converges(clone+`]}`, head, "ref: refs/heads/main")
 	n.converges(clone+`, branch: next]}`, head, "ref: refs/heads/next")
+	n.returns(`"next"`, "git.current_branch", "/home/app/copy", "user=app")
 	assert.Empty(n.t, n.succeeds(clone+`, branch: v1]}`).changed())
 	n.refuses(`a: {git.cloned: [name: /home/app/origin, target: /etc]}`, "not empty")
 
@@ -140,4 +156,9 @@ func provesMercurial(n standalone) {
 	n.sh("echo mine >/srv/copy/a")
 	n.refuses(`/srv/hg: {hg.latest: [target: /srv/copy]}`, "uncommitted changes")
 	n.converges(`/srv/hg: {hg.latest: [target: /srv/copy, clean: true]}`, "cat /srv/copy/a", "two")
+	for _, text := range []string{"three", "four"} {
+		commit(text)
+		n.sends(`a: {hg.latest: [name: '`+private+`/hg', target: /home/app/hg, user: app]}`, "hg")
+		assert.Equal(n.t, text, n.sh("cat /home/app/hg/a"))
+	}
 }

@@ -83,6 +83,7 @@ tcp dport 80-89 reject with tcp reset
 	n.refuses(`a: {nftables.append: [`+in+`, chain: input, jump: accept, sorce: 10.0.0.1]}`, `no argument "sorce"`)
 	n.refuses(`a: {nftables.append: [`+in+`, chain: input, jump: 'accept; flush ruleset']}`, "one rule")
 	n.refuses(`a: {nftables.append: [`+in+`, chain: input, jump: acept]}`, "does not take")
+	n.refuses(`input: {nftables.chain_present: [`+in+`, table_type: filter, hook: input, priority: 5]}`, "another type, hook or priority")
 	n.converges(`input: {nftables.chain_absent: [`+in+`]}`, "nft list ruleset | grep -c chain", "1")
 	n.converges(`own: {nftables.table_absent: [family: inet]}`, rules, "-")
 }
@@ -127,7 +128,8 @@ func provesACME(n standalone) {
 	const has = "cd /etc/letsencrypt/live/shop.test && stat -Lc '%a %G' privkey.pem && openssl x509 -in cert.pem -noout -ext subjectAltName | grep -o DNS | wc -l"
 	n.converges(cert+`, http_01_port: 8005]}`, has, "640 root\n1")
 	n.serve("8005", "/srv/www")
-	n.converges(cert+`, webroot: /srv/www, aliases: [www.shop.test]]}`, has, "640 root\n2")
+	n.converges(cert+`, webroot: /srv/www, aliases: [www.shop.test], keysize: 2048]}`, has, "640 root\n2")
+	assert.Contains(n.t, n.sh("openssl x509 -in /etc/letsencrypt/live/shop.test/cert.pem -noout -text"), "Public-Key: (2048 bit)")
 	n.converges(cert+`, group: daemon]}`, has, "640 daemon\n2", "shop.test", `{"group": "daemon"}`)
 }
 
@@ -159,6 +161,15 @@ func provesDailyFunctions(n standalone) {
 	assert.Equal(n.t, map[string]string{"filesystem": "my tmp", "1K-blocks": "1024", "used": "256", "available": "768", "capacity": "25%"}, usage["/mnt/a b"])
 	n.returns(`"25%"`, "disk.percent", "/mnt/a b")
 	n.returns(`{"/mnt/a b/c": {"available": 786432, "total": 1048576}}`, "status.diskusage", "/mnt/a b/c")
+
+	var all struct {
+		Meminfo  map[string]struct{ Value string }
+		Netstats map[string]map[string]float64
+	}
+	n.decode(n.Try(n.t, localCall("status.all_status")...), &all)
+	assert.Equal(n.t, n.sh(`awk '/^MemTotal/ { print $2 }' /proc/meminfo`), all.Meminfo["MemTotal"].Value)
+	assert.Contains(n.t, all.Netstats["IpExt"], "InOctets")
+	n.returns(`"`+n.sh("date +%Y")+`"`, "status.time", "'%Y'")
 
 	const key = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	n.returns(`"new"`, "ssh.set_auth_key", "root", key)

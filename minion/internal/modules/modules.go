@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"orch/internal/salt/function"
+	"orch/minion/internal/modules/acl"
 	"orch/minion/internal/modules/acme"
 	"orch/minion/internal/modules/alias"
 	"orch/minion/internal/modules/alternatives"
+	"orch/minion/internal/modules/apache"
 	"orch/minion/internal/modules/archive"
 	"orch/minion/internal/modules/augeas"
 	"orch/minion/internal/modules/blockdev"
@@ -16,6 +18,7 @@ import (
 	"orch/minion/internal/modules/debconf"
 	"orch/minion/internal/modules/docker"
 	"orch/minion/internal/modules/environ"
+	"orch/minion/internal/modules/event"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/modules/firewalld"
 	"orch/minion/internal/modules/gem"
@@ -48,6 +51,7 @@ import (
 	"orch/minion/internal/modules/service"
 	"orch/minion/internal/modules/ssh"
 	"orch/minion/internal/modules/status"
+	"orch/minion/internal/modules/supervisord"
 	"orch/minion/internal/modules/sysctl"
 	"orch/minion/internal/modules/system"
 	"orch/minion/internal/modules/test"
@@ -61,9 +65,11 @@ import (
 // States returns the state functions of every family.
 func States() []state.Func {
 	return slices.Concat(
+		acl.States(),
 		acme.States(),
 		alias.States(),
 		alternatives.States(),
+		apache.States(),
 		archive.States(),
 		augeas.States(),
 		blockdev.States(),
@@ -71,7 +77,9 @@ func States() []state.Func {
 		cron.States(),
 		debconf.States(),
 		docker.States(),
+		environ.States(),
 		etcd.States(),
+		event.States(),
 		file.States(),
 		firewalld.States(),
 		gem.States(),
@@ -98,6 +106,7 @@ func States() []state.Func {
 		selinux.States(),
 		service.States(),
 		ssh.States(),
+		supervisord.States(),
 		sysctl.States(),
 		test.States(),
 		timezone.States(),
@@ -116,6 +125,7 @@ func Functions() []function.Func {
 		environ.Functions(),
 		etcd.Functions(),
 		file.Functions(),
+		git.Functions(),
 		group.Functions(),
 		host.Functions(),
 		http.Functions(),

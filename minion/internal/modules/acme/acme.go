@@ -85,9 +85,11 @@ func (a certArgs) command() []string {
 	} else if a.DNSPlugin != "" {
 		authenticator = process.Flags("--authenticator", "dns-"+a.DNSPlugin, "--dns-"+a.DNSPlugin+"-credentials", a.Credentials)
 	}
-	return slices.Concat([]string{"certbot", "certonly", "--non-interactive", "--agree-tos", "--force-renewal"}, authenticator, process.Flags(
+	// certbot 2 makes an elliptic key unless it is told, and then passes over the size.
+	key := process.Flags("--key-type=rsa", a.KeySize != "", "--rsa-key-size", a.KeySize)
+	return slices.Concat([]string{"certbot", "certonly", "--non-interactive", "--agree-tos", "--force-renewal"}, authenticator, key, process.Flags(
 		"--cert-name", a.CertName, "--domains", append([]string{a.Name}, a.Aliases...), "--email", a.Email,
-		"--server", a.Server, "--test-cert", a.Staging, "--rsa-key-size", a.KeySize,
+		"--server", a.Server, "--test-cert", a.Staging,
 		"--preferred-challenges", a.Challenges, "--http-01-port", a.Port, "--http-01-address", a.Address))
 }
 

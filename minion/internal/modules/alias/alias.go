@@ -95,23 +95,31 @@ func withAlias(lines []string, name, target string) []string {
 		entry := lines[:end]
 		lines = lines[end:]
 		found, old, isAlias := strings.Cut(strings.Join(entry, " "), ":")
-		old, comment, commented := strings.Cut(old, " #")
+		old, comment := cutComment(old)
 		switch {
 		case !isAlias || !strings.EqualFold(strings.TrimRight(found, " \t"), name):
 			result = append(result, entry...)
 		case placed:
-		case slices.Equal(addresses(old), addresses(target)):
+		case slices.Equal(addresses(old), addresses(target)), strings.TrimSpace(old+comment) == target:
 			result, placed = append(result, entry...), true
-		case commented:
-			result, placed = append(result, name+": "+target+" #"+comment), true
 		default:
-			result, placed = append(result, name+": "+target), true
+			result, placed = append(result, name+": "+target+comment), true
 		}
 	}
 	if !placed {
 		result = append(result, name+": "+target)
 	}
 	return result
+}
+
+// cutComment passes over a # in quotes, as a command may have one.
+func cutComment(text string) (rest, comment string) {
+	for at := range len(text) {
+		if strings.HasPrefix(text[at:], " #") && strings.Count(text[:at], `"`)%2 == 0 {
+			return text[:at], text[at:]
+		}
+	}
+	return text, ""
 }
 
 func continues(line string) bool {

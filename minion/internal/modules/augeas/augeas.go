@@ -19,6 +19,7 @@ import (
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/undo"
 )
 
 // States returns the augeas states.
@@ -150,6 +151,7 @@ func change(ctx context.Context, env *function.Env, args changeArgs) (state.Chan
 		return state.Change{}, err
 	}
 	var edits []state.Change
+	var subjects []undo.Subject
 	diffs := ""
 	for _, path := range paths {
 		edit, err := file.Editing(env, disk.Path(path), func(string) (string, error) { return texts[path], nil })
@@ -157,12 +159,13 @@ func change(ctx context.Context, env *function.Env, args changeArgs) (state.Chan
 			return state.Change{}, err
 		} else if edit.Apply != nil {
 			edits, diffs = append(edits, edit), diffs+value.Str(edit.Changes.At("diff"))
+			subjects = append(subjects, edit.Undo...)
 		}
 	}
 	if edits == nil {
 		return state.None("There is nothing to change"), nil
 	}
-	return state.Change{Summary: "edit " + strings.Join(paths, ", "), Changes: value.NewDict("diff", diffs),
+	return state.Change{Summary: "edit " + strings.Join(paths, ", "), Changes: value.NewDict("diff", diffs), Undo: subjects,
 		Apply: func(ctx context.Context, done *state.Outcome) error {
 			for _, edit := range edits {
 				if err := edit.Apply(ctx, done); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/value"
+	"orch/minion/internal/process"
 )
 
 // object is one of the API.
@@ -20,12 +21,8 @@ type object = map[string]any
 type list []string
 
 func (l *list) UnmarshalArg(v any) error {
-	items, isList := value.Items(v)
-	if text, isText := v.(string); isText {
-		for item := range strings.SplitSeq(text, ",") {
-			items = append(items, strings.TrimSpace(item))
-		}
-	} else if !isList {
+	items, isList := value.Items(commaSeparated(v))
+	if !isList {
 		items = []any{v}
 	}
 	for _, item := range items {
@@ -43,12 +40,46 @@ func (l *list) UnmarshalArg(v any) error {
 	return nil
 }
 
+// published is a [list] of ports. A mapping in it goes from the container's port to the host's, as in Docker's API.
+type published list
+
+func (p *published) UnmarshalArg(v any) error {
+	written, mapped := args.Split(commaSeparated(v))
+	for inner, outer := range mapped.All() {
+		if outer != nil {
+			inner = value.Str(outer) + ":" + value.Str(inner)
+		}
+		written = append(written, inner)
+	}
+	return (*list)(p).UnmarshalArg(value.NewList(written...))
+}
+
+// pairs is [process.Pairs], which here may also be written with commas between.
+type pairs struct{ process.Pairs }
+
+func (p *pairs) UnmarshalArg(v any) error { return p.Pairs.UnmarshalArg(commaSeparated(v)) }
+
+// commaSeparated returns a text as the list that it stands for, and anything else as it is.
+func commaSeparated(v any) any {
+	text, isText := v.(string)
+	if !isText {
+		return v
+	}
+	items := value.NewList()
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items.Append(item)
+		}
+	}
+	return items
+}
+
 // labels is a mapping, or a list of mappings, KEY=VALUE and bare keys.
 type labels map[string]string
 
 func (l *labels) UnmarshalArg(v any) error {
 	*l = labels{}
-	positional, keywords := args.Split(v)
+	positional, keywords := args.Split(commaSeparated(v))
 	for _, item := range positional {
 		key, text, _ := strings.Cut(value.Str(item), "=")
 		(*l)[key] = text

@@ -128,6 +128,17 @@ func (a runningArgs) differences(ctx context.Context, have *container) ([]string
 	if from == nil || from.ID != have.Image {
 		return []string{"Image"}, err
 	}
+	// The daemon keeps the ID of a container whose namespace is shared.
+	for _, mode := range []*string{&a.NetworkMode, &a.PidMode, &a.IpcMode} {
+		if name, isShared := strings.CutPrefix(*mode, "container:"); isShared {
+			other, err := findContainer(ctx, name)
+			if err != nil {
+				return nil, err
+			} else if other != nil {
+				*mode = "container:" + other.ID
+			}
+		}
+	}
 	config, _ := a.config(from.Config)
 	host, _ := a.hostConfig()
 	keys := slices.Concat(differing(have.Config, config), differing(have.HostConfig, host))

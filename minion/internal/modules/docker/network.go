@@ -3,11 +3,12 @@ package docker
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
-	"orch/minion/internal/process"
 	"orch/minion/internal/state"
 )
 
@@ -20,7 +21,6 @@ type network struct {
 	Internal, Attachable, EnableIPv6 bool
 	Options, Labels                  map[string]string
 	IPAM                             struct{ Config []addressPool }
-	Containers                       map[string]any `json:",omitempty"`
 }
 
 // findNetwork goes by the name alone, where the daemon also takes the start of an ID.
@@ -41,15 +41,15 @@ type nameArgs struct {
 
 type networkArgs struct {
 	nameArgs
-	Driver     string        `arg:"driver" default:"bridge" doc:"Its driver."`
-	Options    process.Pairs `arg:"driver_opts|options" doc:"The driver's options."`
-	Labels     labels        `arg:"labels" doc:"Its labels."`
-	Internal   bool          `arg:"internal" doc:"It has no route out."`
-	Attachable bool          `arg:"attachable" doc:"Containers outside a swarm's services may join it."`
-	IPv6       bool          `arg:"enable_ipv6|ipv6" doc:"It has IPv6."`
-	Subnet     string        `arg:"subnet" doc:"Its subnet."`
-	Gateway    string        `arg:"gateway" doc:"Its gateway."`
-	Range      string        `arg:"iprange" doc:"The part of the subnet that containers get addresses from."`
+	Driver     string `arg:"driver" default:"bridge" doc:"Its driver."`
+	Options    pairs  `arg:"driver_opts|options" doc:"The driver's options."`
+	Labels     labels `arg:"labels" doc:"Its labels."`
+	Internal   bool   `arg:"internal" doc:"It has no route out."`
+	Attachable bool   `arg:"attachable" doc:"Containers outside a swarm's services may join it."`
+	IPv6       bool   `arg:"enable_ipv6|ipv6" doc:"It has IPv6."`
+	Subnet     string `arg:"subnet" doc:"Its subnet."`
+	Gateway    string `arg:"gateway" doc:"Its gateway."`
+	Range      string `arg:"iprange" doc:"The part of the subnet that containers get addresses from."`
 }
 
 func networkPresent(ctx context.Context, _ *function.Env, args networkArgs) (state.Change, error) {
@@ -71,16 +71,24 @@ func networkPresent(ctx context.Context, _ *function.Env, args networkArgs) (sta
 			}
 			return post(ctx, "/networks/create", nil, want)
 		}}
-	switch {
-	case have == nil:
-	case have.is(want):
+	if have == nil {
+		return change, nil
+	} else if have.is(want) {
 		return state.None("The network %s is as it should be", args.Name), nil
-	case len(have.Containers) > 0:
-		return state.Change{}, fmt.Errorf("the network %s has other settings, and cannot be created anew while containers use it; stop them first", args.Name)
-	default:
-		change.Summary, change.Changes = "create the network "+args.Name+" anew", value.NewDict("recreated", true)
 	}
-	return change, nil
+	users, err := containersOn(ctx, args.Name)
+	if len(users) > 0 {
+		return state.Change{}, fmt.Errorf("the network %s has other settings, and cannot be created anew while containers use it; remove them first", args.Name)
+	}
+	change.Summary, change.Changes = "create the network "+args.Name+" anew", value.NewDict("recreated", true)
+	return change, err
+}
+
+// containersOn also returns those that are stopped, which could not start again once the network is gone.
+func containersOn(ctx context.Context, name string) (users []struct{ ID string }, _ error) {
+	query := url.Values{"all": {"true"}, "filters": {plain(object{"network": []string{name}})}}
+	err := call(ctx, http.MethodGet, "/containers/json", query, nil, &users)
+	return users, err
 }
 
 // is passes over what the daemon chooses when it is not told.
@@ -106,14 +114,17 @@ func includes(all, some map[string]string) bool {
 }
 
 func networkAbsent(ctx context.Context, _ *function.Env, args nameArgs) (state.Change, error) {
-	have, err := findNetwork(ctx, args.Name)
-	if have == nil {
+	if have, err := findNetwork(ctx, args.Name); have == nil {
 		return state.None("There is no network %s", args.Name), err
 	}
 	return state.Change{Summary: "remove the network " + args.Name, Changes: value.NewDict("removed", true),
 		Apply: func(ctx context.Context, _ *state.Outcome) error {
-			for id := range have.Containers {
-				if err := post(ctx, "/networks/"+args.Name+"/disconnect", nil, object{"Container": id}); err != nil {
+			users, err := containersOn(ctx, args.Name)
+			if err != nil {
+				return err
+			}
+			for _, user := range users {
+				if err := post(ctx, "/networks/"+args.Name+"/disconnect", nil, object{"Container": user.ID}); err != nil {
 					return err
 				}
 			}

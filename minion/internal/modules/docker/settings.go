@@ -19,63 +19,66 @@ const unsupportedSettings = `skip_translate blkio_weight blkio_weight_device cpu
 
 // settings holds the arguments that a container is created with.
 type settings struct {
-	Command      words         `arg:"command|cmd" doc:"The command."`
-	Entrypoint   words         `arg:"entrypoint" doc:"The entry point."`
-	Environment  process.Pairs `arg:"environment|env" doc:"Its variables."`
-	Labels       labels        `arg:"labels" doc:"Its labels."`
-	User         string        `arg:"user" doc:"The user inside it."`
-	WorkingDir   string        `arg:"working_dir|workdir" doc:"Its working directory."`
-	Hostname     string        `arg:"hostname" doc:"Its host name."`
-	Domainname   string        `arg:"domainname" doc:"Its domain."`
-	Interactive  bool          `arg:"interactive|stdin_open" doc:"Keep its standard input open."`
-	TTY          bool          `arg:"tty" doc:"Give it a terminal."`
-	StopSignal   string        `arg:"stop_signal" doc:"The signal that stops it."`
-	StopTimeout  *int          `arg:"stop_timeout" doc:"Seconds until it is then killed."`
-	Ports        list          `arg:"ports" doc:"Ports to expose."`
-	PortBindings list          `arg:"port_bindings|publish" doc:"Ports to publish, each as [[ADDRESS:]HOST:]CONTAINER[/udp]."`
-	PublishAll   bool          `arg:"publish_all_ports|publish_all" doc:"Publish all that are exposed."`
-	NetworkMode  string        `arg:"network_mode" doc:"Such as host, or a network's name."`
-	Networks     endpoints     `arg:"networks" doc:"More networks to join, each a name or {name: [aliases, ipv4_address or ipv6_address]}."`
-	Links        list          `arg:"links" doc:"Other containers, each as NAME:ALIAS."`
-	DNS          list          `arg:"dns" doc:"Name servers."`
-	DNSSearch    list          `arg:"dns_search" doc:"Search domains."`
-	DNSOptions   list          `arg:"dns_opt" doc:"The resolver's options."`
-	ExtraHosts   list          `arg:"extra_hosts" doc:"Lines for its /etc/hosts, each as NAME:ADDRESS."`
-	Binds        []string      `arg:"binds" doc:"Mounts, each as SOURCE:TARGET[:OPTIONS]."`
-	Volumes      list          `arg:"volumes" doc:"Paths that get a volume of their own."`
-	VolumesFrom  list          `arg:"volumes_from" doc:"Containers whose volumes it shares."`
-	VolumeDriver string        `arg:"volume_driver" doc:"The driver of its volumes."`
-	Tmpfs        labels        `arg:"tmpfs" doc:"Paths that get a tmpfs, each with its options."`
-	ReadOnly     bool          `arg:"read_only" doc:"Its root is read-only."`
-	Devices      list          `arg:"devices" doc:"Devices, each as HOST[:CONTAINER[:PERMISSIONS]]."`
-	Restart      string        `arg:"restart_policy|restart" doc:"Such as always, or on-failure:5."`
-	AutoRemove   bool          `arg:"auto_remove|rm" doc:"Remove it when it ends."`
-	Init         bool          `arg:"init" doc:"Run an init in it."`
-	Privileged   bool          `arg:"privileged" doc:"Give it every capability and device."`
-	CapAdd       list          `arg:"cap_add" doc:"Capabilities to add."`
-	CapDrop      list          `arg:"cap_drop" doc:"Capabilities to drop."`
-	SecurityOpt  list          `arg:"security_opt" doc:"Such as no-new-privileges."`
-	GroupAdd     list          `arg:"group_add" doc:"More groups for its user."`
-	UsernsMode   string        `arg:"userns_mode|user_ns_mode" doc:"Its user namespace."`
-	PidMode      string        `arg:"pid_mode" doc:"Its PID namespace."`
-	IpcMode      string        `arg:"ipc_mode" doc:"Its IPC namespace."`
-	Sysctls      process.Pairs `arg:"sysctls|sysctl" doc:"Its kernel settings."`
-	Ulimits      list          `arg:"ulimits|ulimit" doc:"Limits, each as NAME=SOFT[:HARD]."`
-	Memory       size          `arg:"mem_limit|memory" doc:"Its memory, such as 512m."`
-	MemorySwap   size          `arg:"memswap_limit|memory_swap" doc:"Its memory and swap together."`
-	ShmSize      size          `arg:"shm_size" doc:"The size of its /dev/shm."`
-	CPUShares    int           `arg:"cpu_shares" doc:"Its weight."`
-	CPUPeriod    int           `arg:"cpu_period" doc:"The period of its quota, in microseconds."`
-	CPUQuota     int           `arg:"cpu_quota" doc:"Its time in each period."`
-	CPUs         string        `arg:"cpuset_cpus" doc:"The CPUs that it may use."`
-	PidsLimit    int           `arg:"pids_limit" doc:"How many processes it may have."`
-	LogDriver    string        `arg:"log_driver" doc:"Its log driver."`
-	LogOptions   process.Pairs `arg:"log_opt" doc:"The driver's options."`
+	Command      words     `arg:"command|cmd" doc:"The command."`
+	Entrypoint   words     `arg:"entrypoint" doc:"The entry point."`
+	Environment  pairs     `arg:"environment|env" doc:"Its variables."`
+	Labels       labels    `arg:"labels" doc:"Its labels."`
+	User         string    `arg:"user" doc:"The user inside it."`
+	WorkingDir   string    `arg:"working_dir|workdir" doc:"Its working directory."`
+	Hostname     string    `arg:"hostname" doc:"Its host name."`
+	Domainname   string    `arg:"domainname" doc:"Its domain."`
+	Interactive  bool      `arg:"interactive|stdin_open" doc:"Keep its standard input open."`
+	TTY          bool      `arg:"tty" doc:"Give it a terminal."`
+	StopSignal   string    `arg:"stop_signal" doc:"The signal that stops it."`
+	StopTimeout  *int      `arg:"stop_timeout" doc:"Seconds until it is then killed."`
+	Ports        list      `arg:"ports" doc:"Ports to expose."`
+	PortBindings published `arg:"port_bindings|publish" doc:"Ports to publish, each as [[ADDRESS:]HOST:]CONTAINER[/udp]."`
+	PublishAll   bool      `arg:"publish_all_ports|publish_all" doc:"Publish all that are exposed."`
+	NetworkMode  string    `arg:"network_mode" doc:"Such as host, or a network's name."`
+	Networks     endpoints `arg:"networks" doc:"More networks to join, each a name or {name: [aliases, ipv4_address or ipv6_address]}."`
+	Links        list      `arg:"links" doc:"Other containers, each as NAME:ALIAS."`
+	DNS          list      `arg:"dns" doc:"Name servers."`
+	DNSSearch    list      `arg:"dns_search" doc:"Search domains."`
+	DNSOptions   list      `arg:"dns_opt" doc:"The resolver's options."`
+	ExtraHosts   list      `arg:"extra_hosts" doc:"Lines for its /etc/hosts, each as NAME:ADDRESS."`
+	Binds        list      `arg:"binds" doc:"Mounts, each as SOURCE:TARGET[:OPTIONS]."`
+	Volumes      list      `arg:"volumes" doc:"Paths that get a volume of their own."`
+	VolumesFrom  list      `arg:"volumes_from" doc:"Containers whose volumes it shares."`
+	VolumeDriver string    `arg:"volume_driver" doc:"The driver of its volumes."`
+	Tmpfs        labels    `arg:"tmpfs" doc:"Paths that get a tmpfs, each with its options."`
+	ReadOnly     bool      `arg:"read_only" doc:"Its root is read-only."`
+	Devices      list      `arg:"devices" doc:"Devices, each as HOST[:CONTAINER[:PERMISSIONS]]."`
+	Restart      string    `arg:"restart_policy|restart" doc:"Such as always, or on-failure:5."`
+	AutoRemove   bool      `arg:"auto_remove|rm" doc:"Remove it when it ends."`
+	Init         bool      `arg:"init" doc:"Run an init in it."`
+	Privileged   bool      `arg:"privileged" doc:"Give it every capability and device."`
+	CapAdd       list      `arg:"cap_add" doc:"Capabilities to add."`
+	CapDrop      list      `arg:"cap_drop" doc:"Capabilities to drop."`
+	SecurityOpt  list      `arg:"security_opt" doc:"Such as no-new-privileges."`
+	GroupAdd     list      `arg:"group_add" doc:"More groups for its user."`
+	UsernsMode   string    `arg:"userns_mode|user_ns_mode" doc:"Its user namespace."`
+	PidMode      string    `arg:"pid_mode" doc:"Its PID namespace."`
+	IpcMode      string    `arg:"ipc_mode" doc:"Its IPC namespace."`
+	Sysctls      pairs     `arg:"sysctls|sysctl" doc:"Its kernel settings."`
+	Ulimits      list      `arg:"ulimits|ulimit" doc:"Limits, each as NAME=SOFT[:HARD]."`
+	Memory       size      `arg:"mem_limit|memory" doc:"Its memory, such as 512m."`
+	MemorySwap   size      `arg:"memswap_limit|memory_swap" doc:"Its memory and swap together."`
+	ShmSize      size      `arg:"shm_size" doc:"The size of its /dev/shm."`
+	CPUShares    int       `arg:"cpu_shares" doc:"Its weight."`
+	CPUPeriod    int       `arg:"cpu_period" doc:"The period of its quota, in microseconds."`
+	CPUQuota     int       `arg:"cpu_quota" doc:"Its time in each period."`
+	CPUs         string    `arg:"cpuset_cpus" doc:"The CPUs that it may use."`
+	PidsLimit    int       `arg:"pids_limit" doc:"How many processes it may have."`
+	LogDriver    string    `arg:"log_driver" doc:"Its log driver."`
+	LogOptions   pairs     `arg:"log_opt" doc:"The driver's options."`
 }
 
 // config returns the container's Config, with what it takes from that of its image.
 func (s settings) config(image object) (object, error) {
-	bindings, err := portBindings(slices.Concat(s.Ports, s.PortBindings))
+	bindings, err := portBindings(slices.Concat(s.Ports, list(s.PortBindings)))
+	if slices.ContainsFunc(s.Volumes, func(target string) bool { return strings.Contains(target, ":") }) {
+		return nil, errors.New("volumes takes paths in the container; give SOURCE:TARGET in binds")
+	}
 	exposed, volumes := object{}, object{}
 	for port := range bindings {
 		exposed[port] = object{}
@@ -85,7 +88,7 @@ func (s settings) config(image object) (object, error) {
 			volumes[target] = object{}
 		}
 	}
-	variables := append(process.Pairs(texts(image["Env"])), s.Environment...).Map()
+	variables := append(process.Pairs(texts(image["Env"])), s.Environment.Pairs...).Map()
 	var environment []string
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		environment = append(environment, name+"="+variables[name])
@@ -177,8 +180,7 @@ func meets(key string, have, want any) bool {
 		return !slices.ContainsFunc(members(key, want), func(member string) bool { return !slices.Contains(has, member) })
 	case "NetworkMode":
 		mode := func(v any) string { return strings.Replace(cmp.Or(plain(v), `"default"`), `"bridge"`, `"default"`, 1) }
-		// The daemon gives the other container by its ID.
-		return mode(have) == mode(want) || strings.HasPrefix(mode(have), `"container:`) && strings.HasPrefix(mode(want), `"container:`)
+		return mode(have) == mode(want)
 	case "RestartPolicy":
 		return strings.Replace(plain(have), `""`, `"no"`, 1) == plain(want)
 	case "LogConfig":

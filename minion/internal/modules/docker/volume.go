@@ -6,7 +6,6 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
-	"orch/minion/internal/process"
 	"orch/minion/internal/state"
 )
 
@@ -24,8 +23,8 @@ func findVolume(ctx context.Context, name string) (*volume, error) {
 
 type volumeArgs struct {
 	nameArgs
-	Driver  string        `arg:"driver" doc:"Its driver."`
-	Options process.Pairs `arg:"driver_opts" doc:"The driver's options."`
+	Driver  string `arg:"driver" doc:"Its driver."`
+	Options pairs  `arg:"driver_opts" doc:"The driver's options."`
 }
 
 func volumePresent(ctx context.Context, _ *function.Env, args volumeArgs) (state.Change, error) {

@@ -23,29 +23,34 @@ import (
 func copyFunctions() []function.Func {
 	return []function.Func{
 		function.Changes("cp.get_file", "Copy a salt:// or http(s) file to the node, and return its path there.", getFile),
-		function.Changes("cp.get_url", "The same as cp.get_file.", getFile),
+		function.HeedsTest("cp.get_url", "Copy a salt:// or http(s) file to the node or to the minion's cache, or return its text.", getURL),
 		function.Changes("cp.get_template", "Render a template to a file of the node that only its owner may read, and return its path.", getTemplate),
 		function.Changes("cp.get_dir", "Copy a folder of the tree into a directory of the node, and return the paths of its files.", getDir),
 		function.HeedsTest("cp.cache_file", "Copy a salt:// or http(s) file to the minion's cache, and return its path there.", cacheFile),
+		function.HeedsTest("cp.cache_files", "Copy several files to the minion's cache, and return their paths there.", cacheFiles),
 		function.HeedsTest("cp.cache_dir", "Copy a folder of the tree to the minion's cache, and return the paths of its files.", cacheDir),
 		function.Reads("cp.is_cached", "Return the path of a file in the minion's cache, or an empty text.", isCached),
 	}
 }
 
+type saltenvArg struct {
+	Saltenv any `arg:"saltenv" doc:"Only the job's own."`
+}
+
 type sourceArgs struct {
 	Source string `arg:"path,required" doc:"What to copy."`
+	saltenvArg
 }
 
 type getArgs struct {
-	sourceArgs
-	Dest disk.Path `arg:"dest,required" doc:"Where it goes. A directory that is there gets it under its own name."`
+	Source string    `arg:"path,required" doc:"What to copy."`
+	Dest   disk.Path `arg:"dest,required" doc:"Where it goes. A directory that is there gets it under its own name."`
 }
 
 type getFileArgs struct {
 	getArgs
-	MakeDirs bool   `arg:"makedirs" doc:"Create missing parent directories."`
-	Hash     string `arg:"source_hash" doc:"The hash that it must have."`
-	Gzip     any    `arg:"gzip" doc:"Has no effect."`
+	saltenvArg
+	MakeDirs bool `arg:"makedirs" doc:"Create missing parent directories."`
 }
 
 // applying makes the change of a state, which is given alternating keywords and values.
@@ -54,30 +59,56 @@ func applying[A any](ctx context.Context, env *function.Env, look func(context.C
 	return err
 }
 
-func (a getFileArgs) get(ctx context.Context, env *function.Env, more ...any) (any, error) {
+// get takes more arguments of file.managed.
+func (a getArgs) get(ctx context.Context, env *function.Env, more ...any) (any, error) {
 	dest := string(a.Dest)
 	if isDir(dest) {
 		location, _, _ := strings.Cut(a.Source, "?")
 		dest = filepath.Join(dest, path.Base(location))
 	}
-	return dest, applying(ctx, env, managed,
-		append(more, "name", dest, "source", a.Source, "makedirs", a.MakeDirs, "source_hash", a.Hash, "skip_verify", a.Hash == "")...)
+	return dest, applying(ctx, env, managed, append([]any{"name", dest, "source", a.Source, "skip_verify", true}, more...)...)
 }
 
 func getFile(ctx context.Context, env *function.Env, args getFileArgs) (any, error) {
-	return args.get(ctx, env)
+	return args.get(ctx, env, "makedirs", args.MakeDirs)
+}
+
+type getURLArgs struct {
+	Source string `arg:"path,required" doc:"What to copy."`
+	Dest   any    `arg:"dest" default:"\"\"" doc:"Where it goes; by default to the cache. With None, its text is returned."`
+	saltenvArg
+	MakeDirs bool   `arg:"makedirs" doc:"Create missing parent directories."`
+	Hash     string `arg:"source_hash" doc:"The hash that it must have."`
+}
+
+func getURL(ctx context.Context, env *function.Env, args getURLArgs) (any, error) {
+	switch {
+	case args.Dest == nil:
+		request := fetch.Unverified(args.Source)
+		request.Hash, request.SkipVerify = args.Hash, args.Hash == ""
+		return fetch.Text(ctx, env, request)
+	case args.Dest == "":
+		return cacheFile(ctx, env, cacheArgs{sourceArgs{Source: args.Source}, args.Hash})
+	case env.Test:
+		return nil, function.Decline(ctx, "call cp.get_url with dest")
+	}
+	file := getArgs{Source: args.Source}
+	if err := file.Dest.UnmarshalArg(args.Dest); err != nil {
+		return nil, err
+	}
+	return file.get(ctx, env, "makedirs", args.MakeDirs, "source_hash", args.Hash, "skip_verify", args.Hash == "")
 }
 
 type getTemplateArgs struct {
 	getArgs
-	Engine    string      `arg:"template" default:"jinja" doc:"Only jinja is supported."`
+	Engine string `arg:"template" default:"jinja" doc:"Only jinja is supported."`
+	saltenvArg
 	MakeDirs  bool        `arg:"makedirs" doc:"Create missing parent directories."`
 	Variables *value.Dict `arg:"**kwargs" doc:"Variables for the template."`
 }
 
 func getTemplate(ctx context.Context, env *function.Env, args getTemplateArgs) (any, error) {
-	file := getFileArgs{getArgs: args.getArgs, MakeDirs: args.MakeDirs}
-	return file.get(ctx, env, "template", args.Engine, "context", args.Variables, "mode", "0600", "dir_mode", "0755")
+	return args.get(ctx, env, "makedirs", args.MakeDirs, "template", args.Engine, "context", args.Variables, "mode", "0600", "dir_mode", "0755")
 }
 
 // files returns the path in the tree of a salt:// folder, and those of its files.
@@ -95,8 +126,13 @@ func (a sourceArgs) files(env *function.Env) (folder string, names []string, _ e
 	return folder, names, err
 }
 
-func getDir(ctx context.Context, env *function.Env, args getArgs) (any, error) {
-	folder, names, err := args.files(env)
+type getDirArgs struct {
+	getArgs
+	saltenvArg
+}
+
+func getDir(ctx context.Context, env *function.Env, args getDirArgs) (any, error) {
+	folder, names, err := sourceArgs{Source: args.Source}.files(env)
 	if err != nil {
 		return nil, err
 	}
@@ -150,17 +186,39 @@ func cacheFile(ctx context.Context, env *function.Env, args cacheArgs) (any, err
 	return cached, withReader(ctx, streamed{source}, func(content io.Reader) error { return disk.Write(cached, content, disk.Perms{}) })
 }
 
+type cacheFilesArgs struct {
+	Sources []string `arg:"paths,required" doc:"A list, or text with commas between."`
+	saltenvArg
+}
+
+func cacheFiles(ctx context.Context, env *function.Env, args cacheFilesArgs) (any, error) {
+	if len(args.Sources) == 1 {
+		args.Sources = strings.Split(args.Sources[0], ",")
+	}
+	return cacheEach(ctx, env, args.Sources)
+}
+
 func cacheDir(ctx context.Context, env *function.Env, args sourceArgs) (any, error) {
 	_, names, err := args.files(env)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		names[i] = fetch.TreeURL(name)
+	}
+	return cacheEach(ctx, env, names)
+}
+
+func cacheEach(ctx context.Context, env *function.Env, sources []string) (any, error) {
 	paths := value.NewList()
-	for _, name := range names {
-		cached, err := cacheFile(ctx, env, cacheArgs{sourceArgs: sourceArgs{fetch.TreeURL(name)}})
+	for _, source := range sources {
+		cached, err := cacheFile(ctx, env, cacheArgs{sourceArgs: sourceArgs{Source: source}})
 		if err != nil {
 			return nil, err
 		}
 		paths.Append(cached)
 	}
-	return paths, err
+	return paths, nil
 }
 
 func isCached(_ context.Context, env *function.Env, args sourceArgs) (any, error) {

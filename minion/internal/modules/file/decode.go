@@ -37,6 +37,7 @@ func decode(ctx context.Context, env *function.Env, args decodeArgs) (state.Chan
 	if err != nil {
 		return state.Change{}, fmt.Errorf("the content of %s: %w", args.Name, err)
 	}
-	file := placement{Name: args.Name, Create: true, FollowSymlinks: true, ShowChanges: true, secret: env.Secrets.Holds(args.Data)}
+	// It shows no diff, as in Salt: what is given this way is mostly a key.
+	file := placement{Name: args.Name, Create: true, FollowSymlinks: true, secret: env.Secrets.Holds(args.Data)}
 	return file.look(ctx, env, true, func() (content, error) { return literal(data), nil })
 }

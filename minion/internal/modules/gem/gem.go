@@ -26,7 +26,7 @@ func States() []state.Func {
 type gemArgs struct {
 	Name    string `arg:"name,required" doc:"The gem."`
 	Program string `arg:"gem_bin" default:"gem" doc:"The program gem of the Ruby that is meant."`
-	User    string `arg:"user" doc:"The user that it runs as."`
+	User    string `arg:"user|runas" doc:"The user that it runs as."`
 }
 
 func (a gemArgs) command(verb string, arguments ...string) process.Command {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
 type configScope struct {
@@ -20,17 +22,79 @@ type configScope struct {
 	User   string    `arg:"user" doc:"The user that git runs as."`
 }
 
-func (s configScope) config(ctx context.Context, arguments ...string) (string, error) {
+func (s configScope) command(arguments ...string) (process.Command, error) {
 	command := process.Command{Argv: []string{"git", "config", "--global"}, User: process.WithHome(s.User), Dir: "/", Env: []string{"LC_ALL=C"}}
 	if !s.Global {
 		if s.Repo == "" {
-			return "", errors.New("give repo, or set global")
+			return command, errors.New("give repo, or set global")
 		}
 		command.Argv[2], command.Dir = "--local", string(s.Repo)
 	}
 	command.Argv = append(command.Argv, arguments...)
+	return command, nil
+}
+
+func (s configScope) config(ctx context.Context, arguments ...string) (string, error) {
+	command, err := s.command(arguments...)
+	if err != nil {
+		return "", err
+	}
 	return command.Output(ctx)
 }
+
+// splitKey returns the parts of SECTION[.SUBSECTION].NAME as git compares them. subsection keeps its dot.
+func splitKey(key string) (section, subsection, name string, _ error) {
+	first, last := strings.IndexByte(key, '.'), strings.LastIndexByte(key, '.')
+	if first > 0 && last < len(key)-1 {
+		section, subsection, name = strings.ToLower(key[:first]), key[first:last], strings.ToLower(key[last+1:])
+	}
+	if name == "" || name[0] < 'a' || strings.Trim(section+name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || strings.Contains(key, "\n") {
+		return "", "", "", fmt.Errorf("%q is not a key such as user.email", key)
+	}
+	return section, subsection, name, nil
+}
+
+// addUnseen adds values through git's editor, the one way in that is no command line. private closes the file to other users.
+func (s configScope) addUnseen(ctx context.Context, key string, values []string, private bool) error {
+	section, subsection, name, keyErr := splitKey(key)
+	command, scopeErr := s.command("--edit")
+	if err := cmp.Or(keyErr, scopeErr); err != nil {
+		return err
+	}
+	quoted := func(text string) string {
+		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
+	}
+	if subsection != "" {
+		section += " " + quoted(subsection[1:])
+	}
+	for _, text := range values {
+		command.Stdin += fmt.Sprintf("[%s]\n\t%s = %s\n", section, name, quoted(text))
+	}
+	script := `{ [ -z "$(tail -c 1 "$1")" ] || echo; cat; } >>"$1"`
+	if private {
+		script = `chmod go-rwx "$1" && ` + script
+	}
+	command.Env = append(command.Env, "GIT_EDITOR=f() { "+script+"; }; f")
+	_, err := command.Output(ctx)
+	return err
+}
+
+// values reads all keys, since this one may hold a password.
+func (s configScope) values(ctx context.Context, key string) (values []string, _ error) {
+	section, subsection, name, err := splitKey(key)
+	if err != nil {
+		return nil, err
+	}
+	records, err := s.query(ctx, "--get-regexp", ".")
+	for _, record := range records {
+		if found, text, _ := strings.Cut(record, "\n"); found == section+subsection+"."+name {
+			values = append(values, text)
+		}
+	}
+	return values, err
+}
+
+const editByHand = "change that key with `git config --edit`"
 
 // query returns the records that git config prints.
 func (s configScope) query(ctx context.Context, arguments ...string) ([]string, error) {
@@ -48,7 +112,7 @@ type configSetArgs struct {
 	configScope
 }
 
-func configSet(ctx context.Context, _ *function.Env, args configSetArgs) (state.Change, error) {
+func configSet(ctx context.Context, env *function.Env, args configSetArgs) (state.Change, error) {
 	wanted := args.Multivar
 	switch {
 	case (args.Value == nil) == (len(wanted) == 0):
@@ -58,22 +122,43 @@ func configSet(ctx context.Context, _ *function.Env, args configSetArgs) (state.
 	case len(wanted) == 1:
 		wanted = strings.Split(wanted[0], ",")
 	}
-	have, err := args.query(ctx, "--get-all", "--", args.Name)
+	isSecret := func(text string) bool {
+		_, login := userinfo.Cut(env.Secrets, text)
+		return login != nil && login.Password != "" || env.Secrets.Holds(text)
+	}
+	unseen := isSecret(args.Name) || slices.ContainsFunc(wanted, isSecret)
+	have, err := args.values(ctx, args.Name)
 	if err != nil || slices.Equal(have, wanted) {
 		return state.None("%s is already set", args.Name), err
 	}
-	return state.Change{Summary: "set " + args.Name,
-		Changes: value.NewDict(args.Name, value.NewDict("old", value.ListOf(have), "new", value.ListOf(wanted))),
-		Apply: func(ctx context.Context, _ *state.Outcome) error {
-			verb := "--replace-all"
-			for _, text := range wanted {
-				if _, err := args.config(ctx, verb, "--", args.Name, text); err != nil {
+	if err := userinfo.Refuse(env.Secrets, editByHand, args.Name); err != nil && have != nil {
+		return state.Change{}, err
+	}
+	change := state.Change{Summary: "set " + args.Name}
+	if unseen { // The old value may be an older secret.
+		change.Changes = value.NewDict(args.Name, disk.Withheld)
+		change.Apply = func(ctx context.Context, _ *state.Outcome) error {
+			if have != nil {
+				if _, err := args.config(ctx, "--unset-all", "--", args.Name); err != nil {
 					return err
 				}
-				verb = "--add"
 			}
-			return nil
-		}}, nil
+			return args.addUnseen(ctx, args.Name, wanted, true)
+		}
+		return change, nil
+	}
+	change.Changes = value.NewDict(args.Name, value.NewDict("old", value.ListOf(have), "new", value.ListOf(wanted)))
+	change.Apply = func(ctx context.Context, _ *state.Outcome) error {
+		verb := "--replace-all"
+		for _, text := range wanted {
+			if _, err := args.config(ctx, verb, "--", args.Name, text); err != nil {
+				return err
+			}
+			verb = "--add"
+		}
+		return nil
+	}
+	return change, nil
 }
 
 type configUnsetArgs struct {
@@ -83,7 +168,10 @@ type configUnsetArgs struct {
 	configScope
 }
 
-func configUnset(ctx context.Context, _ *function.Env, args configUnsetArgs) (state.Change, error) {
+func configUnset(ctx context.Context, env *function.Env, args configUnsetArgs) (state.Change, error) {
+	if err := userinfo.Refuse(env.Secrets, editByHand, args.Name); err != nil {
+		return state.Change{}, err
+	}
 	records, err := args.query(ctx, "--get-regexp", "--", "^"+strings.TrimSuffix(strings.TrimPrefix(args.Name, "^"), "$")+"$", args.Values)
 	if err != nil || len(records) == 0 {
 		return state.None("%s is not set", args.Name), err
@@ -91,12 +179,15 @@ func configUnset(ctx context.Context, _ *function.Env, args configUnsetArgs) (st
 	found := value.NewDict()
 	for _, record := range records {
 		key, text, _ := strings.Cut(record, "\n")
+		if err := userinfo.Refuse(env.Secrets, editByHand, key); err != nil {
+			return state.Change{}, err
+		}
 		if !found.Has(key) {
 			found.Set(key, value.NewList())
 		} else if !args.All {
 			return state.Change{}, fmt.Errorf("%s has several values; set all to remove them", key)
 		}
-		found.At(key).(*value.List).Append(text)
+		found.At(key).(*value.List).Append(userinfo.Without(text))
 	}
 	return state.Change{Summary: "unset " + args.Name, Changes: found,
 		Apply: func(ctx context.Context, _ *state.Outcome) error {

@@ -22,29 +22,43 @@ import (
 func States() []state.Func {
 	return []state.Func{
 		state.New("git.latest", "Clone a repository, and keep the working copy at a revision.", latest).
-			Without("bare", "mirror", "password", "https_user", "https_pass", "sync_tags").NotEmpty("rev"),
-		state.New("git.cloned", "Clone a repository once.", cloned).Without("password", "https_user", "https_pass").Tentative(),
+			Without("bare", "mirror", "password", "sync_tags").NotEmpty("rev"),
+		state.New("git.detached", "Clone a repository, and keep the working copy at a revision, on no branch.", detached).Without("password"),
+		state.New("git.cloned", "Clone a repository once.", cloned).Without("password").Tentative(),
 		state.New("git.config_set", "Set a key of git's settings.", configSet).Without("password").Tentative(),
 		state.New("git.config_unset", "Remove keys from git's settings.", configUnset).Without("password").Tentative(),
 	}
 }
 
+// Functions returns the git functions.
+func Functions() []function.Func {
+	return []function.Func{function.Reads("git.current_branch", "Return the branch that a working copy is on, or HEAD.", currentBranch)}
+}
+
+type copyArgs struct {
+	Dir  disk.Path `arg:"cwd,required" doc:"The working copy."`
+	User string    `arg:"user" doc:"The user that git runs as."`
+}
+
+func currentBranch(ctx context.Context, _ *function.Env, args copyArgs) (any, error) {
+	return repository{Target: args.Dir, User: args.User}.inCopy(ctx, "rev-parse", "--abbrev-ref", "HEAD")
+}
+
 type latestArgs struct {
-	URL           string      `arg:"name,required" doc:"The repository's address."`
-	Target        disk.Path   `arg:"target,required" doc:"The working copy's directory."`
-	Rev           string      `arg:"rev" default:"HEAD" doc:"A branch, a tag or a commit."`
-	Branch        string      `arg:"branch" doc:"The local branch; by default the one checked out, or at first the remote's."`
-	Remote        string      `arg:"remote" default:"origin" doc:"The remote's name."`
-	User          string      `arg:"user" doc:"The user that git runs as."`
-	Identity      []disk.Path `arg:"identity" doc:"The paths of SSH keys on the node."`
-	Depth         int         `arg:"depth" doc:"Clone only this many commits of a branch or a tag."`
-	Submodules    bool        `arg:"submodules" doc:"Update submodules too."`
-	FetchTags     bool        `arg:"fetch_tags" default:"true" doc:"Fetch every tag."`
-	UpdateHead    bool        `arg:"update_head" default:"true" doc:"With false, an existing working copy stays at its commit."`
-	ForceClone    bool        `arg:"force_clone" doc:"Empty a target that is not a repository."`
-	ForceCheckout bool        `arg:"force_checkout" doc:"Overwrite untracked files, and discard uncommitted changes when changing branch."`
-	ForceFetch    bool        `arg:"force_fetch" doc:"Accept tags that have moved."`
-	ForceReset    any         `arg:"force_reset" doc:"Discard local changes and commits. With remote-changes, only when there is another commit to move to."`
+	repository
+	Rev           string `arg:"rev" default:"HEAD" doc:"A branch, a tag or a commit."`
+	Branch        string `arg:"branch" doc:"The local branch; by default the one checked out, or at first the remote's."`
+	Remote        string `arg:"remote" default:"origin" doc:"The remote's name."`
+	Depth         int    `arg:"depth" doc:"Clone only this many commits of a branch or a tag."`
+	Submodules    bool   `arg:"submodules" doc:"Update submodules too."`
+	FetchTags     bool   `arg:"fetch_tags" default:"true" doc:"Fetch every tag."`
+	UpdateHead    bool   `arg:"update_head" default:"true" doc:"With false, an existing working copy stays at its commit."`
+	ForceClone    bool   `arg:"force_clone" doc:"Empty a target that is not a repository."`
+	ForceCheckout bool   `arg:"force_checkout" doc:"Overwrite untracked files, and discard uncommitted changes when changing branch."`
+	ForceFetch    bool   `arg:"force_fetch" doc:"Accept tags that have moved."`
+	ForceReset    any    `arg:"force_reset" doc:"Discard local changes and commits. With remote-changes, only when there is another commit to move to."`
+
+	detach bool
 }
 
 // local is what the target holds.
@@ -54,10 +68,9 @@ type local struct {
 }
 
 func latest(ctx context.Context, env *function.Env, args latestArgs) (state.Change, error) {
-	if err := process.RefuseOptions(args.URL, args.Rev, args.Branch, args.Remote); err != nil {
+	if err := cmp.Or(args.open(env), process.RefuseOptions(args.Rev, args.Branch, args.Remote)); err != nil {
 		return state.Change{}, err
 	}
-	markPassword(env, args.URL)
 	if env.Test && args.User != "" {
 		if _, err := process.LookupUser(args.User); err != nil { // An earlier state may make the user.
 			return state.Change{Summary: "clone into " + string(args.Target), Warnings: []string{err.Error()},
@@ -115,7 +128,7 @@ func (a latestArgs) predict(have local, wanted revision) (*value.Dict, error) {
 		return value.NewDict("old", old, "new", now)
 	}
 	if have.url != a.URL {
-		changes.Set("new", a.URL+" => "+string(a.Target))
+		changes.Set("new", a.public+" => "+string(a.Target))
 	}
 	if a.switchesBranch(have) {
 		changes.Set("local branch", oldAndNew(have.branch, a.Branch))
@@ -129,7 +142,7 @@ func (a latestArgs) predict(have local, wanted revision) (*value.Dict, error) {
 	case a.ForceReset == true, moves && value.Truthy(a.ForceReset), a.switchesBranch(have) && a.ForceCheckout:
 		changes.Set("forced update", true)
 	case moves || a.switchesBranch(have):
-		return nil, fmt.Errorf("%s has uncommitted changes; set force_reset to discard them", a.Target)
+		return nil, fmt.Errorf("%s has uncommitted changes; set force_reset, or in git.detached hard_reset, to discard them", a.Target)
 	}
 	return changes, nil
 }
@@ -148,18 +161,16 @@ func (a latestArgs) fetch(ctx context.Context, env *function.Env, have local, wa
 		if _, err := a.git(ctx, "init", "--quiet", "--", string(a.Target)); err != nil {
 			return err
 		}
-		if env.Secrets.Holds(a.URL) { // git keeps the URL there, and the file's mode.
-			if err := (disk.Perms{}).ForOwner().Set(filepath.Join(string(a.Target), ".git", "config")); err != nil {
-				return err
-			}
-		}
 	}
 	if have.url != a.URL {
 		verb := "set-url"
 		if have.url == "" {
 			verb = "add"
 		}
-		if _, err := a.inCopy(ctx, "remote", verb, "--", a.Remote, a.URL); err != nil {
+		if _, err := a.inCopy(ctx, "remote", verb, "--", a.Remote, a.public); err != nil {
+			return err
+		}
+		if err := a.keepLogin(ctx, env, a.Remote); err != nil {
 			return err
 		}
 	}
@@ -191,12 +202,15 @@ func (a latestArgs) fetch(ctx context.Context, env *function.Env, have local, wa
 func (a latestArgs) checkOut(ctx context.Context, have local, wanted revision) error {
 	commit, err := a.inCopy(ctx, "rev-parse", "--quiet", "--verify", wanted.commit+"^{commit}")
 	if err != nil {
-		return errors.Join(fmt.Errorf("%s has no branch, tag or commit %q", a.URL, a.Rev), context.Cause(ctx))
+		return errors.Join(fmt.Errorf("%s has no branch, tag or commit %q", a.public, a.Rev), context.Cause(ctx))
 	}
 	branch, replaced := cmp.Or(a.Branch, have.branch), have.commit
-	if have.commit == "" {
+	switch {
+	case a.detach:
+		branch, replaced = "", ""
+	case have.commit == "":
 		branch = cmp.Or(a.Branch, wanted.branch())
-	} else if a.switchesBranch(have) {
+	case a.switchesBranch(have):
 		replaced, _ = a.inCopy(ctx, "rev-parse", "--quiet", "--verify", "refs/heads/"+branch)
 	}
 	if replaced != "" && !value.Truthy(a.ForceReset) {
@@ -216,7 +230,9 @@ func (a latestArgs) checkOut(ctx context.Context, have local, wanted revision) e
 		commands = append(commands, []string{"branch", "--quiet", "--set-upstream-to=refs/remotes/" + a.Remote + "/" + wanted.branch()})
 	}
 	if a.Submodules {
-		commands = append(commands, []string{"submodule", "--quiet", "update", "--init", "--recursive"})
+		// A relative address would take the login of the stored one to the command line of a clone.
+		commands = append(commands, []string{"-c", "remote." + a.Remote + ".url=" + a.public, "submodule", "--quiet", "init"},
+			[]string{"submodule", "--quiet", "update", "--init", "--recursive"})
 	}
 	for _, command := range commands {
 		if _, err := a.inCopy(ctx, command...); err != nil {

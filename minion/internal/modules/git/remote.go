@@ -3,12 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/kballard/go-shellquote"
-
-	"orch/minion/internal/process"
 )
 
 // revision is what rev means at the remote. Without a ref, commit is as the operator wrote it, and may be short.
@@ -26,7 +21,7 @@ func (a latestArgs) resolve(ctx context.Context) (revision, error) {
 	if isHex && len(a.Rev) >= 40 {
 		return revision{commit: strings.ToLower(a.Rev)}, nil
 	}
-	listing, err := a.git(ctx, "ls-remote", "--symref", "--", a.URL, a.Rev, a.Rev+"^{}")
+	listing, err := a.git(ctx, "ls-remote", "--symref", "--", a.public, a.Rev, a.Rev+"^{}")
 	if err != nil {
 		return revision{}, err
 	}
@@ -50,27 +45,7 @@ func (a latestArgs) resolve(ctx context.Context) (revision, error) {
 		}
 	}
 	if !isHex {
-		return revision{}, fmt.Errorf("%s has no branch or tag %q", a.URL, a.Rev)
+		return revision{}, fmt.Errorf("%s has no branch or tag %q", a.public, a.Rev)
 	}
 	return revision{commit: strings.ToLower(a.Rev)}, nil
-}
-
-func (a latestArgs) inCopy(ctx context.Context, arguments ...string) (string, error) {
-	return a.git(ctx, slices.Concat([]string{"-C", string(a.Target)}, arguments)...)
-}
-
-func (a latestArgs) git(ctx context.Context, arguments ...string) (string, error) {
-	command := process.Command{
-		Argv: append([]string{"git"}, arguments...), User: a.User, Dir: "/",
-		Env: []string{"LC_ALL=C", "GIT_TERMINAL_PROMPT=0"},
-	}
-	if len(a.Identity) > 0 {
-		ssh := []string{"ssh", "-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes"}
-		for _, key := range a.Identity {
-			ssh = append(ssh, "-i", string(key))
-		}
-		command.Env = append(command.Env, "GIT_SSH_COMMAND="+shellquote.Join(ssh...))
-	}
-	out, err := command.Output(ctx)
-	return strings.TrimSpace(out), err
 }

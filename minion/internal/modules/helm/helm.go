@@ -30,31 +30,41 @@ type client struct {
 	KVFlags   *value.Dict `arg:"kvflags" doc:"Flags of helm with their values, such as kubeconfig."`
 }
 
-// flag returns the values of one of kvflags.
-func (c client) flag(name string) []string {
-	return append(value.Texts(c.KVFlags.At(name)), value.Texts(c.KVFlags.At("--"+name))...)
-}
-
-// flags returns those that every command of helm takes, and those that are for the command that changes something.
-// It leaves out the ones that may hold a password, which go another way.
-func (c client) flags() (global, own []string) {
-	var all []string
+// all returns every flag, as NAME or NAME=VALUE.
+func (c client) all() (all []string) {
 	for _, name := range c.Flags {
 		all = append(all, strings.TrimPrefix(name, "--"))
 	}
 	for key, v := range c.KVFlags.All() {
-		name := strings.TrimPrefix(value.Str(key), "--")
 		values, isList := value.Items(v)
 		if !isList {
 			values = []any{v}
 		}
 		for _, v := range values {
-			if name != "set" && name != "password" && name != "kube-token" {
-				all = append(all, name+"="+value.Str(v))
-			}
+			all = append(all, strings.TrimPrefix(value.Str(key), "--")+"="+value.Str(v))
 		}
 	}
-	for _, flag := range all {
+	return all
+}
+
+// flag returns the values of one.
+func (c client) flag(name string) (values []string) {
+	for _, flag := range c.all() {
+		if text, found := strings.CutPrefix(flag, name+"="); found {
+			values = append(values, text)
+		}
+	}
+	return values
+}
+
+// flags returns those that every command of helm takes, and those that are for the command that changes something.
+// It leaves out the ones that may hold a password, which go another way.
+func (c client) flags() (global, own []string) {
+	for _, flag := range c.all() {
+		name, _, _ := strings.Cut(flag, "=")
+		if slices.Contains([]string{"values", "set", "set-string", "set-literal", "password", "kube-token"}, name) {
+			continue
+		}
 		isGlobal := slices.ContainsFunc([]string{"kube", "namespace=", "repository-", "registry-config"}, func(start string) bool {
 			return strings.HasPrefix(flag, start)
 		})

@@ -13,6 +13,7 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
 type releaseArgs struct {
@@ -52,7 +53,7 @@ type presentArgs struct {
 	Chart   string   `arg:"chart,required" doc:"The chart: REPOSITORY/NAME, a URL or a path."`
 	Version string   `arg:"version" doc:"The chart's version; by default the newest in the repository's list."`
 	Values  []string `arg:"values" doc:"Files of values, each a path on the node or a URL."`
-	Set     []string `arg:"set" doc:"Values, each as KEY=VALUE. One that holds a secret is kept off the command line, and is always text."`
+	Set     []string `arg:"set" doc:"Values, each as KEY=VALUE. One that holds a secret is always text."`
 }
 
 // release is the part of helm's description that tells whether an upgrade would change something.
@@ -69,6 +70,12 @@ func (r release) chart() string { return r.Chart.Metadata.Name + "-" + r.Chart.M
 func releasePresent(ctx context.Context, env *function.Env, args presentArgs) (state.Change, error) {
 	if len(args.flag("password")) > 0 {
 		return state.Change{}, errors.New("the flag password would be on helm's command line; give it to helm.repo_managed")
+	}
+	if err := userinfo.Refuse(env.Secrets, "add its repository with helm.repo_managed", append(args.flag("repo"), args.Chart)...); err != nil {
+		return state.Change{}, err
+	}
+	if slices.ContainsFunc(args.flag("set-json"), env.Secrets.Holds) {
+		return state.Change{}, errors.New("the secret in set-json would be on helm's command line; give it in set or in a file of values")
 	}
 	have, err := args.find(ctx)
 	if err = errors.Join(err, process.RefuseOptions(args.Chart)); err != nil {
@@ -123,44 +130,16 @@ func (a presentArgs) upgrade(ctx context.Context, env *function.Env, dryRun bool
 	}
 	// Without this, helm keeps the old values when it is given none.
 	keeps := slices.ContainsFunc(own, func(flag string) bool { return strings.Contains(flag, "reuse-values") })
-	arguments := slices.Concat([]string{"upgrade", "--install", a.Name, a.Chart}, own,
-		process.Flags("--version", a.Version, "--values", a.Values, "--reset-values", !keeps, "--dry-run", dryRun))
-	for _, given := range slices.Concat(a.flag("set"), a.Set) {
-		for _, setting := range splitSettings(given) {
-			key, text, _ := strings.Cut(setting, "=")
-			if !env.Secrets.Holds(text) || strings.HasPrefix(text, "{") {
-				arguments = append(arguments, "--set="+setting)
-				continue
-			}
-			file, err := process.TempFile("", strings.NewReplacer(`\\`, `\`, `\`, "").Replace(text))
-			if err != nil {
-				return next, err
-			}
-			defer os.Remove(file)
-			arguments = append(arguments, "--set-file="+key+"="+file)
-		}
+	files := &valueFiles{}
+	defer files.remove()
+	values, err := a.valueFlags(ctx, env, files)
+	if err != nil {
+		return next, err
 	}
-	err := a.ask(ctx, &next, arguments...)
+	err = a.ask(ctx, &next, slices.Concat([]string{"upgrade", "--install", a.Name, a.Chart}, own, values,
+		process.Flags("--version", a.Version, "--reset-values", !keeps, "--dry-run", dryRun))...)
 	if exit, failed := errors.AsType[*process.ExitError](err); failed {
 		exit.Argv, exit.Stdout = exit.Argv[:5], ""
 	}
 	return next, err
-}
-
-// splitSettings cuts at the commas that are neither escaped nor in a list.
-func splitSettings(text string) (settings []string) {
-	start, inList := 0, false
-	for i := 0; i < len(text); i++ {
-		switch {
-		case text[i] == '\\':
-			i++
-		case strings.HasPrefix(text[i:], "={"):
-			inList = true
-		case text[i] == '}':
-			inList = false
-		case text[i] == ',' && !inList:
-			settings, start = append(settings, text[start:i]), i+1
-		}
-	}
-	return append(settings, text[start:])
 }

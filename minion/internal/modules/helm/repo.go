@@ -3,17 +3,20 @@ package helm
 import (
 	"context"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"orch/internal/salt/function"
 	"orch/internal/salt/value"
+	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
-type repository struct{ Name, URL string }
+type repository struct{ Name, URL, Username, Password string }
 
 type repoArgs struct {
 	Name    string        `arg:"name" doc:"Has no effect."`
@@ -24,15 +27,36 @@ type repoArgs struct {
 	client
 }
 
-func (c client) repositories(ctx context.Context) (have []repository, _ error) {
-	err := c.ask(ctx, &have, "repo", "list")
-	if exit, failed := errors.AsType[*process.ExitError](err); failed && strings.Contains(exit.Stderr, "no repositories") {
-		return nil, nil
+// repositories reads helm's own file, since `helm repo list` does not tell of a password that has changed.
+func (c client) repositories(ctx context.Context) ([]repository, error) {
+	path, err := c.command([]string{"env", "HELM_REPOSITORY_CONFIG"}).Output(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return have, err
+	path = strings.TrimSpace(path)
+	text, err := disk.Read(path)
+	var file struct{ Repositories []repository }
+	if yaml.Unmarshal([]byte(text), &file) != nil { // Its error may quote a password.
+		return nil, errors.New(path + " is not a list of helm's repositories")
+	}
+	return file.Repositories, err
 }
 
-func repoManaged(ctx context.Context, _ *function.Env, args repoArgs) (state.Change, error) {
+// wanted returns an entry of present, with its login apart from its URL.
+func (c client) wanted(env *function.Env, given *value.Dict) (repository, error) {
+	name, _ := given.At("name").(string)
+	location, _ := given.At("url").(string)
+	if name == "" || name[0] == '-' || !strings.Contains(location, "://") || location[0] == '-' {
+		return repository{}, errors.New("each of present needs a name and a url")
+	}
+	public, login := userinfo.Cut(env.Secrets, location)
+	if login != nil {
+		return repository{name, public, login.User, login.Password}, nil
+	}
+	return repository{name, public, strings.Join(c.flag("username"), ""), strings.Join(c.flag("password"), "")}, nil
+}
+
+func repoManaged(ctx context.Context, env *function.Env, args repoArgs) (state.Change, error) {
 	have, err := args.repositories(ctx)
 	if err != nil {
 		return state.Change{}, err
@@ -40,18 +64,18 @@ func repoManaged(ctx context.Context, _ *function.Env, args repoArgs) (state.Cha
 	var commands []process.Command
 	var wanted, added, removed []string
 	for _, given := range args.Present {
-		name, _ := given.At("name").(string)
-		location, _ := given.At("url").(string)
-		address, err := url.Parse(location)
-		if name == "" || err != nil || address.Scheme == "" || strings.HasPrefix(name, "-") {
-			return state.Change{}, errors.New("each of present needs a name and a url")
+		r, err := args.wanted(env, given)
+		if err != nil {
+			return state.Change{}, err
 		}
-		wanted = append(wanted, name)
-		credentials := address.User
-		address.User = nil
-		if !slices.Contains(have, repository{name, location}) && !slices.Contains(have, repository{name, address.String()}) {
-			added = append(added, name)
-			commands = append(commands, args.adding(repository{name, address.String()}, credentials))
+		wanted = append(wanted, r.Name)
+		isMet := func(has repository) bool {
+			asWritten := has.Name == r.Name && has.URL == given.At("url") && (r.Password == "" || has.URL != r.URL)
+			return has == r || asWritten
+		}
+		if !slices.ContainsFunc(have, isMet) {
+			added = append(added, r.Name)
+			commands = append(commands, args.adding(r))
 		}
 	}
 	for _, r := range have {
@@ -78,15 +102,11 @@ func repoManaged(ctx context.Context, _ *function.Env, args repoArgs) (state.Cha
 }
 
 // adding returns the command that adds r, and is given the password on its standard input.
-func (c client) adding(r repository, credentials *url.Userinfo) process.Command {
-	password, inURL := credentials.Password()
-	if !inURL {
-		password = strings.Join(c.flag("password"), "")
-	}
+func (c client) adding(r repository) process.Command {
 	_, own := c.flags()
 	command := c.command([]string{"repo", "add", r.Name, r.URL, "--force-update"}, own,
-		process.Flags("--username", credentials.Username(), "--password-stdin", password != ""))
-	command.Stdin = password
+		process.Flags("--username", r.Username, "--password-stdin", r.Password != ""))
+	command.Stdin = r.Password
 	return command
 }
 

@@ -2,9 +2,9 @@
 package hg
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"net/url"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +16,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
 // States returns the hg states.
@@ -27,10 +28,12 @@ type latestArgs struct {
 	URL        string    `arg:"name,required" doc:"The repository's address."`
 	Target     disk.Path `arg:"target,required" doc:"The working copy's directory."`
 	Rev        string    `arg:"rev" default:"tip" doc:"A branch, a tag, a bookmark or a changeset."`
-	User       string    `arg:"user" doc:"The user that hg runs as."`
+	User       string    `arg:"user|runas" doc:"The user that hg runs as."`
 	Identity   disk.Path `arg:"identity" doc:"The path of an SSH key on the node."`
 	Clean      bool      `arg:"clean" doc:"Discard uncommitted changes when moving to another revision."`
 	UpdateHead bool      `arg:"update_head" default:"true" doc:"With false, an existing working copy stays at its revision."`
+
+	login *userinfo.Login
 }
 
 func (a latestArgs) hg(ctx context.Context, arguments ...string) (string, error) {
@@ -38,15 +41,24 @@ func (a latestArgs) hg(ctx context.Context, arguments ...string) (string, error)
 	if a.Identity != "" {
 		argv = append(argv, "--config=ui.ssh="+shellquote.Join("ssh", "-o", "BatchMode=yes", "-i", string(a.Identity)))
 	}
-	out, err := process.Command{Argv: append(argv, arguments...), User: process.WithHome(a.User), Dir: "/", Env: []string{"HGPLAIN=1"}}.Output(ctx)
+	command := process.Command{Argv: append(argv, arguments...), User: process.WithHome(a.User), Dir: "/", Env: []string{"HGPLAIN=1"}}
+	if l := a.login; l != nil {
+		const section = "[auth]\norch.prefix = %s://%s%s\norch.username = %s\norch.password = %s\n"
+		settings, err := process.TempFile(a.User, fmt.Sprintf(section, l.Scheme, l.Host, strings.TrimRight(l.Path, "/"), l.User, l.Password))
+		if err != nil {
+			return "", err
+		}
+		defer os.Remove(settings)
+		const usual = "/etc/mercurial/hgrc:/etc/mercurial/hgrc.d:~/.hgrc:~/.config/hg/hgrc"
+		command.Env = append(command.Env, "HGRCPATH="+cmp.Or(os.Getenv("HGRCPATH"), usual)+":"+settings)
+	}
+	out, err := command.Output(ctx)
 	return strings.TrimSpace(out), err
 }
 
-func latest(ctx context.Context, _ *function.Env, args latestArgs) (state.Change, error) {
-	if address, err := url.Parse(args.URL); err == nil {
-		if _, given := address.User.Password(); given {
-			return state.Change{}, errors.New("a password in the address would be on hg's command line; put it under [auth] in the user's hgrc")
-		}
+func latest(ctx context.Context, env *function.Env, args latestArgs) (state.Change, error) {
+	if public, login := userinfo.Cut(env.Secrets, args.URL); login != nil && login.Password != "" {
+		args.URL, args.login = public, login
 	}
 	target := string(args.Target)
 	wanted, err := args.hg(ctx, "identify", "--id", "--rev="+args.Rev, "--", args.URL)

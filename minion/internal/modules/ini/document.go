@@ -18,6 +18,8 @@ type entry struct {
 type document struct {
 	entries   []entry
 	separator string
+	// tight leaves out the blanks around the separator of a new option.
+	tight bool
 }
 
 func parse(lines []string, separator string) *document {
@@ -96,7 +98,7 @@ func (d *document) set(section, key, text string) any {
 		return old.value
 	}
 	lead := key + d.separator
-	if strings.TrimSpace(d.separator) != "" {
+	if strings.TrimSpace(d.separator) != "" && !d.tight {
 		lead = key + " " + d.separator + " "
 	}
 	if at := d.last(section, func(e entry) bool { return e.key != "" }); at >= 0 {

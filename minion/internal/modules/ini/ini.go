@@ -74,6 +74,7 @@ type presentArgs struct {
 	fileArgs
 	Sections *value.Dict `arg:"sections" doc:"Each section with a mapping of its options. An option that is given by itself goes before the first section."`
 	Strict   bool        `arg:"strict" doc:"Remove the other options of these sections, and those before the first."`
+	NoSpaces bool        `arg:"no_spaces" doc:"Write a new option with no blanks around the separator."`
 }
 
 // bySection returns the options as text, with those that are in no section under "".
@@ -112,6 +113,7 @@ func optionsPresent(_ context.Context, env *function.Env, args presentArgs) (sta
 		return state.Change{}, err
 	}
 	return args.editing(env, func(d *document, changes *value.Dict) {
+		d.tight = args.NoSpaces
 		for name, body := range sections.All() {
 			section, options := name.(string), body.(*value.Dict)
 			if d.addSection(section) {

@@ -32,3 +32,9 @@ func TestAnOldSecretIsNotShown(t *testing.T) {
 	changes := b.Converge("ini.options_present", "name", b.Write("a.ini", "x = the old one\n"), "sections", value.NewDict("x", "the new password"))
 	assert.NotContains(t, value.Repr(changes), "old one")
 }
+
+func TestNoSpaces(t *testing.T) {
+	b := statetest.New(t, ini.States())
+	b.Converge("ini.options_present", "name", b.Write("a.ini", "x = 1\n"), "sections", value.NewDict("y", 2), "no_spaces", true)
+	assert.Equal(t, "x = 1\ny=2\n", b.Read("a.ini"))
+}

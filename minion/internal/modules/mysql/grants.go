@@ -50,19 +50,23 @@ func (a grantArgs) target() (string, error) {
 	return strings.Join(parts, "."), nil
 }
 
-// privileges returns them as this server writes them. They are words alone, so they need no quotes.
-func (a grantArgs) privileges(isMariaDB bool) (names []string, _ error) {
-	synonyms := map[string]string{"ALL": allPrivileges, "REPLICATION REPLICA": "REPLICATION SLAVE", "REPLICA MONITOR": "SLAVE MONITOR"}
-	if isMariaDB {
-		synonyms["REPLICATION CLIENT"] = "BINLOG MONITOR"
+// canonical returns the name of a privilege that every version of either server takes.
+func canonical(name string) string {
+	synonyms := map[string]string{
+		"ALL": allPrivileges, "REPLICATION REPLICA": "REPLICATION SLAVE", "REPLICA MONITOR": "SLAVE MONITOR", "BINLOG MONITOR": "REPLICATION CLIENT",
 	}
+	return cmp.Or(synonyms[name], name)
+}
+
+// privileges returns words alone, which need no quotes.
+func (a grantArgs) privileges() (names []string, _ error) {
 	for name := range strings.SplitSeq(strings.ToUpper(strings.Join(a.Privileges, ",")), ",") {
 		name = strings.Join(strings.Fields(name), " ")
 		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return (r < 'A' || r > 'Z') && r != ' ' && r != '_' }) {
 			return nil, fmt.Errorf("%q is not the name of a privilege; those on single columns are not supported", name)
 		}
 		if name != "USAGE" { // Every account has it.
-			names = append(names, cmp.Or(synonyms[name], name))
+			names = append(names, canonical(name))
 		}
 	}
 	if a.GrantOption && !slices.Contains(names, grantOption) {
@@ -88,7 +92,7 @@ func (a grantArgs) compare(ctx context.Context, env *function.Env) (c comparison
 	if c.row, isMariaDB, err = a.find(ctx, env, c.account); err != nil {
 		return c, err
 	}
-	if c.named, err = a.privileges(isMariaDB); err != nil || c.row == nil {
+	if c.named, err = a.privileges(); err != nil || c.row == nil {
 		return c, err
 	}
 	grants, err := a.rows(ctx, env, "SHOW GRANTS FOR "+c.quoted())
@@ -99,14 +103,27 @@ func (a grantArgs) compare(ctx context.Context, env *function.Env) (c comparison
 				continue
 			}
 			for name := range strings.SplitSeq(list, ",") {
-				c.held = append(c.held, strings.TrimSpace(name))
+				c.held = append(c.held, canonical(strings.TrimSpace(name)))
 			}
 			if strings.Contains(rest, " WITH "+grantOption) {
 				c.held = append(c.held, grantOption)
 			}
 		}
 	}
+	if !isMariaDB && c.target == "*.*" && hasEveryColumn(c.row) { // MySQL 8 spells ALL out.
+		c.held = append(c.held, allPrivileges)
+	}
 	return c, err
+}
+
+// hasEveryColumn reports whether a row of mysql.user has all its privileges, but for that of granting.
+func hasEveryColumn(row map[string]string) bool {
+	for column, has := range row {
+		if strings.HasSuffix(column, "_priv") && column != "Grant_priv" && has != "Y" {
+			return false
+		}
+	}
+	return true
 }
 
 func (c comparison) holds(name string) bool {

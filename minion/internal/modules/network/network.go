@@ -1,5 +1,5 @@
 // Package network tells a node's addresses and routes. Only the functions whose
-// purpose is a look-up, get_fqdn, connect, dig.* and dnsutil.A and .AAAA, ever ask DNS.
+// purpose is a look-up, get_fqdn, connect, ping, dig.* and dnsutil.A and .AAAA, ever ask DNS.
 package network
 
 import (
@@ -44,6 +44,8 @@ func Functions() []function.Func {
 		function.Reads("dnsutil.AAAA", "The same as dig.AAAA.", lookup("ip6")),
 		function.HeedsTest("dnsutil.serial", "Return a serial number for a zone, as YYYYMMDDNN.", serial),
 		function.Reads("network.netstat", "List the TCP and UDP sockets, with their programs.", netstat),
+		function.Reads("network.ping", "Send four pings, and return what the program ping prints.", ping),
+		function.Reads("network.reverse_ip", "Return the name of an address under in-addr.arpa or ip6.arpa.", reverseIP),
 		function.Reads("network.connect", "Try a TCP connection. A host name is looked up in DNS.", connect),
 	}
 }

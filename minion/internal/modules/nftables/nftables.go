@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"orch/internal/salt/function"
@@ -92,7 +93,7 @@ func (a familyArgs) saving(ctx context.Context, env *function.Env, change state.
 
 // list returns "" for what is not there.
 func list(ctx context.Context, what string) (string, error) {
-	out, err := nft(ctx, "--stateless", "--handle", "list "+what)
+	out, err := nft(ctx, "--stateless", "--handle", "--numeric-priority", "list "+what)
 	if exit, failed := errors.AsType[*process.ExitError](err); failed && strings.Contains(exit.Stderr, "No such file or directory") {
 		return "", nil
 	}
@@ -158,14 +159,18 @@ type newChainArgs struct {
 
 func chainPresent(ctx context.Context, env *function.Env, args newChainArgs) (state.Change, error) {
 	chain, hook := "chain "+args.where(args.Name), fmt.Sprintf("type %s hook %s priority", args.Type, args.Hook)
+	has := hook
+	if _, err := strconv.Atoi(string(args.Priority)); err == nil { // Only nft knows what a name stands for.
+		has += " " + string(args.Priority) + ";"
+	}
 	listing, err := list(ctx, chain)
 	switch isBase := args.Type+args.Hook+args.Priority != ""; {
 	case err != nil:
 		return state.Change{}, err
 	case isBase && (args.Type == "" || args.Hook == "" || args.Priority == ""):
 		return state.Change{}, errors.New("give table_type, hook and priority together")
-	case listing != "" && isBase && !strings.Contains(listing, hook):
-		return state.Change{}, fmt.Errorf("the chain %s has another type or hook, which cannot be changed; remove it first", args.Name)
+	case listing != "" && isBase && !strings.Contains(listing, has):
+		return state.Change{}, fmt.Errorf("the chain %s has another type, hook or priority, which cannot be changed; remove it first", args.Name)
 	case listing != "":
 		return args.saving(ctx, env, state.None("The chain %s is there", args.Name))
 	case isBase:

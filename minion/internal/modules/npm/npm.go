@@ -4,6 +4,7 @@ package npm
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
 // States returns the npm states.
@@ -30,9 +32,28 @@ func States() []state.Func {
 
 type place struct {
 	Dir      disk.Path     `arg:"dir" doc:"The project's directory. Without it, packages are global."`
-	User     string        `arg:"user" doc:"The user that npm runs as."`
+	User     string        `arg:"user|runas" doc:"The user that npm runs as."`
 	Registry string        `arg:"registry" doc:"The registry's URL."`
 	Env      process.Pairs `arg:"env" doc:"Variables for npm."`
+}
+
+// asking runs npm with a cache of its own, so that a look leaves nothing in the user's.
+func (p place) asking(ctx context.Context, verb string, arguments ...string) (string, error) {
+	cache, err := os.MkdirTemp("", "orch-npm-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(cache)
+	if p.User != "" {
+		account, err := process.LookupUser(p.User)
+		if err == nil {
+			err = os.Chown(cache, account.UID, account.GID)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return p.npm(ctx, verb, append([]string{"--cache=" + cache}, arguments...)...)
 }
 
 func (p place) npm(ctx context.Context, verb string, arguments ...string) (string, error) {
@@ -48,7 +69,7 @@ type installedPackage struct{ Version string }
 
 // list returns the packages that meet any of specs, or all. One that is only asked for has no version.
 func (p place) list(ctx context.Context, specs ...string) (map[string]installedPackage, error) {
-	out, err := p.npm(ctx, "ls", append([]string{"--json", "--depth=0", "--"}, specs...)...)
+	out, err := p.asking(ctx, "ls", append([]string{"--json", "--depth=0", "--"}, specs...)...)
 	var tree struct {
 		Dependencies map[string]installedPackage
 		Error        struct{ Code string }
@@ -90,13 +111,17 @@ func split(spec string) (name, versions string) {
 	return spec, ""
 }
 
+func isLocation(spec string) bool {
+	return strings.Contains(spec, ":") || strings.Contains(spec, "/") && spec[0] != '@'
+}
+
 func (p place) has(ctx context.Context, spec string) (bool, error) {
 	name, versions := split(spec)
-	if strings.Contains(spec, ":") || strings.Contains(spec, "/") && spec[0] != '@' {
+	if isLocation(spec) {
 		return false, nil // Only npm can tell what is behind a URL or a path.
 	}
 	if isTag := len(versions) > 1 && versions[0] >= 'a' && versions[0] <= 'z' && !strings.Contains(versions, "."); isTag {
-		out, err := p.npm(ctx, "view", "--", spec, "version")
+		out, err := p.asking(ctx, "view", "--", spec, "version")
 		if versions = strings.TrimSpace(out); err != nil || versions == "" {
 			return false, err
 		}
@@ -113,18 +138,26 @@ type installedArgs struct {
 	place
 }
 
-func installed(ctx context.Context, _ *function.Env, args installedArgs) (state.Change, error) {
+func installed(ctx context.Context, env *function.Env, args installedArgs) (state.Change, error) {
 	if args.Pkgs == nil {
 		args.Pkgs = []string{args.Name}
 	}
 	var due []string
-	for _, spec := range args.Pkgs {
+	var logins []*userinfo.Login
+	for _, given := range args.Pkgs {
+		spec, login := userinfo.Cut(env.Secrets, given)
+		if login != nil {
+			logins = append(logins, login)
+			basic := base64.StdEncoding.EncodeToString([]byte(login.User + ":" + login.Password))
+			args.Env = append(args.Env, "npm_config_//"+login.Host+login.Path+":_auth="+basic)
+		}
 		if has, err := args.has(ctx, spec); err != nil {
 			return state.Change{}, err
 		} else if !has || args.Force {
 			due = append(due, spec)
 		}
 	}
+	args.Env = append(args.Env, userinfo.ForGit(logins...)...)
 	if due == nil {
 		return state.None("Already installed: %s", strings.Join(args.Pkgs, ", ")), nil
 	}
@@ -137,7 +170,11 @@ type removedArgs struct {
 	place
 }
 
-func removed(ctx context.Context, _ *function.Env, args removedArgs) (state.Change, error) {
+func removed(ctx context.Context, env *function.Env, args removedArgs) (state.Change, error) {
+	args.Name, _ = userinfo.Cut(env.Secrets, args.Name)
+	if isLocation(args.Name) {
+		return state.Change{}, fmt.Errorf("%s is a URL or a path; give the package's name", args.Name)
+	}
 	name, _ := split(args.Name)
 	if _, err := os.Stat(string(args.Dir)); args.Dir != "" && os.IsNotExist(err) {
 		return state.None("There is no directory %s", args.Dir), nil
@@ -152,7 +189,7 @@ func removed(ctx context.Context, _ *function.Env, args removedArgs) (state.Chan
 
 type bootstrapArgs struct {
 	Dir    disk.Path `arg:"name,required" doc:"The project's directory."`
-	User   string    `arg:"user" doc:"The user that npm runs as."`
+	User   string    `arg:"user|runas" doc:"The user that npm runs as."`
 	Silent any       `arg:"silent" doc:"Has no effect."`
 }
 
@@ -162,7 +199,7 @@ func bootstrap(ctx context.Context, _ *function.Env, args bootstrapArgs) (state.
 	}
 	p := place{Dir: args.Dir, User: args.User}
 	// Only an install knows all that the lock file asks for, and a dry one changes nothing.
-	out, err := p.npm(ctx, "install", "--dry-run", "--json", "--ignore-scripts")
+	out, err := p.asking(ctx, "install", "--dry-run", "--json", "--ignore-scripts")
 	if err != nil {
 		return state.Change{}, err
 	}

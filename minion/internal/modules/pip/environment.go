@@ -13,11 +13,12 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
 	"orch/minion/internal/process"
+	"orch/minion/internal/userinfo"
 )
 
 // runner holds the arguments that say how pip is run.
 type runner struct {
-	User string        `arg:"user" doc:"The user to run as."`
+	User string        `arg:"user|runas" doc:"The user to run as."`
 	Cwd  disk.Path     `arg:"cwd" doc:"The working directory."`
 	Env  process.Pairs `arg:"env_vars" doc:"Variables for pip and for what it builds."`
 }
@@ -123,10 +124,10 @@ func (have inventory) satisfies(requirement string) bool {
 	if _, after, found := strings.Cut(location, " @ "); found {
 		location = after
 	}
-	location, _, _ = strings.Cut(location, "#")
+	location, _, _ = strings.Cut(userinfo.Without(location), "#")
 	location = strings.TrimRight(strings.TrimPrefix(location, "git+"), "/")
 	for _, d := range have {
-		origin := d.origin.URL
+		origin := userinfo.Without(d.origin.URL)
 		if d.origin.VCS.Revision != "" {
 			origin += "@" + d.origin.VCS.Revision
 		}

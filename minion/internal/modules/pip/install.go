@@ -15,6 +15,7 @@ import (
 	"orch/minion/internal/lines"
 	"orch/minion/internal/process"
 	"orch/minion/internal/state"
+	"orch/minion/internal/userinfo"
 )
 
 const editableMark = "--editable="
@@ -36,6 +37,8 @@ type sources struct {
 	Extra        []any    `arg:"extra_args" doc:"More arguments for pip install, each a flag or {flag: value}."`
 }
 
+func (s sources) extra() []string { return value.Texts(value.NewList(s.Extra...)) }
+
 // installation is what one state wants of an environment.
 type installation struct {
 	environment
@@ -47,6 +50,12 @@ type installation struct {
 }
 
 func (in installation) look(ctx context.Context, env *function.Env) (state.Change, error) {
+	if err := userinfo.Refuse(env.Secrets, "give it in index_url, extra_index_url, find_links or proxy", in.extra()...); err != nil {
+		return state.Change{}, err
+	}
+	for _, requirement := range in.wanted {
+		userinfo.Cut(env.Secrets, requirement) // It may be the state's name, which results show.
+	}
 	listed, err := in.listed(ctx, env)
 	if err != nil || len(listed)+len(in.wanted) == 0 {
 		return state.None("There are no packages to install"), err
@@ -90,7 +99,7 @@ func (in installation) predict(ctx context.Context, env *function.Env, open []st
 	for _, requirement := range open {
 		withoutMarker, _, _ := strings.Cut(requirement, ";")
 		if _, _, isNamed := named(strings.TrimSpace(withoutMarker)); !isNamed {
-			return nil, fmt.Errorf("pip may have to build %s to tell", requirement)
+			return nil, fmt.Errorf("pip may have to build %s to tell", userinfo.Without(requirement))
 		}
 	}
 	out, err := in.install(ctx, env, "--dry-run", "--report=-", "--no-cache-dir", "--only-binary=:all:")
@@ -155,7 +164,7 @@ func (in installation) install(ctx context.Context, env *function.Env, more ...s
 		"PIP_FIND_LINKS", strings.Join(in.FindLinks, " "), "PIP_PROXY", in.Proxy))
 	arguments := slices.Concat([]string{"install", "--quiet"}, in.flags, process.Flags(
 		"--upgrade", in.upgrade, "--no-index", in.NoIndex, "--trusted-host", in.TrustedHosts, "--cert", in.Cert, "--timeout", in.Timeout,
-		"--pre", in.PreReleases, "--no-deps", in.NoDeps, "--no-binary", in.NoBinary), value.Texts(value.NewList(in.Extra...)), more)
+		"--pre", in.PreReleases, "--no-deps", in.NoDeps, "--no-binary", in.NoBinary), in.extra(), more)
 	// In a file, the password in a requirement's URL stays off the command line.
 	texts := []string{strings.Join(in.wanted, "\n") + "\n"}
 	for _, location := range in.files() {
@@ -169,13 +178,23 @@ func (in installation) install(ctx context.Context, env *function.Env, more ...s
 		}
 		texts = append(texts, text)
 	}
+	var logins []*userinfo.Login
 	for _, text := range texts {
-		file, err := process.TempFile(in.User, text)
+		requirements := lines.Split(lines.Plain(text))
+		for i, line := range requirements {
+			// pip hands such a URL to git. One with a variable, as ${TOKEN}, is pip's to fill in.
+			if strings.Contains(line, "git+http") && !strings.Contains(line, "${") {
+				public, login := userinfo.Cut(env.Secrets, line)
+				requirements[i], logins = public, append(logins, login)
+			}
+		}
+		file, err := process.TempFile(in.User, lines.Join(requirements))
 		if err != nil {
 			return "", err
 		}
 		defer os.Remove(file)
 		arguments = append(arguments, "--requirement="+file)
 	}
+	in.Env = append(in.Env, userinfo.ForGit(logins...)...)
 	return in.pip(ctx, arguments...)
 }

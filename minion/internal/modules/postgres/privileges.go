@@ -64,26 +64,26 @@ func (a privilegesArgs) grantee() string {
 	return identifier(a.Role)
 }
 
-// wanted returns the privileges, which are all keywords that we know.
-func (a privilegesArgs) wanted() ([]string, error) {
+// wanted returns the privileges, which are all keywords that we know, and how a statement names them.
+// ALL stays ALL there, since a newer server has more.
+func (a privilegesArgs) wanted() (wanted []string, spelled string, _ error) {
 	kind, known := grantables()[a.Type]
 	if !known {
-		return nil, fmt.Errorf("object_type %q is none of table, sequence, function, schema, database, tablespace, language and group", a.Type)
+		return nil, "", fmt.Errorf("object_type %q is none of table, sequence, function, schema, database, tablespace, language and group", a.Type)
 	}
 	all := strings.Fields(kind.privileges)
-	var wanted []string
 	for name := range strings.SplitSeq(strings.ToUpper(strings.Join(a.Privileges, ",")), ",") {
 		switch name = strings.TrimSpace(name); {
 		case name == "ALL" || name == "ALL PRIVILEGES":
-			return all, nil
+			return all, "ALL", nil
 		case name == "TEMP" && a.Type == "database":
 			name = "TEMPORARY"
 		case !slices.Contains(all, name):
-			return nil, fmt.Errorf("a %s has no privilege %q; it has ALL, %s", a.Type, name, strings.Join(all, ", "))
+			return nil, "", fmt.Errorf("a %s has no privilege %q; it has ALL, %s", a.Type, name, strings.Join(all, ", "))
 		}
 		wanted = append(wanted, name)
 	}
-	return wanted, nil
+	return wanted, strings.Join(wanted, ", "), nil
 }
 
 // held returns each object with the privileges that were granted to the role, and those that it may grant.
@@ -112,7 +112,7 @@ func (a grantArgs) grants(ctx context.Context, env *function.Env) (statements []
 		}
 		return []string{"GRANT " + identifier(a.Object) + " TO " + a.grantee() + option}, err
 	}
-	wanted, err := a.wanted()
+	wanted, spelled, err := a.wanted()
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (a grantArgs) grants(ctx context.Context, env *function.Env) (statements []
 	}
 	for _, o := range objects {
 		if slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(value.Texts(o.At(column)), name) }) {
-			statements = append(statements, fmt.Sprintf("GRANT %s ON %s %s TO %s%s", strings.Join(wanted, ", "), a.Type, o.At("name"), a.grantee(), option))
+			statements = append(statements, fmt.Sprintf("GRANT %s ON %s %s TO %s%s", spelled, a.Type, o.At("name"), a.grantee(), option))
 		}
 	}
 	return statements, err
@@ -141,14 +141,14 @@ func (a privilegesArgs) revocations(ctx context.Context, env *function.Env) (sta
 	if len(a.Privileges) == 0 {
 		a.Privileges = []string{"ALL"}
 	}
-	unwanted, err := a.wanted()
+	unwanted, spelled, err := a.wanted()
 	if err != nil {
 		return nil, err
 	}
 	objects, err := a.held(ctx, env)
 	for _, o := range objects {
-		if slices.ContainsFunc(value.Texts(o.At("held")), func(name string) bool { return slices.Contains(unwanted, name) }) {
-			statements = append(statements, fmt.Sprintf("REVOKE %s ON %s %s FROM %s", strings.Join(unwanted, ", "), a.Type, o.At("name"), a.grantee()))
+		if slices.ContainsFunc(value.Texts(o.At("held")), func(name string) bool { return spelled == "ALL" || slices.Contains(unwanted, name) }) {
+			statements = append(statements, fmt.Sprintf("REVOKE %s ON %s %s FROM %s", spelled, a.Type, o.At("name"), a.grantee()))
 		}
 	}
 	return statements, err

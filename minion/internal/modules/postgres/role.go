@@ -45,6 +45,9 @@ func rolePresent(logsIn bool) func(context.Context, *function.Env, roleArgs) (st
 		if isNew {
 			args.Login = cmp.Or(args.Login, &logsIn)
 		}
+		if args.Password == "" { // As a template prints a key that is missing. Only false removes a password.
+			args.Password = nil
+		}
 		if isNew && args.Password == nil && args.DefaultPassword != "" {
 			args.Password = args.DefaultPassword
 		}

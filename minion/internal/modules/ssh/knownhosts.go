@@ -106,6 +106,17 @@ func (a knownArgs) accepts(k key) bool {
 		a.Fingerprint == "SHA256:"+base64.RawStdEncoding.EncodeToString(long[:]) || digits == hex.EncodeToString(long[:]) || digits == hex.EncodeToString(short[:]))
 }
 
+// scan asks the host for its keys.
+func (a knownArgs) scan(ctx context.Context) (keys []key, _ error) {
+	out, err := process.Output(ctx, "ssh-keyscan", "-T", strconv.Itoa(a.Timeout), "-p", strconv.Itoa(a.Port), "--", a.Name)
+	for _, line := range lines.Split(out) {
+		if k, ok := parseKey(line); ok {
+			keys = append(keys, k)
+		}
+	}
+	return keys, err
+}
+
 func (a knownArgs) keys(ctx context.Context) (keys []key, err error) {
 	if a.Key != "" {
 		kind, err := kindOf(a.Key, a.Enc)
@@ -113,16 +124,8 @@ func (a knownArgs) keys(ctx context.Context) (keys []key, err error) {
 			return nil, err
 		}
 		keys = []key{{kind: kind, blob: a.Key}}
-	} else {
-		out, err := process.Output(ctx, "ssh-keyscan", "-T", strconv.Itoa(a.Timeout), "-p", strconv.Itoa(a.Port), a.Name)
-		if err != nil {
-			return nil, fmt.Errorf("%s gave no key: %w", a.host(), err)
-		}
-		for _, line := range lines.Split(out) {
-			if k, ok := parseKey(line); ok {
-				keys = append(keys, k)
-			}
-		}
+	} else if keys, err = a.scan(ctx); err != nil {
+		return nil, fmt.Errorf("%s gave no key: %w", a.host(), err)
 	}
 	if keys = slices.DeleteFunc(keys, func(k key) bool { return !a.accepts(k) }); len(keys) == 0 {
 		return nil, errors.New(a.host() + " has no key with that fingerprint and type")

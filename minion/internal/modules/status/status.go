@@ -27,6 +27,8 @@ func Functions() []function.Func {
 		fromProc("status.vmstats", "Return the counters of /proc/vmstat.", "vmstat", vmstats),
 		fromProc("status.diskstats", "Return the counters of each block device.", "diskstats", diskstats),
 		fromProc("status.netdev", "Return the counters of each interface.", "net/dev", netdev),
+		fromProc("status.netstats", "Return the counters of /proc/net/netstat.", "net/netstat", netstats),
+		function.Reads("status.all_status", "Return what most other functions of status do, each under its name.", allStatus),
 		fromProc("status.version", "Return the kernel's description of itself.", "version", func(text []string) any { return strings.Join(text, "\n") }),
 		function.Reads("status.nproc", "Return how many CPUs the minion may use.", func(context.Context, *function.Env, struct{}) (any, error) {
 			return runtime.NumCPU(), nil
@@ -49,6 +51,18 @@ func fromProc(name, doc, file string, parse func([]string) any) function.Func {
 		}
 		return parse(lines.Split(string(text))), nil
 	})
+}
+
+func allStatus(ctx context.Context, env *function.Env, _ struct{}) (any, error) {
+	all := value.NewDict()
+	for name := range strings.FieldsSeq("cpuinfo cpustats diskstats diskusage loadavg meminfo netdev netstats uptime vmstats") {
+		part, err := env.Call(ctx, "status."+name, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		all.Set(name, part)
+	}
+	return all, nil
 }
 
 // number returns text itself if that is none.
@@ -164,4 +178,15 @@ func netdev(text []string) any {
 		}
 	}
 	return interfaces
+}
+
+// netstats reads pairs of lines, of which the first has the names.
+func netstats(text []string) any {
+	groups := value.NewDict()
+	for i := 1; i < len(text); i += 2 {
+		group, names, _ := strings.Cut(text[i-1], ":")
+		_, counts, _ := strings.Cut(text[i], ":")
+		groups.Set(group, labelled(names, strings.Fields(counts)))
+	}
+	return groups
 }
