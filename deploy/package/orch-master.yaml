@@ -6,6 +6,7 @@ arch: ${ARCHITECTURE}
 maintainer: orch
 section: admin
 depends: [orchctl, systemd]
+suggests: [git]
 contents:
   - {src: bin/orch-master, dst: /usr/bin/orch-master}
   - {src: deploy/systemd/orch-master.service, dst: /usr/lib/systemd/system/orch-master.service}
