@@ -105,7 +105,7 @@ site:
   {% if db.tier == 'live' %}password: {{ db.password }}{% endif %}`)
 		receives(t, f, `{"key": "pw-line one\npw-line two\n", "password": "pw-b: #"}`)
 		f.WriteFile("pillar/secrets.sls", strings.Replace(whole, "strict", "loose", 1))
-		isStopped(t, f, "secrets.sls: sops cannot decrypt it")
+		isStopped(t, f, "secrets.sls: sops cannot decrypt it (exit status 51): MAC mismatch.\n")
 		values, _, _ := strings.Cut(whole, "sops:")
 		f.WriteFile("pillar/secrets.sls", values)
 		isStopped(t, f, "has lost its `sops` key")

@@ -32,6 +32,8 @@ func (s *Stores) SOPS(ctx context.Context, format string, data []byte, ageKeys [
 		if errors.Is(err, exec.ErrNotFound) {
 			return nil, errors.New("it is a SOPS file, and the master has no sops program; install it")
 		} else if err != nil {
+			// The error goes to a node, and the MACs that follow are hashes of the secrets.
+			complaint, _, _ = strings.Cut(complaint, " File has ")
 			return nil, fmt.Errorf("sops cannot decrypt it (%w): %s", err, complaint)
 		}
 		s.decrypted.Add(name, plain)
