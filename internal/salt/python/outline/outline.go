@@ -34,7 +34,7 @@ type File struct {
 
 var patterns = sync.OnceValue(func() (p struct{ defined, virtual, constant, aliases, quoted, answer, ofSalt *regexp.Regexp }) {
 	p.defined = regexp.MustCompile(`(?m)^(?:[ \t]*def[ \t]+([a-zA-Z]\w*)|([a-z]\w*)[ \t]*=[^=]|from \S+ import ([\w, ]+|\([^)]*\)))`)
-	p.virtual = regexp.MustCompile(`(?m)^def __virtual__\(.*(?:\n(?:[ \t\r#].*)?)*`)
+	p.virtual = regexp.MustCompile(`(?m)^def __virtual__\(.*(?:\n(?:[ \t#].*)?)*`)
 	p.constant = regexp.MustCompile(`(?m)^(\w+)[ \t]*(?::[^=\n]*)?=(.*)`)
 	p.aliases = regexp.MustCompile(`__func_alias__[^{]*\{[^}]*\}`)
 	p.quoted = regexp.MustCompile(`["'](\w+)["']`)
@@ -79,7 +79,8 @@ func Read(tree fs.FS, folder string) ([]File, error) {
 		if err != nil {
 			files = append(files, File{Path: name, Names: []string{stem}, Err: err})
 		} else if text := source.Text(data); !isPython || folder == Grains || !IsProgram(info.Mode(), text) {
-			files = append(files, File{Path: name, Text: text, Names: names(stem, text), Functions: functions(text)})
+			lines := strings.ReplaceAll(text, "\r", "\n") // To Python, either ends a line.
+			files = append(files, File{Path: name, Text: text, Names: names(stem, lines), Functions: functions(lines)})
 		}
 	}
 	return files, nil

@@ -12,6 +12,7 @@ func TestAModuleIsFoundByAnyNameThatItMayTake(t *testing.T) {
 	for _, text := range []string{
 		"def __virtual__():\n    return 'pkg' if ready else False\n\ndef list(): pass\n",
 		"\ufeffNAME = 'pkg'\r\n\r\ndef __virtual__():\r\n\r\n    return NAME\r\n\r\ndef list(): pass\r\n",
+		"import os\rdef __virtual__():\r    return 'pkg'\rdef list(): pass\r",
 		"__virtualname__: str = \"pkg\"\n__func_alias__ = {\n    'list_': 'list',\n}\n",
 		"__virtual_aliases__ = ('apt', 'pkg')\nfrom .inner import (\n    show,\n    list,\n)\n",
 	} {
