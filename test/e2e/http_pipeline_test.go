@@ -67,7 +67,8 @@ func TestSaltAPIForPipelines(t *testing.T) {
 		j := logInAsJenkins(t, web, "jenkins", password)
 		assert.NotContains(t, builds(j, "motd", asTest), false)
 		assert.Empty(t, f.Read("motd-w1"))
-		assert.NotContains(t, builds(j, "motd", ""), false)
+		assert.NotContains(t, builds(j, "motd", `, "kwarg": {"test": "False"}`), false)
+		assert.Contains(t, f.Ctl("jobs", "list", "--last", "1").Exits(0).Stdout, "motd test=False")
 		assert.True(t, j.passes(plan("motd")))
 		assert.False(t, j.passes(plan("fails")))
 		for _, sls := range []string{"fails", "broken", "missing"} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,9 +59,10 @@ func readLocal(client string, command *value.Dict) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Jenkins' plugin sends test=True as text, which a hold or a review would not take for a test.
-	if text, isText := arguments.Keywords.At("test").(string); isText && strings.EqualFold(text, "true") && strings.HasPrefix(job.Function, "state.") {
-		arguments.Keywords.Set("test", true)
+	// Jenkins' plugin sends True and False as text, by which holds, reviews and drift cannot tell a test.
+	text, _ := arguments.Keywords.At("test").(string)
+	if isTest, err := strconv.ParseBool(text); err == nil && strings.HasPrefix(job.Function, "state.") {
+		arguments.Keywords.Set("test", isTest)
 	}
 	job.Args, job.Kwargs, job.Secrets = arguments.Positional, arguments.Keywords, arguments.Secrets
 	return func(r *request) ([]any, error) {
