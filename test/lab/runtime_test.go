@@ -71,7 +71,7 @@ func TestKubernetesRuntime(t *testing.T) {
 		c.tryPillar(t, "*", "containerd: {cri: {containerd: {snapshotter: missing}}}")
 		said := c.orchctl(t, 1, "run update")
 		assert.Contains(t, said, "containerd did not come up")
-		assert.Contains(t, said, "Rolled back")
+		assert.Contains(t, said, "That step was rolled back")
 		c.runsCompanions(t, nodes, c.before, oldContainerd, oldFlannel)
 	})
 

@@ -127,7 +127,7 @@ version = 3
 "enable_selinux" = true
 
 ["plugins"."io.containerd.cri.v1.runtime"."cni"]
-"bin_dir" = "/cni"
+"bin_dirs" = ["/cni"]
 
 ["plugins"."io.containerd.cri.v1.runtime"."containerd"]
 
@@ -139,4 +139,5 @@ version = 3
 ["plugins"."io.containerd.grpc.v1.cri"]
 "stream_server_port" = "1"
 `, configuration(t, "2.1.9-1", settings))
+	assert.Contains(t, configuration(t, "1:2.0.5-1", settings), "runtime\".\"cni\"]\n\"bin_dir\" = ")
 }

@@ -132,6 +132,8 @@ func (s *step) rollBack(w *window, spec *plan.Rolling, place *seat, failure endi
 			outcome = join("Not rolled back", cmp.Or(result.describe(), spec.Rollback+" has no step orch.undo"))
 		case unwell:
 			outcome = join("Rolled back, but still not healthy", result.comment)
+		case s.frame.node != "": // It was a part of the node's turn, which has failed with it.
+			outcome = "That step was rolled back"
 		default:
 			outcome = "Rolled back, and in service again"
 		}

@@ -15,6 +15,9 @@ check-pillar: {salt.state: [tgt: {{ members }}, sls: kubernetes.check, optional:
 snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
 signers: {kube.signers: [renew_days: {{ update.get('renew_days') | json }}]}
 certificates: {salt.state: [tgt: master, sls: kubernetes.master.certificates, limit: false, batch: 1]}
+{%- if (pillar.releases.get(pillar.release) or {}).get('containerd') %}
+containerd-offered: {salt.state: [tgt: {{ members }}, sls: kubernetes.upgrade.containerd-offered, optional: true]}
+{%- endif %}
 images:  # kube-proxy and CoreDNS move with the control plane.
   salt.state:
     - tgt: {{ ('(master or pool) and not G@release:' ~ pillar.release) | json }}
