@@ -49,7 +49,7 @@ func TestPreflightFetchesTheNewProgramsAndInstallsNone(t *testing.T) {
 	mine := runningMaster + "\nn1: {role: pool, address: 10.0.0.9, version: 1.33.4}"
 	states, err := compile(t, joinedWorker, dict(t, clusterPillar, "update: {from: v1}"), mine, "kubernetes.upgrade.preflight")
 	require.NoError(t, err)
-	assert.Contains(t, states["cmd.script kubernetes-preflight"], "https://packages.example.org/v1.34/ /")
+	assert.Contains(t, states["cmd.script kubernetes-preflight"], "https://packages.example.org/v1.34/")
 	for state := range states {
 		assert.NotContains(t, state, "pkg")
 	}

@@ -33,10 +33,10 @@ upgrade() {
 }
 
 # kubeadm gives up on an API that is away for a moment, or on a test pod that takes 15 s.
-# An upgrade that it had to undo is not tried again unasked.
+# An upgrade that it had to undo, or for which the node is unfit, is not tried again unasked.
 for ((attempt = 1; ; attempt++)); do
 	upgrade 2>&1 | tee "$log" && break
-	if ((attempt == 8)) || grep -qiE 'tried to recover|roll(ed|ing) back|rolled the state back' "$log"; then
+	if ((attempt == 8)) || grep -qiE 'tried to recover|roll(ed|ing) back|rolled the state back|\[ERROR (SystemVerification|CoreDNS)' "$log"; then
 		tail -n 10 "$log" >&2
 		exit 1
 	fi

@@ -1,71 +1,85 @@
 # Has the new kubeadm and kubelet judge this node, before any node is drained. They are fetched for that, and not installed.
 {%- from 'kubernetes/map.jinja' import kubernetes, node, releases, upgrade_marker with context %}
-{%- from 'kubernetes/daemons.jinja' import kubelet_settings with context %}
+{%- from 'kubernetes/daemons.jinja' import daemon, kubelet_settings with context %}
 {%- set origin = releases.get(salt['pillar.get']('update:from') | string, {}).get('kubernetes') %}
 {%- if node and node.joined and origin and origin != node.version %}
-{%- set folder = '/var/lib/kubernetes-preflight' %}
 {%- set files, repository = kubernetes.files.get(node.version), kubernetes.repository %}
+{%- set script = 'salt://kubernetes/upgrade/preflight.sh' %}
+{%- set args = [node.version, node.role if node.behind and not salt['file.file_exists'](upgrade_marker) else 'none'] %}
+{%- set env = {
+      'KEY': '', 'FLAGS': '', 'DRY_RUN': '', 'DAEMON': daemon,
+      'APT_SOURCE': '' if files else repository.url | replace('{minor}', node.minor) | replace('{version}', node.version),
+      'KUBELET_SETTINGS': kubelet_settings | json, 'WAIVED': kubernetes.ignore_preflight_errors | join(','),
+    } %}
+
+{#- By the variable that names each. #}
+{%- set downloads = {} %}
+{%- for program in ['kubeadm', 'kubelet'] if files %}
+  {%- do downloads.update({program | upper: {'source': files[program].source, 'hash': 'sha256=' ~ files[program].sha256}}) %}
+{%- endfor %}
+{%- do downloads.update(KEY={'source': repository.key | replace('{minor}', node.minor), 'hash': ''}) if not files and repository.signed %}
+
+{%- macro remark(id, text) %}
+{{ id }}: {test.configurable_test_state: [changes: false, warnings: {{ [text] | json }}]}
+{%- endmacro %}
 
 {%- if not files and grains.os_family != 'Debian' %}
-
-kubernetes-preflight:
-  test.show_notification:
-    - text: The new programs come as RPMs, so they judge this node only in its turn.
+{{ remark('kubernetes-preflight', 'not checked: the new programs come as RPMs, so they judge this node only in its turn') }}
+{%- elif opts.test and 'kubelet.node' not in salt %}
+{{ remark('kubernetes-preflight', 'not checked: this minion is too old to do that under a test') }}
+{%- elif opts.test %}
+  {#- A test runs no state, but a template may fill the cache and run a command that changes nothing. #}
+  {%- do env.update(DRY_RUN='yes', DAEMON=salt['cp.cache_file']('salt://kubernetes/files/daemon.sh')) %}
+  {%- for name, download in downloads.items() %}
+    {%- do env.update({name: salt['cp.cache_file'](download.source, source_hash=download.hash)}) %}
+  {%- endfor %}
+  {%- set result = salt['cmd.script'](script, args=args, env=env, ignore_retcode=true) %}
+  {%- if result.retcode %}
+kubernetes-preflight: {test.fail_without_changes: [comment: {{ result.stderr | json }}]}
+  {%- elif node.role == 'master' %}
+{{ remark('kubernetes-preflight', 'not checked, as a test pulls and runs no image: ImagePull and ControlPlaneFlags') }}
+  {%- else %}
+kubernetes-preflight: test.nop
+  {%- endif %}
+  {%- for line in result.stdout.splitlines() %}
+{{ remark('kubernetes-preflight-' ~ loop.index, line) }}
+  {%- endfor %}
 {%- else %}
+{%- from 'kubernetes/upgrade/flags.jinja' import flags with context %}
+{%- do env.update(FLAGS=flags | join('\n')) %}
 
 include:
   - kubernetes.daemons
 
-{%- for program in ['kubeadm', 'kubelet'] if files %}
+{%- for name, download in downloads.items() %}
+{%- do env.update({name: '/var/lib/kubernetes-preflight/' ~ name | lower}) %}
 
-kubernetes-preflight-{{ program }}:
+kubernetes-preflight-{{ name | lower }}:
   file.managed:
-    - name: {{ folder }}/{{ program }}
-    - source: {{ files[program].source | json }}
-    - source_hash: sha256={{ files[program].sha256 }}
+    - name: {{ env[name] }}
+    - source: {{ download.source | json }}
+    - {{ 'source_hash: ' ~ download.hash if download.hash else 'skip_verify: true' }}
     - keep_source: false
     - show_changes: false
     - makedirs: true
-    - mode: '0755'
     - require_in:
       - cmd: kubernetes-preflight
-{%- endfor %}
 
-{%- set source = '' %}
-{%- if not files %}
-  {%- set trust = 'signed-by=' ~ folder ~ '/key.asc' if repository.signed else 'trusted=yes' %}
-  {%- set source = 'deb [' ~ trust ~ '] ' ~ repository.url | replace('{minor}', node.minor) | replace('{version}', node.version) ~ ' /' %}
+{%- set cached = 'kubelet.node' in salt and download.source.startswith(('salt:', 'http')) and salt['cp.is_cached'](download.source) %}
+{%- if cached %}
+
+# A test has left it.
+kubernetes-preflight-cached-{{ name | lower }}:
+  file.absent:
+    - name: {{ cached | json }}
 {%- endif %}
-{%- if source and repository.signed %}
-
-kubernetes-preflight-key:
-  file.managed:
-    - name: {{ folder }}/key.asc
-    - source: {{ repository.key | replace('{minor}', node.minor) | json }}
-    - skip_verify: true
-    - makedirs: true
-    - mode: '0644'
-    - require_in:
-      - cmd: kubernetes-preflight
-{%- endif %}
-
-{%- set flags = [] %}
-{%- for key, program in {'apiServer': 'kube-apiserver', 'controllerManager': 'kube-controller-manager', 'scheduler': 'kube-scheduler'}.items() %}
-  {%- for flag in kubernetes.kubeadm.get(key, {}).get('extraArgs', []) if node.role == 'master' %}
-    {%- do flags.append(program ~ ' --' ~ flag.name ~ '=' ~ flag.value) %}
-  {%- endfor %}
 {%- endfor %}
-{%- set untouched = node.behind and not salt['file.file_exists'](upgrade_marker) %}
 
 kubernetes-preflight:
   cmd.script:
-    - source: salt://kubernetes/upgrade/preflight.sh
-    - args: {{ [folder, node.version, node.role if untouched else 'none'] | json }}
-    - env:
-        APT_SOURCE: {{ source | json }}
-        KUBELET_SETTINGS: {{ kubelet_settings | json | json }}
-        FLAGS: {{ flags | join('\n') | json }}
-        WAIVED: {{ kubernetes.ignore_preflight_errors | join(',') | json }}
+    - source: {{ script }}
+    - args: {{ args | json }}
+    - env: {{ env | json }}
     - require:
       - file: kubernetes-daemon-script
 {%- endif %}
