@@ -92,7 +92,7 @@ func TestReplace(t *testing.T) {
 		"m1: kube.delete_node", "m1: orch.delete_key", "m1: machine.delete", "m1: machine.create",
 		"cluster: kube.set_version", "m1: machine.inherit", "m1: kube.label",
 		"m1: kube.wait", "cluster: etcd.healthy", "m1: kube.probe", "m1: machine.end",
-		"cluster: etcd.snapshot", "cluster: kube.rbac", "cluster: kube.wait_proxy", "cluster: kube.roll_dns",
+		"cluster: etcd.snapshot", "cluster: kube.configure", "cluster: kube.rbac", "cluster: kube.wait_proxy", "cluster: kube.roll_dns",
 
 		"w1: machine.begin", "w1: kube.drain", "w1: kube.delete_node", "w1: orch.delete_key", "w1: machine.delete", "w1: machine.create",
 		"w1: machine.create", "w2: machine.inherit", "w2: kube.label",

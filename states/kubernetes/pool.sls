@@ -2,6 +2,7 @@
 {%- from 'kubernetes/map.jinja' import kubernetes, node with context %}
 {%- if node and node.role != 'etcd' %}
 {%- import 'kubernetes/kubeadm.jinja' as kubeadm with context %}
+{%- from 'kubernetes/labels.jinja' import labels with context %}
 {%- set joining = node.role == 'pool' and not node.joined and kubeadm.invitation %}
 
 include:
@@ -12,12 +13,6 @@ include:
 {%- if joining %}
 {{ kubeadm.enter('join', kubeadm.join_configuration()) }}
 {%- endif %}
-
-{#- A kubelet may not set the others, so the step kube.label does. #}
-{%- set labels = [] %}
-{%- for key, text in kubernetes.labels | dictsort if not key | regex_match('((?:.*[.])?(?:kubernetes|k8s)[.]io/)') %}
-  {%- do labels.append(key ~ '=' ~ text) %}
-{%- endfor %}
 
 {%- if labels and (joining or node.joined) %}
 {%- set kubectl = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf' %}

@@ -1,6 +1,6 @@
 # In a node's turn, restarts the kubelet if its program or settings changed since it started, in this run or in one that was cut off.
 {%- from 'kubernetes/map.jinja' import kubernetes, node with context %}
-{%- from 'kubernetes/daemons.jinja' import daemon, restart with context %}
+{%- from 'kubernetes/daemons.jinja' import daemon, in_turn, restart with context %}
 {%- if node and node.joined %}
 {#- An adopted node's unit leaves no mark as it starts, but systemd makes this link anew each time. #}
 {%- set started = '/run/systemd/units/invocation:kubelet.service' if node.adopted else '/run/kubelet.started' %}
@@ -60,5 +60,25 @@ kubernetes-node-ready:
     - retry: {attempts: 60, interval: 3}
     - require:
       - cmd: kubelet-healthy
+{%- endif %}
+
+{#- A plan has steps of its own for these. #}
+{%- if node.role != 'etcd' and not in_turn and not pillar.get('kubernetes_adopting') %}
+{%- from 'kubernetes/labels.jinja' import labels with context %}
+
+kubernetes-rolled-out:
+{%- if 'kubelet.node' in salt %}
+  kubelet.rolled_out:
+    - name: {{ node.name | json }}
+    - kubectl: {{ node.bin }}/kubectl
+    - control_plane: {{ node.role == 'master' }}
+    - own_labels: {{ labels | json }}
+    - require:
+      - cmd: {{ 'kubelet-healthy' if kubernetes.pod_network == 'none' else 'kubernetes-node-ready' }}
+{%- else %}
+  test.configurable_test_state:
+    - changes: false
+    - warnings: ['this minion is too old to compare kubeadm, kube_proxy, api_names and taints with the cluster; see: orchctl run reconfigure --test']
+{%- endif %}
 {%- endif %}
 {%- endif %}

@@ -12,25 +12,28 @@ import (
 )
 
 // dayTwo is what an operator does to a cluster that is running. Each starts from where the one before it ended.
+// The numbers group them: 1 a daemon's settings, 2 pods that do not start, 3 the cluster's settings,
+// 4 resuming and going back, 5 unfit nodes, 6 the pod network, 7 lookups.
 var dayTwo = []struct {
 	name string
 	run  func(cluster, *testing.T)
 }{
-	{"bad settings are not written", cluster.badSettings},
-	{"a highstate restarts no daemon", cluster.highstateRestartsNothing},
-	{"a daemon gets its old settings back", cluster.daemonsGoBack},
-	{"routes come back", cluster.routesComeBack},
-	{"the next drain waits for evicted pods", cluster.drainWaitsForWorkloads},
+	{"1 bad settings are not written", cluster.badSettings},
+	{"1 a highstate restarts no daemon", cluster.highstateRestartsNothing},
+	{"1 a daemon gets its old settings back", cluster.daemonsGoBack},
+	{"2 the next drain waits for evicted pods", cluster.drainWaitsForWorkloads},
+	{"3 what cannot change is refused", cluster.fixedSettings},
+	{"3 the cluster is reconfigured", cluster.clusterSettings},
+	{"3 the control plane and kube-proxy go back", cluster.clusterSettingsGoBack},
+	{"6 routes come back, and a probe finds a broken network", cluster.routesComeBack},
 	{"a field that an add-on drops goes", cluster.droppedField},
 	{"a kubeconfig works away from the cluster", cluster.operatorsKubeconfig},
 	{"snapshots are copied off the node", cluster.snapshotCopies},
 	{"images are asked of a mirror", cluster.mirrors},
-	{"what cannot change is refused", cluster.fixedSettings},
-	{"the cluster is reconfigured", cluster.clusterSettings},
-	{"the control plane and kube-proxy go back", cluster.clusterSettingsGoBack},
-	{"an unfit node stops an update before any drain", cluster.unfitNodes},
-	{"an update over failures loses no call", cluster.updateOverFailures},
-	{"cgroup v1 is refused for the next version", cluster.oldCgroups},
+	{"5 an unfit node fails a test, and stops an update before any drain", cluster.unfitNodes},
+	{"5 a control-plane node that kubeadm fails on goes back", cluster.controlPlaneGoesBack},
+	{"7 an update over failures loses no call or lookup", cluster.updateOverFailures},
+	{"5 cgroup v1 is refused for the next version", cluster.oldCgroups},
 }
 
 func startDayTwo(t *testing.T) cluster {
@@ -131,22 +134,23 @@ const noCNIPrograms = "containerd: {cri: {cni: {bin_dir: /nowhere}}}"
 
 func (c cluster) daemonsGoBack(t *testing.T) {
 	defer c.untouched(t, "w2")()
-	_, before := c.daemons(t, "w1")
-	for pillar, wanted := range map[string][]string{
-		"kubernetes: {kubelet: {systemReserved: {memory: 100Ti}}}":       {"kubelet did not come up; it runs with its old settings again", "invalid Node Allocatable configuration"},
-		"containerd: {cri: {containerd: {default_runtime_name: other}}}": {"containerd did not come up; it runs with its old settings again", "default_runtime_name"},
-		"{update: {ready_timeout: 45s}, " + noCNIPrograms + "}":          {"no pod starts on w1", "/nowhere"},
+	for _, test := range []struct{ limit, first, pillar, outcome, log string }{
+		{"*", "m1", "kubernetes: {kubelet: {systemReserved: {memory: 100Ti}}}",
+			"kubelet did not come up; it runs with its old settings again", "invalid Node Allocatable configuration"},
+		{"pool", "w1", "containerd: {cri: {containerd: {default_runtime_name: other}}}",
+			"containerd did not come up; it runs with its old settings again", "default_runtime_name"},
+		{"pool", "w1", "{update: {ready_timeout: 45s}, " + noCNIPrograms + "}", "no pod starts on w1", "/nowhere"},
 	} {
-		undo := c.tryPillar(t, "*", pillar)
-		said := c.orchctl(t, 1, "run reconfigure --limit pool")
-		for _, text := range wanted {
-			assert.Contains(t, said, text)
-		}
-		_, after := c.daemons(t, "w1")
+		_, before := c.daemons(t, test.first)
+		undo := c.tryPillar(t, "*", test.pillar)
+		said := c.orchctl(t, 1, "run reconfigure --limit '"+test.limit+"'")
+		assert.Contains(t, said, test.outcome)
+		assert.Contains(t, said, test.log)
+		_, after := c.daemons(t, test.first)
 		assert.Equal(t, before, after)
 		undo()
 	}
-	c.State(t, "orch/probe.sls", "probe: {kube.probe: [tgt: w1]}")
+	c.State(t, "orch/probe.sls", "probe: {kube.probe: [tgt: m1 or w1]}")
 	c.orchctl(t, 0, "run probe")
 	assert.Empty(t, c.kubectl(t, "-n kube-system get pods --selector orch/probe -o name"))
 }

@@ -32,6 +32,12 @@ kubernetes:
   kubeadm: {apiServer: {extraArgs: [{name: event-ttl, value: 2h}]}}`)
 	undo := c.tryPillar(t, "w1", "kubernetes: {labels: {node-role.kubernetes.io/worker: shop}, taints: [{key: slow, effect: PreferNoSchedule}]}")
 
+	refused := c.orchctl(t, 1, "apply '*'")
+	assert.Contains(t, refused, "kube_proxy:iptables:syncPeriod, kubeadm:apiServer:certSANs:api.lab.invalid, kubeadm:apiServer:extraArgs:event-ttl. "+
+		"Roll them out with: orchctl run reconfigure")
+	assert.Contains(t, refused, "label node-role.kubernetes.io/worker=shop, taint slow:PreferNoSchedule. Roll them out")
+	assert.Contains(t, refused, "1 ok, 2 failed")
+
 	shown := c.orchctl(t, 0, "run reconfigure --test")
 	for _, line := range []string{
 		`kubeadm:apiServer:extraArgs:event-ttl: not set -> "2h"`, "certSANs:api.lab.invalid", `kube_proxy:iptables:syncPeriod: "0s" -> "20s"`,
@@ -48,6 +54,7 @@ kubernetes:
 		assert.Contains(t, c.Node(name).Sh(t, "cat /proc/$(pidof kube-proxy)/root/var/lib/kube-proxy/..data/config.conf"), "syncPeriod: 20s")
 	}
 	assert.Equal(t, "shop admins slow", c.kubectl(t, marks))
+	assert.Empty(t, c.highstate(t))
 
 	t.Log("update takes nodes that are at the release, and what leaves the pillar leaves the Node")
 	undo()

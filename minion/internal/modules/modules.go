@@ -93,6 +93,7 @@ func States() []state.Func {
 		ini.States(),
 		iptables.States(),
 		kmod.States(),
+		kubelet.States(),
 		locale.States(),
 		module.States(),
 		mount.States(),

@@ -6,7 +6,7 @@ drain: {kube.drain: {{ drain | json }}}
 {#- A test has not called the upgrade off, so these states would refuse the node. #}
 {%- if not run.test %}
 configure: {salt.state: [sls: 'etcd.server,kubernetes.master,kubernetes.pool,kubernetes.restart', pillar: {kubernetes_turn: drained}, repeat: true]}
-highstate: {salt.state: [highstate: true]}
+highstate: {salt.state: [highstate: true, pillar: {kubernetes_turn: drained}]}
 {%- endif %}
 ready: {kube.wait: {{ (ready + [{'version': pillar.releases[pillar.release].kubernetes}]) | json }}}
 probe: {kube.probe: {{ ready | json }}}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"orch/internal/kubernetes/drift"
 	"orch/internal/plan"
 	"orch/internal/salt/value"
 	"orch/master/internal/kubernetes/client"
@@ -23,43 +24,36 @@ import (
 	"orch/proto"
 )
 
-// records is the ConfigMap with a record for each source.
-const records = "orch-settings"
-
 //go:embed control-plane.sh
 var controlPlaneScript string
 
-// source is a configuration that kubeadm keeps in a ConfigMap. name is its key in the pillar.
-type source struct{ name, configMap, key string }
+type (
+	document = drift.Document
+	record   = drift.Record
+	source   drift.Source
+)
 
-func clusterSource() source { return source{"kubeadm", "kubeadm-config", "ClusterConfiguration"} }
-func proxySource() source   { return source{"kube_proxy", "kube-proxy", "config.conf"} }
-
-// record is what the pillar said when it was last rolled out.
-type record struct {
-	Pillar document `json:"pillar"`
-	// Before is the configuration from which a rollout began, until that has ended.
-	Before document `json:"before,omitempty"`
-}
+func clusterSource() source { return source(drift.Cluster()) }
+func proxySource() source   { return source(drift.Proxy()) }
 
 // change takes a source to the pillar.
 type change struct {
 	source
 	record
 	wanted, merged document
-	differences    []difference
+	differences    []drift.Difference
 	live           document
 }
 
 func (c *change) isDue() bool { return len(c.differences) > 0 || c.Before != nil }
 
 func (s source) read(ctx context.Context, env *step.Env) (live document, _ error) {
-	found, err := client.Of(env).Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, s.configMap, metav1.GetOptions{})
+	found, err := client.Of(env).Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, s.ConfigMap, metav1.GetOptions{})
 	if err == nil {
-		err = yaml.Unmarshal([]byte(found.Data[s.key]), &live)
+		err = yaml.Unmarshal([]byte(found.Data[s.Key]), &live)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the ConfigMap kube-system/%s: %w", s.configMap, err)
+		return nil, fmt.Errorf("the ConfigMap kube-system/%s: %w", s.ConfigMap, err)
 	}
 	return live, nil
 }
@@ -70,25 +64,25 @@ func (s source) write(ctx context.Context, env *step.Env, configuration document
 		return err
 	}
 	configMaps := client.Of(env).Typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
-	found, err := configMaps.Get(ctx, s.configMap, metav1.GetOptions{})
+	found, err := configMaps.Get(ctx, s.ConfigMap, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	found.Data[s.key], found.ResourceVersion = string(text), ""
+	found.Data[s.Key], found.ResourceVersion = string(text), ""
 	_, err = configMaps.Update(ctx, found, metav1.UpdateOptions{FieldManager: client.Manager})
 	return err
 }
 
 func (s source) note(ctx context.Context, env *step.Env, r record) error {
-	return client.WriteRecord(ctx, client.Of(env), records, s.name, &r)
+	return client.WriteRecord(ctx, client.Of(env), drift.Records, s.Name, &r)
 }
 
 func (s source) compare(ctx context.Context, env *step.Env, wanted document) (*change, error) {
-	noted, err := client.ReadRecords[record](ctx, client.Of(env), records)
+	noted, err := client.ReadRecords[record](ctx, client.Of(env), drift.Records)
 	if err != nil {
 		return nil, err
 	}
-	c := &change{source: s, record: noted[s.name], wanted: wanted}
+	c := &change{source: s, record: noted[s.Name], wanted: wanted}
 	if c.live, err = s.read(ctx, env); err != nil {
 		return nil, err
 	}
@@ -96,7 +90,7 @@ func (s source) compare(ctx context.Context, env *step.Env, wanted document) (*c
 	if c.Before != nil && s == proxySource() {
 		c.live = c.Before
 	}
-	c.merged, c.differences = merge(s.name, c.live, c.Pillar, wanted)
+	c.merged, c.differences = drift.Merge(s.Name, c.live, c.Pillar, wanted)
 	return c, nil
 }
 
@@ -160,24 +154,24 @@ func (r *rollout) compare(ctx context.Context) (err error) {
 		other, err := pillarOf(ctx, r.env, id)
 		if err != nil {
 			return err
-		} else if !reflect.DeepEqual([]any{other.cluster(), other.KubeProxy}, []any{r.pillar.cluster(), r.pillar.KubeProxy}) {
+		} else if !reflect.DeepEqual([]any{other.Cluster(), other.KubeProxy}, []any{r.pillar.Cluster(), r.pillar.KubeProxy}) {
 			return fmt.Errorf("%s and %s differ in the pillar kubernetes:kubeadm, kube_proxy, api_names or another that holds for the whole cluster; give them the same", r.masters[0], id)
 		}
 	}
-	if r.cluster, err = clusterSource().compare(ctx, r.env, r.pillar.cluster()); err != nil {
+	if r.cluster, err = clusterSource().compare(ctx, r.env, r.pillar.Cluster()); err != nil {
 		return err
 	}
 	changeable := []string{"apiServer", "controllerManager", "scheduler", "featureGates", "imageRepository", "certificateValidityPeriod"}
 	for _, d := range r.cluster.differences {
-		if d.path == "kubeadm:proxy:disabled" {
-			if err := checkProxy(ctx, r.env, d.to != true); err != nil {
+		if d.Path == "kubeadm:proxy:disabled" {
+			if err := checkProxy(ctx, r.env, d.To != true); err != nil {
 				return err
 			}
-		} else if !slices.Contains(changeable, strings.Split(d.path, ":")[1]) {
+		} else if !slices.Contains(changeable, strings.Split(d.Path, ":")[1]) {
 			return fmt.Errorf("this cannot change once a cluster is built, so put the pillar back: %s", r.pillar.secrets.Mask(d.String()))
 		}
 	}
-	wanted := as[document](r.pillar.KubeProxy)
+	wanted := r.pillar.Proxy()
 	r.proxy, err = proxySource().compare(ctx, r.env, wanted)
 	if r.pillar.KubeProxy == false || apierrors.IsNotFound(err) && len(wanted) == 0 {
 		r.proxy, err = &change{source: proxySource()}, nil
@@ -225,7 +219,7 @@ func (c *change) carryOut(ctx context.Context, env *step.Env, to func(context.Co
 			}
 			return errors.Join(err, errors.New("every node has the old settings again"), c.note(ctx, env, record{Pillar: c.Pillar}))
 		}
-	} else if _, differences := merge("", c.Pillar, c.Pillar, c.wanted); len(differences) == 0 {
+	} else if _, differences := drift.Merge("", c.Pillar, c.Pillar, c.wanted); len(differences) == 0 {
 		return nil
 	}
 	return c.note(ctx, env, record{Pillar: c.wanted})
@@ -258,7 +252,7 @@ func (r *rollout) onNode(ctx context.Context, minion, verb string, configuration
 			variables.Set(key, string(text))
 		}
 	}
-	if r.cluster.Before != nil || slices.ContainsFunc(r.cluster.differences, func(d difference) bool { return strings.Contains(d.path, ":certSANs:") }) {
+	if r.cluster.Before != nil || slices.ContainsFunc(r.cluster.differences, func(d drift.Difference) bool { return strings.Contains(d.Path, ":certSANs:") }) {
 		variables.Set("NEW_NAMES", "yes")
 	}
 	variables.Set("SCRIPT", controlPlaneScript)
@@ -268,5 +262,6 @@ func (r *rollout) onNode(ctx context.Context, minion, verb string, configuration
 	if err == nil && result.At("retcode") != 0 {
 		err = fmt.Errorf("%s: %s", minion, value.Str(result.At("stderr")))
 	}
-	return as[string](result.At("stdout")), err
+	printed, _ := result.At("stdout").(string)
+	return printed, err
 }

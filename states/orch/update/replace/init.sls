@@ -22,6 +22,7 @@ masters: {orch.rolling: [tgt: master, sls: orch.update.replace.machine, batch: 1
 masters-done: {orch.gate: [step: masters]}
 snapshot: {etcd.snapshot: [keep: {{ update.get('snapshots') | json }}, copy_to: {{ update.get('snapshot_copies') | json }}]}
 kubeadm-addons: {salt.state: [tgt: {{ new_masters | json }}, sls: kubernetes.replace.addons, first: true, limit: false, optional: true]}
+cluster-settings: kube.configure
 rbac: kube.rbac
 {{ proxy_and_dns(new_masters) }}
 post-control-plane: orch.migrations

@@ -1,4 +1,4 @@
-// Package kubelet is the node's side of the step kube.rename_node.
+// Package kubelet is the node's side of the step kube.rename_node, and compares its Node and its cluster with the pillar.
 package kubelet
 
 import (

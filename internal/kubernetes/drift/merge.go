@@ -1,4 +1,5 @@
-package settings
+// Package drift compares what a cluster keeps in its API with the pillar. The master rolls the Difference out, and a highstate names it.
+package drift
 
 import (
 	"encoding/json"
@@ -9,16 +10,16 @@ import (
 	"strings"
 )
 
-// document is a configuration, or a part of one, as JSON decodes.
-type document = map[string]any
+// Document is a configuration, or a part of one, as JSON decodes.
+type Document = map[string]any
 
-// difference is one setting that changes. A nil value is one that is not set.
-type difference struct {
-	path     string
-	from, to any
+// Difference is one setting that changes. A nil value is one that is not set.
+type Difference struct {
+	Path     string
+	From, To any
 }
 
-func (d difference) String() string {
+func (d Difference) String() string {
 	show := func(v any) string {
 		if v == nil {
 			return "not set"
@@ -26,29 +27,29 @@ func (d difference) String() string {
 		text, _ := json.Marshal(v) // it came from JSON
 		return string(text)
 	}
-	return fmt.Sprintf("%s: %s -> %s", d.path, show(d.from), show(d.to))
+	return fmt.Sprintf("%s: %s -> %s", d.Path, show(d.From), show(d.To))
 }
 
-// merge lays wanted over live, and takes out what only the pillar of before had. What neither names stays as it is.
-func merge(path string, live, before, wanted document) (merged document, differences []difference) {
-	merged = document{}
+// Merge lays wanted over live, and takes out what only the pillar of before had. What neither names stays as it is.
+func Merge(path string, live, before, wanted Document) (merged Document, differences []Difference) {
+	merged = Document{}
 	maps.Copy(merged, live)
-	named := document{}
+	named := Document{}
 	maps.Copy(named, before)
 	maps.Copy(named, wanted)
 	for _, key := range slices.Sorted(maps.Keys(named)) {
 		place := path + ":" + key
 		had, has := live[key]
-		var found []difference
-		_, isDocument := named[key].(document)
+		var found []Difference
+		_, isDocument := named[key].(Document)
 		switch {
 		case isDocument:
-			merged[key], found = merge(place, as[document](had), as[document](before[key]), as[document](wanted[key]))
+			merged[key], found = Merge(place, as[Document](had), as[Document](before[key]), as[Document](wanted[key]))
 		case key == "certSANs" || strings.HasPrefix(key, "extra"):
 			merged[key], found = mergeByName(place, as[[]any](had), as[[]any](before[key]), as[[]any](wanted[key]))
 		// kubeadm leaves out what is zero.
 		case !reflect.DeepEqual(had, wanted[key]) && (has || !isZero(wanted[key])):
-			merged[key], found = wanted[key], []difference{{place, had, wanted[key]}}
+			merged[key], found = wanted[key], []Difference{{place, had, wanted[key]}}
 		}
 		if len(found) == 0 && !has || len(found) > 0 && merged[key] == nil {
 			delete(merged, key)
@@ -58,8 +59,8 @@ func merge(path string, live, before, wanted document) (merged document, differe
 	return merged, differences
 }
 
-// mergeByName is merge for a list of names, or of things that have one. A flag may be given several times.
-func mergeByName(path string, live, before, wanted []any) (merged []any, differences []difference) {
+// mergeByName is Merge for a list of names, or of things that have one. A flag may be given several times.
+func mergeByName(path string, live, before, wanted []any) (merged []any, differences []Difference) {
 	merged = slices.Clone(live)
 	var names []string
 	for _, item := range slices.Concat(before, wanted) {
@@ -72,14 +73,14 @@ func mergeByName(path string, live, before, wanted []any) (merged []any, differe
 		had, has := slices.DeleteFunc(slices.Clone(live), isOther), slices.DeleteFunc(slices.Clone(wanted), isOther)
 		if !reflect.DeepEqual(valueOf(had), valueOf(has)) {
 			merged = append(slices.DeleteFunc(merged, func(item any) bool { return !isOther(item) }), has...)
-			differences = append(differences, difference{path + ":" + name, valueOf(had), valueOf(has)})
+			differences = append(differences, Difference{path + ":" + name, valueOf(had), valueOf(has)})
 		}
 	}
 	return merged, differences
 }
 
 func nameOf(item any) string {
-	if fields, has := item.(document); has {
+	if fields, has := item.(Document); has {
 		item = fields["name"]
 	}
 	return fmt.Sprint(item)
@@ -89,7 +90,7 @@ func nameOf(item any) string {
 func valueOf(items []any) any {
 	var values []any
 	for _, item := range items {
-		if fields, has := item.(document); has {
+		if fields, has := item.(Document); has {
 			fields = maps.Clone(fields)
 			maps.DeleteFunc(fields, func(key string, v any) bool { return key == "name" || isZero(v) })
 			if item = fields; len(fields) == 1 && fields["value"] != nil {

@@ -1,4 +1,4 @@
-package settings
+package drift
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -28,16 +27,16 @@ func TestOnlyWhatThePillarNamesOrNamedChanges(t *testing.T) {
 			"{extraArgs: [{name: own, value: a}, {name: v, value: b}, {name: v, value: c}]}", `[x:extraArgs:v: "b" -> ["b","c"]]`},
 		{"{extraVolumes: [{name: v, hostPath: /a}]}", "{}", "{extraVolumes: [{name: v, hostPath: /a, readOnly: false}]}", "{extraVolumes: [{name: v, hostPath: /a}]}", "[]"},
 	} {
-		live := parse[document](t, c.live)
-		merged, differences := merge("x", live, parse[document](t, c.before), parse[document](t, c.wanted))
-		assert.Equal(t, parse[document](t, c.merged), merged, c.wanted)
+		live := parse[Document](t, c.live)
+		merged, differences := Merge("x", live, parse[Document](t, c.before), parse[Document](t, c.wanted))
+		assert.Equal(t, parse[Document](t, c.merged), merged, c.wanted)
 		assert.Equal(t, c.differences, fmt.Sprint(differences))
-		assert.Equal(t, parse[document](t, c.live), live, "it is the way back")
+		assert.Equal(t, parse[Document](t, c.live), live, "it is the way back")
 	}
 }
 
 func TestTaintsAndLabelsFollowThePillar(t *testing.T) {
-	node := parse[corev1.Node](t, `
+	node := parse[Node](t, `
 metadata: {labels: {`+controlPlaneRole+`: ''}}
 spec: {taints: [{key: `+controlPlaneRole+`, effect: NoSchedule}, {key: own, effect: NoExecute}]}`)
 	for _, c := range [][2]string{
@@ -47,9 +46,9 @@ spec: {taints: [{key: `+controlPlaneRole+`, effect: NoSchedule}, {key: own, effe
 		{"{taints: []}", "[label a removed] [taint k=w:NoSchedule removed]"},
 		{"{}", "[] [taint " + controlPlaneRole + ":NoSchedule]"},
 	} {
-		p := parse[pillar](t, c[0])
+		p := parse[Pillar](t, c[0])
 		assert.Equal(t, c[1], fmt.Sprint(p.label(&node), p.taint(&node)), c[0])
 	}
 	assert.Len(t, node.Spec.Taints, 2)
-	assert.Empty(t, node.Annotations)
+	assert.Empty(t, node.Metadata.Annotations)
 }
