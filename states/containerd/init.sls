@@ -12,11 +12,11 @@
   {{- raise("an adopted node keeps its own config.toml, which may not read the pillar containerd:mirrors; give containerd:cri too, and orch writes that file") }}
 {%- endif %}
 {%- set joined = node and node.joined %}
+{%- set on_rpm = installs and grains.os_family in ['RedHat', 'Suse'] %}
 
-{%- if node %}
+{%- if node or on_rpm %}
 
-include:
-  - kubernetes.daemons
+include: {{ ((['kubernetes.daemons'] if node else []) + (['containerd.rpm'] if on_rpm else [])) | json }}
 {%- endif %}
 
 {%- if version and joined and not at_version and not drained %}

@@ -9,6 +9,8 @@
 
 include:
   - kubernetes.daemons
+  - kubernetes.redhat
+  - kubernetes.firewalld
   - containerd
   - kubernetes.programs
   - kubernetes.crictl
