@@ -54,3 +54,18 @@ func TestPreflightFetchesTheNewProgramsAndInstallsNone(t *testing.T) {
 		assert.NotContains(t, state, "pkg")
 	}
 }
+
+func TestPreflightFetchesRPMsUnlessThatIsWaived(t *testing.T) {
+	const redHat = "{roles: [pool], on_disk: true, release: v2, os_family: RedHat}"
+	mine := runningMaster + "\nn1: {role: pool, address: 10.0.0.9, version: 1.33.4}"
+	states, err := compile(t, redHat, dict(t, clusterPillar, "update: {from: v1}"), mine, "kubernetes.upgrade.preflight")
+	require.NoError(t, err)
+	assert.Contains(t, states["cmd.script kubernetes-preflight"], "'FAMILY': 'RedHat'")
+	assert.Contains(t, states["pkg.installed kubernetes-preflight-tools"], "cpio")
+
+	waived := dict(t, clusterPillar, "{update: {from: v1}, kubernetes: {ignore_preflight_errors: [Download]}}")
+	states, err = compile(t, redHat, waived, mine, "kubernetes.upgrade.preflight")
+	require.NoError(t, err)
+	assert.Len(t, states, 1)
+	assert.Contains(t, states["test.configurable_test_state kubernetes-preflight"], "not checked")
+}

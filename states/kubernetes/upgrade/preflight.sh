@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: preflight.sh VERSION ROLE, with these in the environment:
-#   KUBEADM, KUBELET      the new programs; or APT_SOURCE, and its KEY if it is signed
+#   KUBEADM, KUBELET      the new programs; or their REPOSITORY, its KEY if it is signed, and the OS's FAMILY
 #   DAEMON                the script kubernetes-daemon
 #   KUBELET_SETTINGS, FLAGS, WAIVED
 #   DRY_RUN               if it is set, nothing outside $TMPDIR is written, and no image is pulled or run
@@ -14,7 +14,7 @@ trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
 # apt gets lists of its own, so that the node's stay as they are.
-unpack_packages() {
+unpack_debs() {
 	local program trust=trusted=yes options=(-qq -o "Dir::Etc::SourceList=$folder/sources.list" -o "Dir::Etc::SourceParts=$folder/none"
 		-o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache" -o APT::Sandbox::User=root)
 	mkdir -p none lists/partial cache
@@ -22,11 +22,41 @@ unpack_packages() {
 		cat "$KEY" >signer.asc
 		trust=signed-by=$folder/signer.asc
 	fi
-	echo "deb [$trust] $APT_SOURCE /" >sources.list
+	echo "deb [$trust] $REPOSITORY /" >sources.list
 	apt-get "${options[@]}" update --error-on=any
 	for program in kubeadm kubelet; do
 		apt-get "${options[@]}" download "$program=$version-*"
 		dpkg-deb --fsys-tarfile "$program"_*.deb | tar -xO "./usr/bin/$program" | install /dev/stdin "bin/$program"
+	done
+}
+
+download_rpms() {
+	mkdir -p root/etc/zypp/repos.d
+	printf '%s\n' '[preflight]' name=preflight "baseurl=$REPOSITORY" gpgcheck=0 >root/etc/zypp/repos.d/preflight.repo
+	if [[ $FAMILY == Suse ]]; then
+		ZYPP_LOGFILE=$folder/log zypper --quiet --non-interactive --root "$folder/root" download {kubeadm,kubelet}"=$version"
+	else
+		dnf --quiet --disableplugin=versionlock '--setopt=disable_excludes=all,*' "--setopt=reposdir=$folder/root/etc/zypp/repos.d" \
+			--setopt={cachedir,system_cachedir,logdir,persistdir}"=$folder/dnf" download {kubeadm,kubelet}"-$version-*.$(uname -m)"
+	fi
+}
+
+# Their signatures are checked against a database of its own, so that the node does not come to trust the key.
+unpack_rpms() {
+	local program package
+	download_rpms >&2
+	[[ -z $KEY ]] || rpmkeys --dbpath "$folder/keys" --import "$KEY"
+	for program in kubeadm kubelet; do
+		package=$(find . -name "$program-$version-*.rpm" | sort -V | tail -n 1)
+		if [[ -z $package ]]; then
+			echo "$REPOSITORY has no $program $version" >&2
+			return 1
+		elif [[ -n $KEY && $(LC_ALL=C rpmkeys --dbpath "$folder/keys" --checksig "$package") != *" signatures OK" ]]; then
+			echo "${package##*/} is not signed with the pillar's kubernetes:repository:key" >&2
+			return 1
+		fi
+		rpm2cpio "$package" >archive
+		cpio -i --quiet --to-stdout "./usr/bin/$program" <archive | install /dev/stdin "bin/$program"
 	done
 }
 
@@ -102,8 +132,10 @@ mkdir -p bin
 if [[ -n $DRY_RUN && ,$(findmnt --noheadings --output OPTIONS --target .), == *,noexec,* ]]; then
 	echo "not checked, since no program can run from ${TMPDIR%/*}"
 	exit
-elif [[ -n $APT_SOURCE ]]; then
-	unpack_packages
+elif [[ -n $REPOSITORY && $FAMILY == Debian ]]; then
+	unpack_debs
+elif [[ -n $REPOSITORY ]]; then
+	unpack_rpms
 else
 	install "$KUBEADM" bin/kubeadm
 	install "$KUBELET" bin/kubelet

@@ -7,8 +7,8 @@
 {%- set script = 'salt://kubernetes/upgrade/preflight.sh' %}
 {%- set args = [node.version, node.role if node.behind and not salt['file.file_exists'](upgrade_marker) else 'none'] %}
 {%- set env = {
-      'KEY': '', 'FLAGS': '', 'DRY_RUN': '', 'DAEMON': daemon,
-      'APT_SOURCE': '' if files else repository.url | replace('{minor}', node.minor) | replace('{version}', node.version),
+      'KEY': '', 'FLAGS': '', 'DRY_RUN': '', 'DAEMON': daemon, 'FAMILY': grains.os_family,
+      'REPOSITORY': '' if files else repository.url | replace('{minor}', node.minor) | replace('{version}', node.version),
       'KUBELET_SETTINGS': kubelet_settings | json, 'WAIVED': kubernetes.ignore_preflight_errors | join(','),
     } %}
 
@@ -23,10 +23,12 @@
 {{ id }}: {test.configurable_test_state: [changes: false, warnings: {{ [text] | json }}]}
 {%- endmacro %}
 
-{%- if not files and grains.os_family != 'Debian' %}
-{{ remark('kubernetes-preflight', 'not checked: the new programs come as RPMs, so they judge this node only in its turn') }}
+{%- if 'download' in kubernetes.ignore_preflight_errors | map('lower') | list %}
+{{ remark('kubernetes-preflight', 'not checked, since the pillar kubernetes:ignore_preflight_errors has Download') }}
 {%- elif opts.test and 'kubelet.node' not in salt %}
 {{ remark('kubernetes-preflight', 'not checked: this minion is too old to do that under a test') }}
+{%- elif opts.test and not files and grains.os_family != 'Debian' and not salt['cmd.which']('cpio') %}
+{{ remark('kubernetes-preflight', 'not checked, as a test does not install cpio') }}
 {%- elif opts.test %}
   {#- A test runs no state, but a template may fill the cache and run a command that changes nothing. #}
   {%- do env.update(DRY_RUN='yes', DAEMON=salt['cp.cache_file']('salt://kubernetes/files/daemon.sh')) %}
@@ -50,6 +52,15 @@ kubernetes-preflight: test.nop
 
 include:
   - kubernetes.daemons
+
+{%- if not files and grains.os_family != 'Debian' %}
+
+kubernetes-preflight-tools:
+  pkg.installed:
+    - name: cpio
+    - require_in:
+      - cmd: kubernetes-preflight
+{%- endif %}
 
 {%- for name, download in downloads.items() %}
 {%- do env.update({name: '/var/lib/kubernetes-preflight/' ~ name | lower}) %}
