@@ -79,7 +79,7 @@ func TestSitesKubernetesThroughFirewalld(t *testing.T) {
 	require.NoError(t, err)
 	// A namespace stands in for a pod, and the master's host for another node.
 	m1.Sh(t, `ln -s `+repository+` /lab/sites; echo 'deb [trusted=yes] file:/lab/sites ./' >/etc/apt/sources.list.d/sites.list
-		apt-get -qq update; apt-get -qq install firewalld busybox-static; systemctl start firewalld
+		apt-get -qq update; apt-get -qq install firewalld netbase busybox-static; systemctl start firewalld
 		ip netns add pod; ip link add cni0 type veth peer name eth0 netns pod
 		ip address add 10.244.0.1/24 dev cni0; ip link set cni0 up; sysctl -q net.ipv4.ip_forward=1
 		printf '%s\n' 'address add 10.244.0.2/24 dev eth0' 'link set eth0 up' 'route add default via 10.244.0.1' | ip -netns pod -batch -
