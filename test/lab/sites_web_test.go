@@ -147,9 +147,9 @@ func provesCopies(n standalone) {
 	require.Len(n.t, cached, 2)
 	assert.Equal(n.t, "far\nnear\nnear", n.sh("cd /srv/got; cat a b site/b"))
 
-	sum := n.sh("sha256sum /srv/www/a | cut -c-64")
+	sum := n.sh("echo other >/srv/www/ab; sha256sum /srv/www/ab | cut -c-64")
 	outcomes := n.succeeds(`
-		a: {file.cached: [name: '` + address + `', source_hash: ` + sum + `]}
-		b: {file.cached: [name: '` + address + `', source_hash: ` + sum + `]}`)
+		a: {file.cached: [name: '` + address + `b', source_hash: ` + sum + `]}
+		b: {file.cached: [name: '` + address + `b', source_hash: ` + sum + `]}`)
 	assert.Equal(n.t, []string{"a"}, outcomes.changed())
 }

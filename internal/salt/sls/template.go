@@ -128,8 +128,9 @@ func (f functions) Attr(name string) (any, bool) {
 		return functions{f.ctx, f.env, f.effort, name + "."}, f.mayHaveModule(name)
 	}
 	found, err := f.env.Find(name)
-	// Ours of dig need no program, so they can be called even where they are not `in salt`.
-	if f.env.Lacks(name, err) || !strings.HasPrefix(name, "dig.") && f.env.Hides(found) {
+	// These work without their program, so they can be called even where they are not `in salt`.
+	worksAnyway := strings.HasPrefix(name, "dig.") || name == "cron.raw_cron"
+	if f.env.Lacks(name, err) || !worksAnyway && f.env.Hides(found) {
 		return nil, false
 	} else if err != nil {
 		return jinja.Func(func([]any, *value.Dict) (any, error) { return nil, err }), true

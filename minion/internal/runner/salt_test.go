@@ -22,7 +22,7 @@ func TestAModuleIsNotInSaltWithoutItsProgram(t *testing.T) {
 		b.Env.Pillar = pillar
 		b.Tree["a.sls"] = &fstest.MapFile{Data: []byte(`a: {test.nop: [name: "
 			{%- for name in ['postgres.user_create', 'iptables.build_rule', 'dig.A', 'test.ping'] %}{{ name in salt }} {% endfor -%}
-			{{ salt['postgres.user_create'] | default(none) is callable }} {{ salt['dig.A'] is callable }}"]}`)}
+			{{ salt['postgres.user_create'] | default(none) is callable }} {{ salt['dig.A'] is callable and salt['cron.raw_cron'] is callable }}"]}`)}
 		result := New().Run(t.Context(), b.Env, "state.show_low_sls", []any{"a"}, nil)
 		require.True(t, result.OK, value.Repr(result.Value))
 		return result.Value.(*value.List).Items[0].(*value.Dict).At("name")

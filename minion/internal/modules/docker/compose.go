@@ -18,7 +18,10 @@ import (
 func Functions() []function.Func {
 	verb := func(doc string, words ...string) function.Func {
 		return function.Changes("dockercompose."+words[0], doc, func(ctx context.Context, _ *function.Env, args servicesArgs) (any, error) {
-			_, err := args.compose(ctx, slices.Concat(words, []string{"--"}, args.Services)...)
+			if err := process.RefuseOptions(args.Services...); err != nil { // The first compose takes no -- after some verbs.
+				return nil, err
+			}
+			_, err := args.compose(ctx, slices.Concat(words, args.Services)...)
 			return succeeded("docker compose "+words[0]+" is done", nil), err
 		})
 	}
