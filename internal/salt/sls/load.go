@@ -15,23 +15,25 @@ type unit struct {
 	document document
 	// saltenv is the job's environment.
 	saltenv string
+	// label is its name as Salt shows it, which ends in a dot after "include: [.]".
+	label string
 }
 
 func (c *compiler) load(names []string) {
 	c.tree.expect(value.ListOf(names).Items, nil)
 	for _, name := range names {
-		c.include(name, nil, location{})
+		c.include(name, "", nil, location{})
 	}
 }
 
-func (c *compiler) include(name string, includer *unit, at location) {
+func (c *compiler) include(name, ending string, includer *unit, at location) {
 	files, err := c.tree.find(name)
 	if err != nil {
 		c.fail(at, "%w", c.tree.explain(name, err))
 	}
 	for _, f := range files {
 		if c.units[f.path] == nil {
-			c.units[f.path] = &unit{file: f, includer: includer, saltenv: environment.Of(c.tree.env.Environment)}
+			c.units[f.path] = &unit{file: f, label: f.name + ending, includer: includer, saltenv: environment.Of(c.tree.env.Environment)}
 			c.loadUnit(c.units[f.path])
 		}
 	}
@@ -113,8 +115,10 @@ func (c *compiler) readIncludes(u *unit, v any, at location) {
 			c.fail(at, "an include must be the name of an SLS, but it is %s", describe(item))
 		} else if name, err := absolute(name, u.file); err != nil {
 			c.fail(at, "%w", err)
+		} else if strings.Trim(value.Str(item), ".") == "" {
+			c.include(name, ".", u, at)
 		} else {
-			c.include(name, u, at)
+			c.include(name, "", u, at)
 		}
 	}
 }

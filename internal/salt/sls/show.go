@@ -80,11 +80,11 @@ func High(ctx context.Context, env *function.Env, names []string) (*value.Dict, 
 
 // describe sets the keys that say where a state is from.
 func (s *state) describe(into *value.Dict) {
-	into.Set("__sls__", s.unit.name)
+	into.Set("__sls__", s.unit.label)
 	into.Set("__env__", cmp.Or(s.unit.saltenv, environment.Base))
 	includers := value.NewList()
 	for u := s.unit.includer; u != nil; u = u.includer {
-		includers.Append(u.name)
+		includers.Append(u.label)
 		into.Set("__sls_included_from__", includers)
 	}
 }

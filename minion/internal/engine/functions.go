@@ -58,7 +58,10 @@ func (e *Engine) Functions() []function.Func {
 		function.Reads("state.show_top", "Return the SLS names that the top file gives this node.", shown(showTop)),
 		function.Reads("state.show_sls", "Return SLS files as they render, by ID.", named(showHigh)),
 		function.Reads("state.show_highstate", "Return the highstate as it renders, by ID.", fromTop(showHigh)),
-		function.Reads("state.show_low_sls", "Return the states of SLS files, in the order that they run.", named(showLow)),
+		function.Reads("state.show_low_sls", "Return the states of SLS files, in the order that they run.", named(
+			func(ctx context.Context, env *function.Env, names []string) (any, error) {
+				return sls.LowOfPart(ctx, env, names)
+			})),
 		function.Reads("state.show_lowstate", "Return the states of the highstate, in the order that they run.", fromTop(showLow)),
 		function.Reads("state.show_states", "Return the SLS files that the highstate's states come from.", fromTop(showFiles)),
 		function.Reads("state.sls_exists", "Report whether SLS files exist and compile.", named(
