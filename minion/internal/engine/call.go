@@ -142,6 +142,7 @@ func (c *call) keywords(ctx context.Context) (*value.Dict, error) {
 		}
 		keywords.Set(key, v)
 	}
+	c.function.Entry().MoveVariables(keywords)
 	return keywords, nil
 }
 

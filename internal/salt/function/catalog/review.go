@@ -39,7 +39,7 @@ func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 	if value.Truthy(arguments.At("reload_pillar")) {
 		add("reload_pillar", false, "reload_pillar has no effect: a job keeps the pillar that it began with")
 	}
-	own := args.Names(e.Params)
+	own, variables := args.Names(e.Params), e.variables(arguments)
 	guarded := arguments.Has("onlyif") || arguments.Has("unless")
 	for key, v := range arguments.All() {
 		switch name := value.Str(key); {
@@ -50,6 +50,8 @@ func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 		case IsGlobal(name):
 		case name == "user" && strings.HasPrefix(e.Name, "cmd."):
 			add(name, IsAnotherUser(v) && !arguments.Has("runas"), `%s has no argument "user"; did you mean "runas"?`, e.Name)
+		case slices.Contains(variables, name):
+			findings = append(findings, e.reviewVariable(name, arguments))
 		default:
 			if finding, found := e.ReviewUnknown(name, v); found {
 				findings = append(findings, finding)

@@ -20,6 +20,7 @@ func TestOnlyASlipThatMattersStopsAState(t *testing.T) {
 				"Test: true", "TEST: x", "tset: true", "tst: true", "test: true", "--test: true", "dry_run: true",
 				"onlif: a", "Unless: a", "only_if: a", "unles: [a]", "requires: [a]", "reqiure: [a]", "onchange: [a]", "on_changes: [a]",
 				"watch-in: [a]", "whatch: [a]", "Use: [a]", "checkcmd: a", "mdoe: 600", "Mode: 600", "show_change: false", "usr: web", "runas: web",
+				"template: jinja, node: 600", "template: jinja, requires: [a]", "template: jinja, test: true", "users: [a]",
 			},
 			"file.recurse": {"exclude_pats: a", "exlude_pat: a", "filemode: 600"},
 			"cmd.run":      {"run_as: web", "user: web", "create: /a", "cdw: /a", "hide_ouput: true"},
@@ -28,6 +29,7 @@ func TestOnlyASlipThatMattersStopsAState(t *testing.T) {
 		},
 		"warning": {
 			"file.managed":    {"colour: red", "text: a", "dest: /a", "Test: false", "runas: root", "makedir: true"},
+			"file.recurse":    {"template: jinja, users: [a]", "template: jinja, user: a, users: b", "template: jinja, port: 80"},
 			"file.directory":  {"template: jinja", "create: true", "match: a"},
 			"cmd.run":         {"user: root", "user: web, runas: web"},
 			"service.running": {"enabled: true", "user: web", "restart: true"},
