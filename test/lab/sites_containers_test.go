@@ -60,11 +60,13 @@ func provesContainers(n standalone) {
 		networks: [back: [aliases: [www], ipv4_address: 10.90.0.9]], cap_add: [net_admin], cap_drop: MKNOD, extra_hosts: [far: 10.90.0.8],
 		dns: 10.90.0.1, devices: [/dev/zero], ulimits: ['nofile=100:200'], mem_limit: 64m, shm_size: 8m, tmpfs: {/run: size=1m}, tty: true,
 		sysctls: {net.core.somaxconn: 99}, security_opt: no-new-privileges, log_opt: {max-size: 1m}, stop_timeout: 1, ports: 90-91/udp,
-		pids_limit: 50, cpu_shares: 100, group_add: 7, init: true, read_only: true, interactive: true`
+		pids_limit: 50, cpu_shares: 100, group_add: 7, init: true, read_only: true, interactive: true,
+		oom_score_adj: 100, domainname: [example.org], skip_translate: ports`
 	const inside = "docker exec web /busybox sh -c 'echo $A $B $OWN $(ulimit -n); /busybox cat /name; /busybox grep -c -e store -e far -e 10.90.0.9 /etc/hosts'"
 	n.converges(web("2", much), inside, "1 x=y image 100\nn1\n3")
 	n.refuses(web("2", ", networks: [other]"), "there is no network other")
 	n.refuses(web("2", ", mem_limit: 1k"), "emory")
+	n.refuses(web("2", ", skip_translate: true"), "only ports can be left untranslated")
 	assert.Equal(n.t, "2\ndb web", n.sh(served+"; docker ps -a --format '{{.Names}}' | sort | xargs"), "a container that is refused replaces none")
 	n.refuses(`back: {docker_network.present: [internal: true]}`, "while containers use it")
 	n.converges(web("2", ""), "docker exec web /busybox sh -c 'echo $A$OWN'", "image")

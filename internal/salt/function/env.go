@@ -48,6 +48,8 @@ type Env struct {
 	Unmasked bool
 	// Files is the tree behind salt://. It may also be a [Hasher].
 	Files fs.FS
+	// InPillar is set while Files is the pillar's tree.
+	InPillar bool
 	// Templates keeps parsed templates, and may be nil.
 	Templates *jinja.Cache
 	// Groups holds the node groups that N@ names.

@@ -25,6 +25,7 @@ type PillarOptions struct {
 
 // Pillar renders the node's pillar from the tree env.Files, and adds what is tagged !secret to env.Secrets.
 func Pillar(ctx context.Context, env *function.Env, options PillarOptions) (*value.Dict, error) {
+	env.InPillar = true
 	entries, err := options.top(ctx, env)
 	if err != nil {
 		return nil, options.withoutLines(err)

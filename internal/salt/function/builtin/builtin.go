@@ -14,7 +14,7 @@ import (
 func Functions() []function.Func {
 	return slices.Concat(
 		configFunctions(), defaultsFunctions(), eventFunctions(), grainsFunctions(), grainsSetters(), hashFunctions(), logFunctions(),
-		matchFunctions(), mineFunctions(), pillarFunctions(), saltutilFunctions(), schemaFunctions(), slsutilFunctions(),
+		matchFunctions(), mineFunctions(), pillarFunctions(), randomFunctions(), saltutilFunctions(), schemaFunctions(), slsutilFunctions(),
 		testFunctions(), timeFunctions(), treeFunctions(), vaultFunctions(),
 	)
 }

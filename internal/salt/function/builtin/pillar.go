@@ -1,9 +1,13 @@
 package builtin
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/source"
 	"orch/internal/salt/value"
 )
 
@@ -50,6 +54,7 @@ func pillarFunctions() []function.Func {
 			items, err := pillarItems(env, a)
 			return obfuscate(items, 0), err
 		}),
+		reads("pillar.file_exists", "Report whether the pillar's tree has this file. Only the pillar's own templates may ask.", pillarHasFile),
 		readsPillar("pillar.filter_by", "Return the entry of a table whose key matches a value of the pillar.", func(pillar *value.Dict, a struct {
 			tableArg
 			Path any `arg:"pillar,required"`
@@ -82,6 +87,19 @@ func pillarGet(pillar *value.Dict, a struct {
 	merged := value.NewDict("", value.DeepCopy(a.Default))
 	value.Merge(merged, value.NewDict("", v), a.MergeLists || isList)
 	return merged.At(""), nil
+}
+
+func pillarHasFile(env *function.Env, a struct {
+	Path string `arg:"path,required"`
+}) (any, error) {
+	if !env.InPillar {
+		return nil, errors.New("pillar.file_exists works only in the pillar's own files, since a node does not get them")
+	}
+	info, err := fs.Stat(env.Files, path.Clean(a.Path))
+	if source.IsUnreadable(err) {
+		return nil, err
+	}
+	return err == nil && !info.IsDir(), nil
 }
 
 func pillarItems(env *function.Env, a pillarItemsArgs) (any, error) {

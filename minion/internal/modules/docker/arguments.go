@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -240,4 +241,18 @@ func (e *endpoints) UnmarshalArg(v any) error {
 		(*e)[value.Str(name)] = point
 	}
 	return nil
+}
+
+// untranslated names the arguments that are written as Docker's Python library takes them. Ports mean the same either way.
+type untranslated list
+
+func (u *untranslated) UnmarshalArg(v any) error {
+	if !value.Truthy(v) || v == "None" { // As a template prints none.
+		return nil
+	}
+	err := (*list)(u).UnmarshalArg(v)
+	if err == nil && !slices.Equal(*u, []string{"ports"}) {
+		err = errors.New("only ports can be left untranslated; write the others as on docker's command line")
+	}
+	return err
 }

@@ -21,6 +21,7 @@ import (
 type container struct {
 	ID, Name, Image    string
 	Config, HostConfig object
+	Warnings           []string // only in the answer to its creation
 	State              struct {
 		Status          string
 		Running, Paused bool
@@ -84,6 +85,8 @@ type runningArgs struct {
 	WatchAction string `arg:"watch_action" default:"force" doc:"What a watch does: force replaces it, and a signal such as SIGHUP is sent."`
 	Shutdown    *int   `arg:"shutdown_timeout" doc:"Seconds that the old container has to stop."`
 	settings
+	Untranslated untranslated `arg:"skip_translate" doc:"May name ports, which has no effect."`
+
 	Detach     any `arg:"detach" doc:"Has no effect."`
 	Timeout    any `arg:"client_timeout" doc:"Has no effect."`
 	Validate   any `arg:"validate_ip_addrs" doc:"Has no effect: the daemon checks them."`
@@ -202,6 +205,12 @@ func (a runningArgs) create(ctx context.Context) (*container, error) {
 	}
 	if err := call(ctx, http.MethodPost, "/containers/create", url.Values{"name": {"orch-" + rand.Text()}}, body, draft); err != nil {
 		return draft, err
+	}
+	for _, warning := range draft.Warnings {
+		// It would differ from its state for ever, and be replaced in each run.
+		if strings.Contains(warning, "discarded") {
+			return draft, fmt.Errorf("take out the argument that Docker cannot honour here: %s", warning)
+		}
 	}
 	for name, point := range a.Networks {
 		// The daemon would miss it only at the start, when the old container is gone.

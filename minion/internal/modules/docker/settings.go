@@ -12,9 +12,9 @@ import (
 	"orch/minion/internal/process"
 )
 
-const unsupportedSettings = `skip_translate blkio_weight blkio_weight_device cpuset_mems cpu_group device_read_bps device_read_iops
-	device_write_bps device_write_iops host_config isolation lxc_conf mac_address mem_swappiness network_disabled oom_kill_disable
-	oom_score_adj storage_opt healthcheck mounts runtime cgroup_parent device_requests device_cgroup_rules nano_cpus mem_reservation
+const unsupportedSettings = `blkio_weight_device cpuset_mems cpu_group device_read_bps device_read_iops
+	device_write_bps device_write_iops host_config isolation lxc_conf mac_address network_disabled
+	storage_opt healthcheck mounts runtime cgroup_parent device_requests device_cgroup_rules nano_cpus mem_reservation
 	kernel_memory uts_mode cgroupns platform`
 
 // settings holds the arguments that a container is created with.
@@ -26,7 +26,7 @@ type settings struct {
 	User         string    `arg:"user" doc:"The user inside it."`
 	WorkingDir   string    `arg:"working_dir|workdir" doc:"Its working directory."`
 	Hostname     string    `arg:"hostname" doc:"Its host name."`
-	Domainname   string    `arg:"domainname" doc:"Its domain."`
+	Domainname   list      `arg:"domainname" doc:"Its domain."`
 	Interactive  bool      `arg:"interactive|stdin_open" doc:"Keep its standard input open."`
 	TTY          bool      `arg:"tty" doc:"Give it a terminal."`
 	StopSignal   string    `arg:"stop_signal" doc:"The signal that stops it."`
@@ -69,6 +69,10 @@ type settings struct {
 	CPUQuota     int       `arg:"cpu_quota" doc:"Its time in each period."`
 	CPUs         string    `arg:"cpuset_cpus" doc:"The CPUs that it may use."`
 	PidsLimit    int       `arg:"pids_limit" doc:"How many processes it may have."`
+	BlkioWeight  int       `arg:"blkio_weight" doc:"Its weight on the disks, from 10 to 1000."`
+	Swappiness   *int      `arg:"mem_swappiness" doc:"How readily it is swapped, from 0 to 100."`
+	NoOOMKill    bool      `arg:"oom_kill_disable" doc:"Have it wait, and not be killed, at the limit of its memory."`
+	OOMScore     int       `arg:"oom_score_adj" doc:"How readily it is killed for memory, from -1000 to 1000."`
 	LogDriver    string    `arg:"log_driver" doc:"Its log driver."`
 	LogOptions   pairs     `arg:"log_opt" doc:"The driver's options."`
 }
@@ -96,7 +100,7 @@ func (s settings) config(image object) (object, error) {
 	config := object{
 		"Cmd": s.Command, "Entrypoint": s.Entrypoint, "User": s.User, "WorkingDir": s.WorkingDir, "StopSignal": s.StopSignal,
 		"Env": environment, "Labels": s.Labels, "ExposedPorts": exposed, "Volumes": volumes,
-		"Hostname": s.Hostname, "Domainname": s.Domainname, "OpenStdin": s.Interactive, "Tty": s.TTY, "StopTimeout": s.StopTimeout,
+		"Hostname": s.Hostname, "Domainname": strings.Join(s.Domainname, ","), "OpenStdin": s.Interactive, "Tty": s.TTY, "StopTimeout": s.StopTimeout,
 	}
 	for _, key := range []string{"Cmd", "Entrypoint", "User", "WorkingDir", "StopSignal"} {
 		if plain(config[key]) == "" && (key != "Cmd" || len(s.Entrypoint) == 0) {
@@ -128,6 +132,7 @@ func (s settings) hostConfig() (object, error) {
 		"UsernsMode": s.UsernsMode, "PidMode": s.PidMode, "IpcMode": s.IpcMode, "Sysctls": s.Sysctls.Map(), "Ulimits": limits,
 		"Memory": s.Memory, "MemorySwap": s.MemorySwap, "ShmSize": s.ShmSize, "CpuShares": s.CPUShares, "CpuPeriod": s.CPUPeriod,
 		"CpuQuota": s.CPUQuota, "CpusetCpus": s.CPUs, "PidsLimit": unlessZero(s.PidsLimit),
+		"BlkioWeight": s.BlkioWeight, "MemorySwappiness": s.Swappiness, "OomKillDisable": unlessZero(s.NoOOMKill), "OomScoreAdj": s.OOMScore,
 		"LogConfig": object{"Type": s.LogDriver, "Config": s.LogOptions.Map()},
 	}, errors.Join(portErr, limitErr, restartErr)
 }
@@ -178,6 +183,9 @@ func meets(key string, have, want any) bool {
 	case "ExposedPorts", "Volumes", "Ulimits", "SecurityOpt":
 		has := members(key, have)
 		return !slices.ContainsFunc(members(key, want), func(member string) bool { return !slices.Contains(has, member) })
+	case "MemorySwappiness": // 0 is a value here, and the command docker writes -1 for none.
+		wanted := want.(*int)
+		return wanted == nil && (have == nil || have == -1.0) || wanted != nil && have == float64(*wanted)
 	case "NetworkMode":
 		mode := func(v any) string { return strings.Replace(cmp.Or(plain(v), `"default"`), `"bridge"`, `"default"`, 1) }
 		return mode(have) == mode(want)

@@ -1,4 +1,4 @@
-// Package system reboots the node.
+// Package system reboots the node, and lists the keys of a master that runs on it.
 package system
 
 import (
@@ -15,6 +15,7 @@ import (
 func Functions() []function.Func {
 	return []function.Func{
 		function.Changes("system.reboot", "Run the minion's reboot command, once this job's result is safe.", reboot),
+		function.Reads("minion.list", "Return the IDs of the nodes, by the state of their keys. It runs orchctl, so it is for the master's host.", listKeys),
 	}
 }
 

@@ -2,7 +2,7 @@
 
 import ipaddress
 import socket
-from typing import Any
+from typing import Any, Optional
 
 from orch.imports import built_in
 
@@ -36,3 +36,16 @@ def is_ipv4(ip: Any) -> bool:
 
 def is_ipv6(ip: Any) -> bool:
     return _version(ip) == 6
+
+
+def mac2eui64(mac: str, prefix: Optional[str] = None) -> Optional[str]:
+    digits = "".join(character for character in mac if character not in ".:-")
+    local_bit = 1 << 57
+    identifier = int(digits[:6] + "fffe" + digits[6:], 16) | local_bit
+    if prefix is None:
+        return ipaddress.IPv6Address(identifier).exploded[20:]
+    try:
+        network = ipaddress.ip_network(prefix, strict=False)
+        return f"{network[identifier]}/{network.prefixlen}"
+    except (ValueError, IndexError):
+        return None
