@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -26,15 +27,17 @@ type lintFlags struct {
 
 func newLintCommand(c *ctl) *cobra.Command {
 	var flags lintFlags
-	command := leaf("lint [DIR]", "Check a folder of states, with no node and no master", 0, 1, func(ctx context.Context, words []string) error {
-		dir := append(words, ".")[0]
-		options, err := flags.options(dir)
+	command := leaf("lint [DIR]...", "Check the folders of a state tree, with no node and no master", 0, -1, func(ctx context.Context, dirs []string) error {
+		if len(dirs) == 0 {
+			dirs = []string{"."}
+		}
+		options, err := flags.options(dirs)
 		if err != nil {
 			return err
 		}
 		report, err := lint.Tree(ctx, options)
 		if err != nil {
-			return fmt.Errorf("%s: %w", dir, err)
+			return fmt.Errorf("%s: %w", strings.Join(dirs, ", "), err)
 		}
 		ok := report.Count(lint.Error) == 0 && (!flags.strict || len(report.Findings) == 0)
 		if c.forPeople() {
@@ -59,11 +62,15 @@ func newLintCommand(c *ctl) *cobra.Command {
 	return command
 }
 
-func (f lintFlags) options(dir string) (lint.Options, error) {
-	options := lint.Options{States: tree.Dir{Path: dir}, Shipped: states.FS(), Env: f.env, Words: f.known, Ignore: f.ignore}
-	if _, err := os.ReadDir(dir); err != nil {
-		return options, fmt.Errorf("%w; give the folder of your states", err)
+func (f lintFlags) options(dirs []string) (lint.Options, error) {
+	var folders []fs.FS
+	for _, dir := range dirs {
+		if _, err := os.ReadDir(dir); err != nil {
+			return lint.Options{}, fmt.Errorf("%w; give the folder of your states", err)
+		}
+		folders = append(folders, tree.Dir{Path: dir})
 	}
+	options := lint.Options{States: folders[0], MoreStates: folders[1:], Shipped: states.FS(), Env: f.env, Words: f.known, Ignore: f.ignore}
 	if f.pillar != "" {
 		if _, err := os.ReadDir(f.pillar); err != nil {
 			return options, fmt.Errorf("--pillar: %w", err)

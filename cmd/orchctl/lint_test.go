@@ -34,3 +34,17 @@ func TestLintFailsForErrorsAndWhenStrictForWarnings(t *testing.T) {
 	assert.JSONEq(t, `{"ok": false, "files": 1, "partial": [], "missing": ["swarm.joined"], "findings": [{"file": "a.sls", "line": 1, "severity": "error", "text": "a: swarm.joined",
 		"message": "there is no state function \"swarm.joined\""}]}`, out)
 }
+
+func TestLintReadsSeveralFoldersAsOneTree(t *testing.T) {
+	site, formula := t.TempDir(), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(site, "web.sls"), []byte("include: [nginx]\n"), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(formula, "web.sls"), []byte("hidden: never.read\n"), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(formula, "nginx.sls"), []byte("a: swarm.joined\n"), 0o644))
+	var out bytes.Buffer
+	command := newLintCommand(&ctl{output: output{format: "text", stdout: &out}})
+	command.SilenceErrors, command.SilenceUsage = true, true
+	command.SetArgs([]string{site, formula})
+
+	assert.Equal(t, exitFailed, command.ExecuteContext(t.Context()))
+	assert.Contains(t, out.String(), "Missing functions: swarm.joined\nSLS files: 2, errors: 1,")
+}

@@ -30,8 +30,8 @@ type files struct {
 	texts   map[string]string
 }
 
-func readTree(own, shipped fs.FS, ignore tree.Ignore) (*files, error) {
-	listing, err := tree.Walker{Ignore: ignore}.Walk(own)
+func readTree(shipped fs.FS, ignore tree.Ignore, own ...fs.FS) (*files, error) {
+	listing, err := tree.Walker{Ignore: ignore}.Walk(own...)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func tryOpen(s tree.Source) error {
 
 // readPillar is readTree with a word in place of each encrypted value, since only a master has the key.
 func readPillar(own fs.FS, ignore tree.Ignore) (*files, error) {
-	f, err := readTree(own, nil, ignore)
+	f, err := readTree(nil, ignore, own)
 	if err == nil {
 		f.fs = encrypted.Replace(encrypted.ReplaceSOPS(f.fs, sketchSOPS), func(encrypted.Value) string { return "encrypted" })
 	}

@@ -30,6 +30,8 @@ import (
 // Options says what to check.
 type Options struct {
 	States fs.FS
+	// MoreStates are further folders of the same tree, such as formulas. The first that has a file wins.
+	MoreStates []fs.FS
 	// Shipped is the tree that States is laid over. It is not checked itself, and may be nil.
 	Shipped fs.FS
 	// Pillar, if set, is checked too, and gives the stand-in node its pillar.
@@ -121,7 +123,7 @@ func newLinter(ctx context.Context, options Options) (linter, *files, error) {
 	if err != nil {
 		return linter{}, nil, err
 	}
-	states, err := readTree(options.States, options.Shipped, options.Ignore)
+	states, err := readTree(options.Shipped, options.Ignore, append([]fs.FS{options.States}, options.MoreStates...)...)
 	if err != nil {
 		return linter{}, nil, err
 	}

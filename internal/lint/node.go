@@ -42,7 +42,8 @@ func standIn(known catalog.Catalog, overrides *value.Dict) function.Env {
 		ID: value.Str(grains.At("id")), Grains: grains, Pillar: value.NewDict(), Functions: functions,
 		Secrets: &secret.Set{}, Memo: &sync.Map{}, Templates: jinja.NewCache(),
 		Missing: func(env *function.Env, name string) (function.Func, bool, error) {
-			return onNodeOnly(name), hasProgram(env.Files, "_modules", name), nil
+			onMaster := env.InPillar && name == "saltutil.runner"
+			return onNodeOnly(name), onMaster || hasProgram(env.Files, "_modules", name), nil
 		},
 	}
 }

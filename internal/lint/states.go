@@ -22,6 +22,10 @@ func (l *linter) checkStates(reactions []string) {
 	var inspections []sls.Inspection
 	for _, file := range l.tree.all {
 		own := !l.tree.shipped[file]
+		if l.isPillarSample(file, entries) {
+			l.doubt(source.Position{File: file}.Errorf("it looks like pillar, and no states; check its folder with --pillar"))
+			continue
+		}
 		if own && !l.checkSyntax(file) && !l.varies(file) || tops[file] || borrowed[file] || slices.Contains(reactions, file) {
 			continue
 		}

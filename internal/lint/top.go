@@ -71,7 +71,7 @@ func highstates(entries []sls.TopEntry) [][]string {
 
 // checkPillar checks every file of a pillar tree, and returns the stand-in node's pillar.
 func (l *linter) checkPillar() *value.Dict {
-	l.node.Vault = noVault{}
+	l.node.Vault, l.node.InPillar = noVault{}, true
 	// First, so that its secrets are known and masked.
 	pillar, err := sls.Pillar(l.ctx, l.env(), sls.PillarOptions{})
 	_, tops := l.checkTop()
