@@ -122,7 +122,7 @@ schedule:
 	for _, want := range []string{
 		"master: pillar_merge_lists: THE PILLAR MAY DIFFER", "master: mysql.pass: orch has no such setting", "s3fs are not served", "privkey does not carry over",
 		"mounted.git is left out", "range is left out", "consul is not built in", "nothing.sls is left out", "cache is left out", "once is left out",
-		"places of base are one tree", "import-key",
+		"places of base are one tree", "import-key", "d:u:orch:rX " + dir + "/base " + dir + "/formulas/one " + dir + "/dev " + dir + "/pillar\n",
 	} {
 		assert.Contains(t, told, want)
 	}

@@ -2,10 +2,13 @@ package saltconfig
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"orch/internal/salt/environment"
 	"orch/internal/salt/glob"
@@ -54,6 +57,24 @@ func (i *Import) trees() {
 	pillar = append(pillar, i.roots("pillar_roots", "/srv/pillar", "/srv/spm/pillar")...)
 	i.checkTops(states, pillar)
 	i.setPlaces(states, pillar)
+	i.openFolders(slices.Concat(states, pillar))
+}
+
+// openFolders is needed since Salt's master is root or a user of its own, and a pillar is seldom open to others.
+func (i *Import) openFolders(places []place) {
+	var folders []string
+	for _, p := range places {
+		if p.isGit() || slices.Contains(folders, p.location) {
+			continue
+		}
+		folders = append(folders, p.location)
+		if top, _, _ := strings.Cut(p.location[1:], "/"); top == "home" || top == "root" {
+			i.Steps = append(i.Steps, fmt.Sprintf("The master's unit hides /%s from it, so move %s, to /srv for one.", top, p.location))
+		}
+	}
+	if len(folders) > 0 {
+		i.Steps = append(i.Steps, "Let the master's user read the trees: setfacl -R -m u:orch:rX,d:u:orch:rX "+shellquote.Join(folders...))
+	}
 }
 
 // roots returns the folders of a setting, or else those of Salt's defaults that are there.

@@ -4,7 +4,7 @@ NODES ?= n1 n2 n3
 # How many clusters run at once. Each needs about a core.
 CLUSTERS ?= 2
 
-.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-k8s lab-lifecycle
+.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-salt lab-k8s lab-lifecycle
 
 bin/lab/lab:
 	go build -tags lab -o $@ ./test/lab/cmd/lab
@@ -21,6 +21,9 @@ lab-test: ## Test the system modules, the packages and reboots on real nodes
 
 lab-sites: ## Test modules against PostgreSQL, Docker, pip and the like (needs micromamba; ONLY=Apt runs one test)
 	go test -tags lab,sites -count 1 -parallel 2 -timeout 1h -run '^TestSites$(ONLY)' ./test/lab
+
+lab-salt: ## Move a site from a real Salt master (needs micromamba, and Salt's programs in the folder ORCH_LAB_SALT)
+	go test -tags lab,sites -count 1 -timeout 30m -run '^TestMovingFromSalt' ./test/lab
 
 lab-k8s: ## Install and update Kubernetes clusters (needs micromamba; ONLY=Drain runs one test)
 	go test -tags lab,k8s -count 1 -parallel $(CLUSTERS) -timeout 3h -v -run '^TestKubernetes$(ONLY)' ./test/lab

@@ -15,12 +15,17 @@ import (
 func startSite(t *testing.T, packages ...string) standalone {
 	t.Helper()
 	n := startStandalone(t)
-	repository, err := output(exec.CommandContext(t.Context(), "bash", n.lab.path("scripts", "sites.sh"), n.lab.path("base")))
-	require.NoError(t, err)
-	n.sh(`ln -s ` + repository + ` /lab/sites
-		echo 'deb [trusted=yes] file:/lab/sites ./' >/etc/apt/sources.list.d/sites.list; apt-get -qq update`)
+	offerSitePackages(t, n.Node)
 	n.Install(t, packages...)
 	return n
+}
+
+func offerSitePackages(t *testing.T, n *Node) {
+	t.Helper()
+	repository, err := output(exec.CommandContext(t.Context(), "bash", n.lab.path("scripts", "sites.sh"), n.lab.path("base")))
+	require.NoError(t, err)
+	n.Sh(t, `ln -s `+repository+` /lab/sites
+		echo 'deb [trusted=yes] file:/lab/sites ./' >/etc/apt/sources.list.d/sites.list; apt-get -qq update`)
 }
 
 // part runs a subtest on the same node.
