@@ -79,7 +79,7 @@ func (c *ctl) lockAddons(ctx context.Context, dir string, flags lintFlags) error
 	if flags.pillar == "" {
 		return errors.New("give the folder of the pillar, whose releases list the add-ons, with --pillar")
 	}
-	options, err := flags.options(dir)
+	options, err := flags.options([]string{dir})
 	if err != nil {
 		return err
 	}
