@@ -4,7 +4,7 @@ NODES ?= n1 n2 n3
 # How many clusters run at once. Each needs about a core.
 CLUSTERS ?= 2
 
-.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-salt lab-k8s lab-lifecycle
+.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-salt lab-k8s lab-lifecycle lab-kernel
 
 bin/lab/lab:
 	go build -tags lab -o $@ ./test/lab/cmd/lab
@@ -30,3 +30,6 @@ lab-k8s: ## Install and update Kubernetes clusters (needs micromamba; ONLY=Drain
 
 lab-lifecycle: ## Adopt clusters, and replace their nodes (the same)
 	go test -tags lab,k8s -count 1 -parallel $(CLUSTERS) -timeout 3h -v -run '^TestLifecycle$(ONLY)' ./test/lab
+
+lab-kernel: ## Reboot a worker into a new kernel, and test SELinux, in qemu (needs micromamba; ONLY=WithSELinux runs one test)
+	go test -tags lab,k8s -count 1 -timeout 1h -v -run '^TestKernel$(ONLY)' ./test/lab
