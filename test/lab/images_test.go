@@ -28,6 +28,11 @@ func (c cluster) preload(t *testing.T, names ...string) {
 func (c cluster) importedImages(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(Cache(), "kubernetes-build", "imported-"+c.before+"-"+c.after)
+	archives := assets + "{" + c.before + "," + c.after + "}/*.tar"
+	if c.after == latestVersion {
+		dir += "-flannel-" + oldFlannel + "-" + newFlannel
+		archives += " " + companions + "flannel-{" + oldFlannel + "," + newFlannel + "}/node.tar"
+	}
 	lock := flock.New(dir + ".lock")
 	require.NoError(t, lock.Lock())
 	defer lock.Close()
@@ -39,7 +44,7 @@ func (c cluster) importedImages(t *testing.T) string {
 	node.Install(t, "containerd")
 	node.Sh(t, `
 		mkdir -p /var/made/orch-images
-		for archive in `+assets+`{`+c.before+`,`+c.after+`}/*.tar; do
+		for archive in `+archives+`; do
 			ctr --namespace k8s.io images import "$archive"
 			touch "/var/made/orch-images/$(sha256sum <"$archive" | cut -c-64).imported"
 		done
