@@ -13,6 +13,7 @@ cache=$(dirname "$(readlink "$lab/base")")
 work=$cache/kubernetes-build
 out=$cache/assets/kubernetes
 etcd_version=v3.6.17
+export CGO_ENABLED=0 GOFLAGS=-mod=mod GOWORK=off
 # shellcheck source=test/lab/scripts/images.sh
 source "$(dirname "$0")/images.sh"
 
@@ -31,7 +32,6 @@ conda() {
 build_etcd() (
 	mkdir -p "$work/etcd"
 	cd "$work/etcd"
-	export CGO_ENABLED=0 GOFLAGS=-mod=mod GOWORK=off
 	[[ -e go.mod ]] || go mod init etcd
 	go get go.etcd.io/etcd/{server,etcdctl,etcdutl}/v3@"$etcd_version"
 	for program in etcdctl:etcdctl etcdutl:etcdutl server:etcd; do
@@ -45,7 +45,6 @@ build_kubernetes() (
 	[[ ! -e $work/$version/done ]] || return 0
 	mkdir -p "$work/$version/source"
 	cd "$work/$version/source"
-	export CGO_ENABLED=0 GOFLAGS=-mod=mod GOWORK=off
 	[[ -e go.mod ]] || go mod init kubernetes
 	go mod edit -require "k8s.io/kubernetes@v$version"
 	modules=$(go mod download -json "k8s.io/kubernetes@v$version" | grep -oP '"GoMod": "\K[^"]+')
