@@ -1,6 +1,6 @@
 """The exceptions that modules raise and catch."""
 
-from typing import Any
+from typing import Any, Type
 
 
 class SaltException(Exception):
@@ -22,37 +22,20 @@ class SaltInvocationError(SaltException, TypeError):
     pass
 
 
-class ArgumentValueError(CommandExecutionError):
-    pass
+def _derive(base: Type[Exception], names: str) -> None:
+    globals().update({name: type(name, (base,), {"__module__": __name__}) for name in names.split()})
 
 
-class CommandNotFoundError(SaltException):
-    pass
-
-
-class MinionError(SaltException):
-    pass
-
-
-class NotImplemented(SaltException):
-    pass
-
-
-class SaltClientError(SaltException):
-    pass
-
-
-class SaltConfigurationError(SaltException):
-    pass
-
-
-class SaltRenderError(SaltException):
-    pass
-
-
-class SaltRunnerError(SaltException):
-    pass
-
-
-class TimeoutError(SaltException):
-    pass
+# These differ only in name. Trees raise them for any purpose.
+_derive(CommandExecutionError, "ArgumentValueError CheckError InvalidConfigError InvalidEntityError")
+_derive(
+    SaltException,
+    """AuthenticationError AuthorizationError CommandNotFoundError FileLockError InvalidKeyError LoaderError
+    MinionError NotImplemented PkgParseError SaltCacheError SaltClientError SaltClientTimeout SaltCloudException
+    SaltConfigurationError SaltDeserializationError SaltMasterError SaltRenderError SaltReqTimeoutError
+    SaltRunnerError TemplateError TimedProcTimeoutError TimeoutError""",
+)
+_derive(
+    globals()["SaltCloudException"],
+    "SaltCloudConfigError SaltCloudExecutionFailure SaltCloudExecutionTimeout SaltCloudNotFound SaltCloudSystemExit",
+)
