@@ -119,6 +119,10 @@ func (c *compiler) invertRequisites() {
 func (c *compiler) invert(d *declaration, a argument, find finder, add func(string, *declaration, ...argument)) {
 	for i, r := range a.references {
 		targets := find.find(r)
+		// Any argument can match, so a file.accumulated finds its own filename when the file's state is missing.
+		if len(targets) == 1 && targets[0] == d && r.module == d.module && r.name != d.state.id && r.name != d.name() {
+			targets = nil
+		}
 		if targets == nil {
 			c.reportUnmatched(a.key, r)
 		}

@@ -2,18 +2,15 @@
 package file
 
 import (
-	"context"
 	"slices"
 
 	"orch/internal/salt/function"
-	"orch/internal/salt/function/args"
-	"orch/internal/salt/value"
 	"orch/minion/internal/state"
 )
 
 // Managed returns the state file.managed.
 func Managed() state.Func {
-	return strayVariables(state.New("file.managed", "Keep a file's content, owner and mode.", managed)).Without(
+	return state.New("file.managed", "Keep a file's content, owner and mode.", managed).Without(
 		"attrs", "selinux", "use_etag", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
 		"ignore_ordering", "ignore_whitespace", "ignore_comment_characters")
 }
@@ -24,7 +21,7 @@ func States() []state.Func {
 		Managed(),
 		state.New("file.serialize", "Keep data in a file as YAML, JSON or TOML.", serialize).Without("deserializer_opts"),
 		state.New("file.directory", "Keep a directory, with its owner and mode.", directory),
-		strayVariables(state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse)).Without("mode", "sym_mode", "selinux"),
+		state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse).Without("mode", "selinux"),
 		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
 		state.New("file.decode", "Keep a file whose content is given in base64.", decode),
 		state.New("file.hardlink", "Keep a hard link.", hardlink),
@@ -50,26 +47,6 @@ func States() []state.Func {
 		state.New("file.uncomment", "Remove the comment sign from the lines that match.", uncomment).NotEmpty("regex"),
 		state.New("file.accumulated", "Collect lines for a later file.blockreplace, or for the variable accumulator of a file.managed template.", accumulated),
 	}
-}
-
-// strayVariables hands f's unknown arguments to its template, as Salt does. Trees rely on
-// that by accident, when the keys of a context are not indented. They are still warned of.
-func strayVariables(f state.Func) state.Func {
-	look, params := f.Look, f.Params
-	f.Look = func(ctx context.Context, env *function.Env, keywords *value.Dict) (state.Change, error) {
-		defaults, isDict := keywords.At("defaults").(*value.Dict)
-		if stray := args.Unknown(params(), keywords); len(stray) > 0 && (isDict || keywords.At("defaults") == nil) {
-			variables := value.NewDict()
-			for _, name := range stray {
-				variables.Set(name, keywords.At(name))
-			}
-			variables.Update(defaults)
-			keywords = keywords.Clone()
-			keywords.Set("defaults", variables)
-		}
-		return look(ctx, env, keywords)
-	}
-	return f
 }
 
 // Functions returns the file execution functions.

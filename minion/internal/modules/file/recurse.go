@@ -35,6 +35,7 @@ type recurseArgs struct {
 	ShowChanges   bool     `arg:"show_changes" default:"true" doc:"With false, no diffs are shown."`
 	Backup        string   `arg:"backup" doc:"As for file.managed."`
 	MakeDirs      bool     `arg:"makedirs" doc:"Accepted and ignored: parent directories are always created."`
+	LinkMode      any      `arg:"sym_mode" doc:"Accepted and ignored: a link has no mode on Linux."`
 	KeepSource    bool     `arg:"keep_source" doc:"Accepted and ignored."`
 }
 

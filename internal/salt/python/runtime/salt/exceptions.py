@@ -22,6 +22,10 @@ class SaltInvocationError(SaltException, TypeError):
     pass
 
 
+class CommandNotFoundError(SaltException):
+    pass
+
+
 def _derive(base: Type[Exception], names: str) -> None:
     globals().update({name: type(name, (base,), {"__module__": __name__}) for name in names.split()})
 
@@ -30,7 +34,7 @@ def _derive(base: Type[Exception], names: str) -> None:
 _derive(CommandExecutionError, "ArgumentValueError CheckError InvalidConfigError InvalidEntityError")
 _derive(
     SaltException,
-    """AuthenticationError AuthorizationError CommandNotFoundError FileLockError InvalidKeyError LoaderError
+    """AuthenticationError AuthorizationError FileLockError InvalidKeyError LoaderError
     MinionError NotImplemented PkgParseError SaltCacheError SaltClientError SaltClientTimeout SaltCloudException
     SaltConfigurationError SaltDeserializationError SaltMasterError SaltRenderError SaltReqTimeoutError
     SaltRunnerError TemplateError TimedProcTimeoutError TimeoutError""",
