@@ -153,3 +153,25 @@ func provesCopies(n standalone) {
 		b: {file.cached: [name: '` + address + `b', source_hash: ` + sum + `]}`)
 	assert.Equal(n.t, []string{"a"}, outcomes.changed())
 }
+
+func TestSitesUndoOfSettings(t *testing.T) {
+	t.Parallel()
+	f := StartFleet(t, "n1")
+	n := standalone{f.Join(t, "n1", "web"), t}
+	offerSitePackages(t, n.Node)
+	n.Install(t, "apache2", "augeas-tools")
+	n.sh("echo A=1 >/etc/own")
+	f.State(t, "settings.sls", `
+cache_disk: apache_module.enabled
+000-default: apache_site.disabled
+me: {webutil.user_exists: [password: one, htpasswd_file: /etc/users]}
+a: {augeas.change: [lens: Shellvars.lns, context: /files/etc/own, changes: [set A 2]]}
+ops: {alias.present: [target: root]}
+/etc/own.ini: {ini.options_present: [sections: {a: 1}]}`)
+	const settings = "find /etc/apache2/*-enabled -printf '%p %l\n' | sort; cat /etc/{users,own,aliases,own.ini} || true"
+	before := n.sh(settings)
+	job := runLabJob(t, f, "n1", "apply", "n1", "settings").is(t, "ok")
+	assert.NotEqual(t, before, n.sh(settings))
+	runLabJob(t, f, "n1", "jobs", "undo", job.id).is(t, "ok")
+	assert.Equal(t, before, n.sh(settings))
+}
