@@ -75,8 +75,16 @@ func TestKubernetesRuntime(t *testing.T) {
 		c.runsCompanions(t, nodes, c.before, oldContainerd, oldFlannel)
 	})
 
+	t.Run("a network that rolls out and does not work stops the update before the workers", func(t *testing.T) {
+		c.Master.Sh(t, "cd /srv/orch/states; sed 's|- /flannel$|- /bin/false|' flannel-"+newFlannel+".yaml >broken.yaml")
+		c.tryPillar(t, "*", "{update: {addons_timeout: 90s}, releases: {v2: {pod_network_manifest: {source: 'salt://broken.yaml'}}}}")
+		assert.Regexp(t, "pod-network: failed: .*no pod starts", c.orchctl(t, 1, "run update"))
+		assert.Equal(t, []string{"m1"}, c.ids(t, "G@release:v2"))
+		assert.Contains(t, c.orchctl(t, 0, "addons plan"), "pod-network: "+oldFlannel+" -> "+newFlannel)
+	})
+
 	said := c.orchctl(t, 0, "run update")
-	assert.Regexp(t, "masters-done: ok .* pod-network: "+oldFlannel+" -> "+newFlannel+" .* workers: w1", said)
+	assert.Regexp(t, "pod-network: "+oldFlannel+" -> "+newFlannel+" .* workers: w1", said)
 	c.runsCompanions(t, nodes, c.after, newestContainerd, newFlannel)
 	c.kubectl(t, "rollout restart deployment/web")
 	c.servesAt(t, c.after, nodes)
