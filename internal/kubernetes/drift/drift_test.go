@@ -20,6 +20,8 @@ func TestOnlyWhatThePillarNamesOrNamedChanges(t *testing.T) {
 		{"{a: {b: 1, own: 2}}", "{}", "{a: {b: 3}}", "{a: {b: 3, own: 2}}", "[x:a:b: 1 -> 3]"},
 		{"{a: {b: 1, own: 2}}", "{a: {b: 1}}", "{}", "{a: {own: 2}}", "[x:a:b: 1 -> not set]"},
 		{"{}", "{}", "{dns: {disabled: false}, certSANs: null}", "{}", "[]"},
+		{"{period: 87600h0m0s}", "{}", "{period: 87600h}", "{period: 87600h0m0s}", "[]"},
+		{"{period: 1m0s}", "{}", "{period: 2m}", "{period: 2m}", `[x:period: "1m0s" -> "2m"]`},
 		{"{maxPerCore: null}", "{}", "{maxPerCore: 0}", "{maxPerCore: 0}", "[x:maxPerCore: not set -> 0]"},
 		{"{certSANs: [own, gone]}", "{certSANs: [gone]}", "{certSANs: [new]}", "{certSANs: [own, new]}",
 			`[x:certSANs:gone: "gone" -> not set x:certSANs:new: not set -> "new"]`},
@@ -33,6 +35,11 @@ func TestOnlyWhatThePillarNamesOrNamedChanges(t *testing.T) {
 		assert.Equal(t, c.differences, fmt.Sprint(differences))
 		assert.Equal(t, parse[Document](t, c.live), live, "it is the way back")
 	}
+}
+
+func TestTheAPIsNamesAreInLowerCase(t *testing.T) {
+	p := parse[Pillar](t, "{api_names: [API.example.org], kubeadm: {apiServer: {certSANs: [Other]}}}")
+	assert.Equal(t, Document{"certSANs": []any{"api.example.org", "other"}}, p.Cluster()["apiServer"])
 }
 
 func TestTaintsAndLabelsFollowThePillar(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package drift compares what a cluster keeps in its API with the pillar. The master rolls the Difference out, and a highstate names it.
+// Package drift compares what a cluster keeps in its API with the pillar. The master rolls the difference out, and a highstate names it.
 package drift
 
 import (
@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Document is a configuration, or a part of one, as JSON decodes.
@@ -48,7 +49,7 @@ func Merge(path string, live, before, wanted Document) (merged Document, differe
 		case key == "certSANs" || strings.HasPrefix(key, "extra"):
 			merged[key], found = mergeByName(place, as[[]any](had), as[[]any](before[key]), as[[]any](wanted[key]))
 		// kubeadm leaves out what is zero.
-		case !reflect.DeepEqual(had, wanted[key]) && (has || !isZero(wanted[key])):
+		case !isSame(had, wanted[key]) && (has || !isZero(wanted[key])):
 			merged[key], found = wanted[key], []Difference{{place, had, wanted[key]}}
 		}
 		if len(found) == 0 && !has || len(found) > 0 && merged[key] == nil {
@@ -106,6 +107,12 @@ func valueOf(items []any) any {
 		return values[0]
 	}
 	return values
+}
+
+// isSame allows for how kubeadm spells a duration: it stores 1h as 1h0m0s.
+func isSame(had, wanted any) bool {
+	duration, err := time.ParseDuration(as[string](wanted))
+	return reflect.DeepEqual(had, wanted) || err == nil && had == duration.String()
 }
 
 func isZero(v any) bool {

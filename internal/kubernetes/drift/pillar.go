@@ -3,6 +3,7 @@ package drift
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"orch/internal/salt/value"
 )
@@ -72,7 +73,13 @@ func (p *Pillar) Cluster() Document {
 		}
 	}
 	given["networking"], given["apiServer"] = networking, Document{"certSANs": slices.Clone(p.APINames)}
-	return overlay(given, p.Kubeadm)
+	given = overlay(given, p.Kubeadm)
+	// kubeadm stores them in lower case.
+	names := as[[]any](as[Document](given["apiServer"])["certSANs"])
+	for i, name := range names {
+		names[i] = strings.ToLower(text(name))
+	}
+	return given
 }
 
 // overlay merges as the state that founds a cluster does: lists are joined.
