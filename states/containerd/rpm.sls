@@ -7,7 +7,7 @@
 {%- if grains.os_family == 'RedHat' and from_docker and grains.get('os') != 'Amazon' %}
 {%- set url = 'https://download.docker.com/linux/' ~ {'Fedora': 'fedora', 'RedHat': 'rhel'}.get(grains.get('os'), 'centos') %}
 
-# A node that has the package, or a mirror with it, is left alone.
+# A node that has the package, or a mirror with it, is left alone. So is one whose mirror does not answer.
 containerd-repository:
   pkgrepo.managed:
     - name: docker-ce-stable
@@ -15,7 +15,7 @@ containerd-repository:
     - baseurl: {{ url }}/$releasever/$basearch/stable
     - gpgcheck: 1
     - gpgkey: {{ url }}/gpg
-    - unless: rpm --quiet --query {{ from_docker[0] }} || dnf -q -y repoquery {{ from_docker[0] }} | grep -q .
+    - unless: rpm --quiet --query {{ from_docker[0] }} || ! found=$(dnf -q -y repoquery {{ from_docker[0] }}) || [ -n "$found" ]
     - require_in:
       - pkg: containerd-package
 {%- endif %}

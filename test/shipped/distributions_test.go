@@ -51,6 +51,7 @@ func TestADockerHostOfRedHatGetsDockersRepository(t *testing.T) {
 	states, err := compile(t, "{os_family: RedHat, os: RedHat}", dict(t, "docker: {host: true}"), "{}")
 	require.NoError(t, err)
 	assert.Contains(t, states["pkgrepo.managed containerd-repository"], "https://download.docker.com/linux/rhel/gpg")
+	assert.Contains(t, states["pkgrepo.managed containerd-repository"], `|| ! found=$(dnf -q -y repoquery docker-ce) || [ -n "$found" ]`, "not where dnf fails")
 
 	states, err = compile(t, "{"+rocky+"}", dict(t, "{docker: {host: {package: moby-engine}}, containerd: {package: containerd}}"), "{}")
 	require.NoError(t, err)
