@@ -79,8 +79,9 @@ func compile(t *testing.T, grains string, pillar *value.Dict, others string, nam
 		ID: "n1", Grains: own, Pillar: pillar, Files: os.DirFS("../../states"), Memo: &sync.Map{}, Secrets: &secret.Set{}, Mine: fleet{nodes: dict(t, others)},
 		Functions: function.NewTable(builtin.Functions(), []function.Func{
 			function.Reads("file.file_exists", "", func(_ context.Context, _ *function.Env, given anyArgs) (any, error) {
-				// No marker of unfinished work is there.
-				return own.Has("on_disk") && !strings.HasPrefix(value.Str(given.Args[0]), "/etc/kubernetes/orch"), nil
+				// No other marker of unfinished work is there.
+				path := value.Str(given.Args[0])
+				return own.At("marker") == path || own.Has("on_disk") && !strings.HasPrefix(path, "/etc/kubernetes/orch"), nil
 			}),
 			answer("file.search", !own.Has("own_kubelet")),
 			answer("cmd.which", own.At("own_kubelet")),

@@ -3,7 +3,7 @@
 {%- from 'kubernetes/dns.jinja' import patches, patched %}
 {%- if due %}
 {{ patched('kubeadm-coredns', paused=true) }}
-{{ upgraded('coredns', '--patches ' ~ patches) }}
+{{ upgraded('coredns', 'deployment', '--patches ' ~ patches) }}
 
 kubeadm-addons-done:
   file.absent:
