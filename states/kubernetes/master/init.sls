@@ -34,7 +34,7 @@ include:
     {%- for host in etcd_hosts.values() %}
       {%- do external.endpoints.append('https://' ~ host.address ~ ':2379') %}
     {%- endfor %}
-{{ kubeadm.enter('init', kubeadm.init_configuration({'external': external} if etcd_hosts else {'local': {}})) }}
+{{ kubeadm.enter('init', kubeadm.init_configuration({'external': external} if etcd_hosts else {'local': {}}, founds_cluster=true)) }}
   {%- endif %}
 {%- endif %}
 {%- endif %}
