@@ -120,11 +120,12 @@ func holds(cached string, wanted *Sum) bool {
 }
 
 // edition returns what tells one version of a large file from the next, or "". Servers go by
-// the second of the last change, so a small file is better read again.
-func edition(response *http.Response) string {
+// the second of the last change, so a small file is better read again, unless the state trusts its ETag.
+func (f *File) edition(response *http.Response) string {
 	const large = 1 << 20
 	marks := response.Header.Get("ETag") + response.Header.Get("Last-Modified")
-	if marks == "" || response.ContentLength < large {
+	trusted := f.request.UseETag && response.Header.Get("ETag") != ""
+	if marks == "" || response.ContentLength < large && !trusted {
 		return ""
 	}
 	return fmt.Sprintln(response.ContentLength, marks)
@@ -142,7 +143,7 @@ func (f *File) download(ctx context.Context, cached string, wanted *Sum, keep bo
 		return err
 	}
 	defer response.Body.Close()
-	if keep && wanted == nil && isEdition(cached, edition(response)) {
+	if keep && wanted == nil && isEdition(cached, f.edition(response)) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
@@ -171,8 +172,8 @@ func (f *File) download(ctx context.Context, cached string, wanted *Sum, keep bo
 	if err := errors.Join(draft.Sync(), draft.Close(), os.RemoveAll(cached+editionSuffix)); err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Name(), cached); err != nil || edition(response) == "" {
+	if err := os.Rename(draft.Name(), cached); err != nil || f.edition(response) == "" {
 		return err
 	}
-	return os.WriteFile(cached+editionSuffix, []byte(edition(response)), 0o600)
+	return os.WriteFile(cached+editionSuffix, []byte(f.edition(response)), 0o600)
 }

@@ -31,6 +31,7 @@ type Request struct {
 	Hash       string `arg:"source_hash" doc:"The source's hash, as HEX or TYPE=HEX, or where to find a file of hashes."`
 	HashName   string `arg:"source_hash_name" doc:"The name to look for in the file of hashes."`
 	SkipVerify bool   `arg:"skip_verify" doc:"Accept a download that has no hash."`
+	UseETag    bool   `arg:"use_etag" doc:"Accept a download that has no hash, and read it again only when its ETag changes."`
 	VerifyTLS  *bool  `arg:"verify_ssl" default:"true" doc:"Check the server's certificate."`
 	KeepSource *bool  `arg:"keep_source|keep" default:"true" doc:"Keep a download in the cache, and use it again for as long as it is current."`
 	// Destination is the file that the source becomes. A file of hashes may list it by that name.

@@ -85,8 +85,17 @@ func TestADownloadWithNoHashFollowsItsServer(t *testing.T) {
 	assert.Equal(t, "one", fetched("two"+padding, `"1"`), "a large file that the server calls unchanged is not read again")
 	assert.Equal(t, "two", fetched("two"+padding, `"2"`))
 
-	server.Close()
+	request.SkipVerify, request.UseETag = false, true
+	assert.Equal(t, "old", fetched("old", `"3"`))
+	assert.Equal(t, "old", fetched("new", `"3"`), "with use_etag, nor is a small one")
+	assert.Equal(t, "new", fetched("new", `"4"`))
+	request.Hash = sum("other")
 	_, err := fetch.Text(t.Context(), env, request)
+	assert.ErrorContains(t, err, "but source_hash says")
+	request.Hash = ""
+
+	server.Close()
+	_, err = fetch.Text(t.Context(), env, request)
 	assert.Error(t, err, "a copy that may be stale is no answer")
 }
 

@@ -152,7 +152,7 @@ func (f *File) wantedSum(ctx context.Context) (*Sum, error) {
 	switch {
 	case f.wanted != nil || f.request.SkipVerify:
 		return f.wanted, nil
-	case stated == "" && f.remote != nil:
+	case stated == "" && f.remote != nil && !f.request.UseETag:
 		return nil, fmt.Errorf("%s cannot be verified; give its source_hash, or set skip_verify", f)
 	case stated == "":
 		return nil, nil

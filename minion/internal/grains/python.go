@@ -45,6 +45,18 @@ func (d *detector) python(grains *value.Dict) {
 	d.lastPython = now
 	grains.Set("pythonexecutable", cmp.Or(executable, "/usr/bin/python3"))
 	grains.Set("pythonversion", value.NewList(3, now.minor, now.micro, "final", 0))
+	grains.Set("saltpath", saltPath("/", now.minor))
+}
+
+// saltPath returns the folder of a Salt that is installed under root, or else where that of the grain saltversion would be.
+func saltPath(root string, minor int) string {
+	const bundled = "opt/saltstack/salt/lib/python3.%v/site-packages/salt"
+	for _, pattern := range []string{fmt.Sprintf(bundled, "*"), "usr/lib/python3/dist-packages/salt", fmt.Sprintf("usr/lib/python3.%d/site-packages/salt", minor)} {
+		if found, _ := filepath.Glob(filepath.Join(root, pattern)); found != nil {
+			return found[0]
+		}
+	}
+	return filepath.Join(root, fmt.Sprintf(bundled, bundledMinor))
 }
 
 // microVersion finds the version as a text in the interpreter, or in the library that it links.

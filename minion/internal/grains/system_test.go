@@ -59,3 +59,12 @@ func TestPythonsVersionIsReadAndNotAskedFor(t *testing.T) {
 	assert.Equal(t, "[3, 6, 15, 'final', 0]", value.Repr(grains.At("pythonversion")))
 	assert.Equal(t, filepath.Join(bin, "python3"), grains.At("pythonexecutable"))
 }
+
+func TestSaltPathIsThatOfTheSaltBesideUs(t *testing.T) {
+	root := t.TempDir()
+	assert.Equal(t, root+"/opt/saltstack/salt/lib/python3.10/site-packages/salt", saltPath(root, 6))
+	for _, folder := range []string{"/usr/lib/python3.6/site-packages/salt", "/opt/saltstack/salt/lib/python3.12/site-packages/salt"} {
+		require.NoError(t, os.MkdirAll(root+folder, 0o755))
+		assert.Equal(t, root+folder, saltPath(root, 6))
+	}
+}

@@ -43,13 +43,15 @@ func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 	guarded := arguments.Has("onlyif") || arguments.Has("unless")
 	for key, v := range arguments.All() {
 		switch name := value.Str(key); {
+		case name == "user" && strings.HasPrefix(e.Name, "cmd.") && IsAnotherUser(v) && !value.Truthy(arguments.At("runas")):
+			add(name, false, `%s takes "user" as "runas", though Salt 3006 passes it over and runs the command as root; write runas, or remove it`, e.Name)
+		case name == "user" && strings.HasPrefix(e.Name, "cmd."):
+			add(name, false, `"user" has no effect on this %s; remove it`, e.Name)
 		case name == "name", slices.Contains(own, name), slices.Contains(e.Unsupported, name):
 		case guarded && slices.Contains(GuardOptions(), name):
 		case name == "runas" && !e.takesAnyArgument() && !arguments.Has("check_cmd"):
 			add(name, IsAnotherUser(v), "%s does not run as another user; runas applies only to its onlyif, unless and check_cmd", e.Name)
 		case IsGlobal(name):
-		case name == "user" && strings.HasPrefix(e.Name, "cmd."):
-			add(name, IsAnotherUser(v) && !arguments.Has("runas"), `%s has no argument "user"; did you mean "runas"?`, e.Name)
 		case slices.Contains(variables, name):
 			findings = append(findings, e.reviewVariable(name, arguments))
 		default:

@@ -23,7 +23,7 @@ func TestOnlyASlipThatMattersStopsAState(t *testing.T) {
 				"template: jinja, node: 600", "template: jinja, requires: [a]", "template: jinja, test: true", "users: [a]",
 			},
 			"file.recurse": {"exclude_pats: a", "exlude_pat: a", "filemode: 600"},
-			"cmd.run":      {"run_as: web", "user: web", "create: /a", "cdw: /a", "hide_ouput: true"},
+			"cmd.run":      {"run_as: web", "create: /a", "cdw: /a", "hide_ouput: true"},
 			"module.run":   {"onlif: a", "requires: [pkg: a]", "Test: true"},
 			"test.nop":     {"Onlyif: a"},
 		},
@@ -31,7 +31,7 @@ func TestOnlyASlipThatMattersStopsAState(t *testing.T) {
 			"file.managed":    {"colour: red", "text: a", "dest: /a", "Test: false", "runas: root", "makedir: true"},
 			"file.recurse":    {"template: jinja, users: [a]", "template: jinja, user: a, users: b", "template: jinja, port: 80"},
 			"file.directory":  {"template: jinja", "create: true", "match: a"},
-			"cmd.run":         {"user: root", "user: web, runas: web"},
+			"cmd.run":         {"user: web", "user: root", "user: web, runas: web"},
 			"service.running": {"enabled: true", "user: web", "restart: true"},
 		},
 		"fine": {

@@ -33,7 +33,7 @@ const (
 func States() []state.Func {
 	return []state.Func{
 		state.New("archive.extracted", "Extract a zip, or a tar that is plain or packed by gzip, bzip2, xz or zstd, unless its files are there.", extracted).
-			Without("password", "use_etag", "signature", "source_hash_sig", "signed_by_any", "signed_by_all"),
+			Without("password", "signature", "source_hash_sig", "signed_by_any", "signed_by_all"),
 	}
 }
 

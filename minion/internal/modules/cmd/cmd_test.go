@@ -81,3 +81,15 @@ func TestOutputThatWasCutIsNoAnswer(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 0, status)
 }
+
+func TestACommandWithAUserNeverRunsAsAnother(t *testing.T) {
+	b := statetest.New(t, cmd.States())
+	b.Tree["s.sh"] = &fstest.MapFile{Data: []byte("#!/bin/sh\necho {{ user }}\n")}
+	for name, line := range map[string]string{"cmd.run": "true", "cmd.script": "salt://s.sh"} {
+		_, err := b.Try(name, "name", line, "user", "no-such-account")
+		assert.ErrorContains(t, err, "no-such-account", name)
+	}
+	changes, err := b.Try("cmd.script", "name", "salt://s.sh", "template", "jinja", "user", "root")
+	require.NoError(t, err)
+	assert.Equal(t, "root", changes.At("stdout"))
+}

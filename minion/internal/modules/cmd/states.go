@@ -10,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"orch/internal/salt/function"
+	"orch/internal/salt/function/catalog"
 	"orch/internal/salt/value"
 	"orch/minion/internal/fetch"
 	"orch/minion/internal/process"
@@ -37,6 +38,7 @@ type stateArgs struct {
 	Stateful      any       `arg:"stateful" doc:"The command's last line says changed=yes or no, or its output is JSON that does. A list with a test_name gives a command to run under test."`
 	IgnoreTimeout bool      `arg:"ignore_timeout" doc:"Succeed when the timeout ends the command."`
 	Undo          *undoLine `arg:"undo" doc:"A shell command that takes this one back when the job is undone, or true if none is needed."`
+	FormerRunas   string    `arg:"user" doc:"The former name of runas. Guards do not heed it."`
 	options
 	fetch.Template
 }
@@ -64,6 +66,11 @@ func run(ctx context.Context, env *function.Env, args runArgs) (state.Change, er
 }
 
 func script(ctx context.Context, env *function.Env, args scriptArgs) (state.Change, error) {
+	if args.FormerRunas != "" { // As in Salt, its template may read that.
+		defaults := value.NewDict("user", args.FormerRunas)
+		defaults.Update(args.Defaults)
+		args.Defaults = defaults
+	}
 	return args.change(ctx, env, nil, func(ctx context.Context, o options, name string) (outcome, error) {
 		source, rest, _ := strings.Cut(name, " ")
 		arguments := args.Args
@@ -78,6 +85,9 @@ func script(ctx context.Context, env *function.Env, args scriptArgs) (state.Chan
 func (a stateArgs) change(ctx context.Context, env *function.Env, prediction *value.Dict,
 	start func(ctx context.Context, o options, name string) (outcome, error),
 ) (state.Change, error) {
+	if a.User == "" && catalog.IsAnotherUser(a.FormerRunas) {
+		a.User = a.FormerRunas
+	}
 	stateful := value.Truthy(a.Stateful)
 	perform := func(ctx context.Context, name string, done *state.Outcome) error {
 		result, err := start(ctx, a.options, name)

@@ -15,10 +15,11 @@ type cachedArgs struct {
 	Hash       string `arg:"source_hash" doc:"Its hash, as HEX or TYPE=HEX, or where to find a file of hashes."`
 	HashName   string `arg:"source_hash_name" doc:"The name to look for in the file of hashes."`
 	SkipVerify bool   `arg:"skip_verify" doc:"Accept a download that has no hash."`
+	UseETag    bool   `arg:"use_etag" doc:"Accept a download that has no hash, and read it again only when its ETag changes."`
 }
 
 func cached(ctx context.Context, env *function.Env, args cachedArgs) (state.Change, error) {
-	request := fetch.Request{Source: []any{args.Name}, Hash: args.Hash, HashName: args.HashName, SkipVerify: args.SkipVerify}
+	request := fetch.Request{Source: []any{args.Name}, Hash: args.Hash, HashName: args.HashName, SkipVerify: args.SkipVerify, UseETag: args.UseETag}
 	source, err := fetch.Find(ctx, env, request)
 	if err != nil {
 		return state.Change{}, err

@@ -11,7 +11,7 @@ import (
 // Managed returns the state file.managed.
 func Managed() state.Func {
 	return state.New("file.managed", "Keep a file's content, owner and mode.", managed).Without(
-		"attrs", "selinux", "use_etag", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
+		"selinux", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
 		"ignore_ordering", "ignore_whitespace", "ignore_comment_characters")
 }
 
@@ -25,12 +25,13 @@ func States() []state.Func {
 		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
 		state.New("file.decode", "Keep a file whose content is given in base64.", decode),
 		state.New("file.hardlink", "Keep a hard link.", hardlink),
+		state.New("file.mknod", "Keep a named pipe or a device node.", mknod),
 		state.New("file.tidied", "Remove the old or large files under a directory.", tidied).
 			Without("followlinks").NotEmpty("age", "size", "matches").Tentative(),
 		state.New("file.absent", "Remove a file, link or directory.", absent),
 		state.New("file.pruned", "Remove a directory that is empty, or holds only empty directories.", pruned),
 		state.New("file.cached", "Keep a download in the minion's cache, or check the hash of another source.", cached).
-			Without("use_etag", "source_hash_sig", "signed_by_any", "signed_by_all"),
+			Without("source_hash_sig", "signed_by_any", "signed_by_all"),
 		state.New("file.patch", "Apply a patch to a file or a directory, unless it has been. It needs the program patch.", patch).Without("reject_file"),
 		state.New("file.exists", "Fail unless a path exists.", exists),
 		state.New("file.missing", "Fail if a path exists.", missing),

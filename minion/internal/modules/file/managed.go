@@ -20,13 +20,14 @@ type managedArgs struct {
 	placement
 	fetch.Request
 	fetch.Template
-	Contents   any      `arg:"contents" doc:"The content, as text or a list of lines."`
-	FromPillar []string `arg:"contents_pillar" doc:"The pillar key that holds the content, or a list of keys."`
-	FromGrains []string `arg:"contents_grains" doc:"The grain that holds the content, or a list of grains."`
-	Delimiter  string   `arg:"contents_delimiter" default:":" doc:"What separates the levels of those keys."`
-	Newline    bool     `arg:"contents_newline" default:"true" doc:"With false, the contents do not end in a newline."`
-	AllowEmpty bool     `arg:"allow_empty" default:"true" doc:"With false, empty contents are an error."`
-	Replace    bool     `arg:"replace" default:"true" doc:"With false, an existing file keeps its content."`
+	Contents   any         `arg:"contents" doc:"The content, as text or a list of lines."`
+	FromPillar []string    `arg:"contents_pillar" doc:"The pillar key that holds the content, or a list of keys."`
+	FromGrains []string    `arg:"contents_grains" doc:"The grain that holds the content, or a list of grains."`
+	Delimiter  string      `arg:"contents_delimiter" default:":" doc:"What separates the levels of those keys."`
+	Newline    bool        `arg:"contents_newline" default:"true" doc:"With false, the contents do not end in a newline."`
+	AllowEmpty bool        `arg:"allow_empty" default:"true" doc:"With false, empty contents are an error."`
+	Replace    bool        `arg:"replace" default:"true" doc:"With false, an existing file keeps its content."`
+	Attributes *attributes `arg:"attrs" doc:"All the attributes that it has, in chattr's letters. With i or a, the state still updates it, and that cannot be undone."`
 }
 
 func managed(ctx context.Context, env *function.Env, args managedArgs) (state.Change, error) {
@@ -63,6 +64,9 @@ func managed(ctx context.Context, env *function.Env, args managedArgs) (state.Ch
 		text, err := source.RenderWhole(ctx, args.Template, accumulatorVars(env, args.Name, args.vars(source)))
 		return sourced{literal(text), source}, err
 	})
+	if err == nil && args.Attributes != nil {
+		change, err = args.withAttributes(change, *args.Attributes)
+	}
 	change.Warnings = append(change.Warnings, warnings...)
 	if source != nil {
 		change = source.CloseAfter(change)

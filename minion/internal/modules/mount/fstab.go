@@ -174,20 +174,32 @@ type fstabPresentArgs struct {
 	Pass    int      `arg:"fs_passno" doc:"When fsck checks it at boot; 0 for never."`
 	MatchOn []string `arg:"match_on" default:"auto" doc:"The fields that pick the line to replace: device, name, fstype, opts."`
 	Mount   bool     `arg:"mount" default:"true" doc:"Also mount it, unless it is swap."`
+	Keep    bool     `arg:"not_change" doc:"Leave a line that is there as it is, and also what is mounted there."`
 }
 
 func fstabPresent(ctx context.Context, env *function.Env, args fstabPresentArgs) (state.Change, error) {
-	if args.Mount && args.Type != "swap" {
-		return mounted(ctx, env, mountedArgs{
-			Point: disk.Path(filepath.Clean(args.Point)), Device: args.Device, Type: args.Type, Options: args.Options, Dump: args.Dump, Pass: args.Pass,
-			fstabArgs: args.fstabArgs, MatchOn: args.MatchOn, MakePoint: true, Persist: true, Mount: true,
-		})
+	wanted := mountedArgs{
+		Point: disk.Path(filepath.Clean(args.Point)), Device: args.Device, Type: args.Type, Options: args.Options, Dump: args.Dump, Pass: args.Pass,
+		fstabArgs: args.fstabArgs, MatchOn: args.MatchOn, MakePoint: true, Persist: true, Mount: args.Mount && args.Type != "swap",
 	}
 	table, err := args.read()
 	if err == nil {
-		err = table.put(env.Memo, entry{args.Device, filepath.Clean(args.Point), args.Type, joinOptions(args.Options), args.Dump, args.Pass}, args.MatchOn)
+		err = table.put(env.Memo, wanted.entry(), args.MatchOn)
 	}
-	return table.change(), err
+	if err != nil {
+		return state.Change{}, err
+	}
+	if args.Keep && table.edit != "new" {
+		table.edit, wanted.Persist = "", false
+		current, err := mountedAt(string(wanted.Point))
+		if err != nil || current != nil {
+			return table.change(), err
+		}
+	}
+	if !wanted.Mount {
+		return table.change(), nil
+	}
+	return mounted(ctx, env, wanted)
 }
 
 func joinOptions(options []string) string {

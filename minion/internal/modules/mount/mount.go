@@ -25,7 +25,7 @@ func States() []state.Func {
 			Watching(state.Typed(remountOnWatch)).Without("user"),
 		state.New("mount.unmounted", "Unmount a file system.", unmounted).Without("user"),
 		state.New("mount.swap", "Swap to a device or a file, now and at boot.", swap),
-		state.New("mount.fstab_present", "Have a line in fstab.", fstabPresent).Without("mount_by", "not_change"),
+		state.New("mount.fstab_present", "Have a line in fstab.", fstabPresent).Without("mount_by"),
 		state.New("mount.fstab_absent", "Keep a line out of fstab.", fstabAbsent).Without("mount_by"),
 	}
 }
@@ -49,21 +49,21 @@ func (a mountedArgs) entry() entry {
 	return entry{a.Device, string(a.Point), a.Type, joinOptions(a.Options), a.Dump, a.Pass}
 }
 
-func (e entry) mountCommand() []string {
-	return []string{"mount", "--types", e.fstype, "--options", e.options, "--source", e.device, "--target", e.point}
+func plainCommand(argv ...string) process.Command {
+	return process.Command{Argv: argv, Env: []string{"LC_ALL=C"}}
 }
 
-func (e entry) remountCommand() []string {
+func (e entry) remountCommand() process.Command {
 	e.options = "remount," + e.options
-	return e.mountCommand()
+	return e.mountCommand(helperFolder)
 }
 
 // commands returns what makes current into wanted, and notes it in changes.
-func (a mountedArgs) commands(ctx context.Context, current *active, table *fstab, changes *value.Dict) ([][]string, error) {
+func (a mountedArgs) commands(ctx context.Context, current *active, table *fstab, changes *value.Dict) ([]process.Command, error) {
 	wanted := a.entry()
 	if current == nil {
 		changes.Set("mount", true)
-		return [][]string{wanted.mountCommand()}, nil
+		return []process.Command{wanted.mountCommand(helperFolder)}, nil
 	}
 	same, err := current.isOf(ctx, wanted)
 	for _, pattern := range a.Aliases {
@@ -81,16 +81,17 @@ func (a mountedArgs) commands(ctx context.Context, current *active, table *fstab
 	case !same:
 		changes.Set("umount", "Unmounted, because the device was "+current.device)
 		changes.Set("mount", true)
-		return [][]string{{"umount", wanted.point}, wanted.mountCommand()}, nil
+		return []process.Command{plainCommand("umount", wanted.point), wanted.mountCommand(helperFolder)}, nil
 	case len(current.lacks(wanted.options)) > 0 || table.edit == "update" && table.replaced.options != wanted.options:
 		changes.Set("umount", "Remounted, because the options are now "+wanted.options)
-		return [][]string{wanted.remountCommand()}, nil
+		return []process.Command{wanted.remountCommand()}, nil
 	}
 	return nil, nil
 }
 
 func mounted(ctx context.Context, env *function.Env, args mountedArgs) (state.Change, error) {
 	wanted := args.entry()
+	wanted.maskPasswords(env.Secrets)
 	if !filepath.IsAbs(wanted.point) || wanted.device == "" {
 		return state.Change{}, fmt.Errorf("a mount needs a device and an absolute mount point, not %q and %q", wanted.device, wanted.point)
 	}
@@ -124,7 +125,7 @@ func mounted(ctx context.Context, env *function.Env, args mountedArgs) (state.Ch
 
 // after is the change that runs commands and then saves the table. So fstab never gets a line that
 // does not mount, which would stop the next boot.
-func (t *fstab) after(summary string, changes *value.Dict, commands [][]string) state.Change {
+func (t *fstab) after(summary string, changes *value.Dict, commands []process.Command) state.Change {
 	if len(commands) == 0 {
 		return t.change()
 	}
@@ -132,8 +133,8 @@ func (t *fstab) after(summary string, changes *value.Dict, commands [][]string) 
 		changes.Set("persist", t.edit)
 	}
 	return state.Change{Summary: summary, Changes: changes, Undo: t.subjects(commands), Apply: func(ctx context.Context, done *state.Outcome) error {
-		for i, argv := range commands {
-			if _, err := process.Output(ctx, argv...); err != nil {
+		for i, command := range commands {
+			if _, err := command.Output(ctx); err != nil {
 				if i > 0 {
 					done.Changes = value.NewDict("umount", changes.At("umount"))
 				}
@@ -151,7 +152,10 @@ func remountOnWatch(_ context.Context, _ *function.Env, args mountedArgs) (state
 	return state.Change{
 		Summary: "remount " + string(args.Point),
 		Changes: value.NewDict("umount", "Remounted, because something watched changed"),
-		Apply:   state.Running(args.entry().remountCommand()...),
+		Apply: func(ctx context.Context, _ *state.Outcome) error {
+			_, err := args.entry().remountCommand().Output(ctx)
+			return err
+		},
 	}, nil
 }
 
@@ -183,7 +187,7 @@ func unmounted(ctx context.Context, _ *function.Env, args unmountedArgs) (state.
 			return table.change(), nil
 		}
 	}
-	return table.after("unmount "+point, value.NewDict("umount", true), [][]string{{"umount", point}}), nil
+	return table.after("unmount "+point, value.NewDict("umount", true), []process.Command{plainCommand("umount", point)}), nil
 }
 
 type swapArgs struct {
@@ -209,7 +213,7 @@ func swap(ctx context.Context, env *function.Env, args swapArgs) (state.Change, 
 	if err != nil || slices.Contains(swaps.Keys(), any(path)) {
 		return table.change(), err
 	}
-	return table.after("swap to "+args.Device, value.NewDict("swap", true), [][]string{{"swapon", "--", args.Device}}), nil
+	return table.after("swap to "+args.Device, value.NewDict("swap", true), []process.Command{plainCommand("swapon", "--", args.Device)}), nil
 }
 
 func readSwaps() (*value.Dict, error) {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"orch/minion/internal/state/statetest"
 )
 
 func TestPut(t *testing.T) {
@@ -67,4 +69,22 @@ func TestOneDiskAtSeveralPlacesSettles(t *testing.T) {
 		}
 	}
 	assert.Equal(t, onDemand, table.lines[0])
+}
+
+func TestNotChangeOnlyAddsALine(t *testing.T) {
+	b := statetest.New(t, States())
+	point := b.Path("kvm")
+	line := "nas:/kvm " + point + " nfs4 ro 0 0\n"
+	arguments := []any{"name", "nas:/kvm", "fs_file", point, "fs_vfstype", "nfs4", "not_change", true, "config", b.Write("fstab", line)}
+	change, err := b.Look("mount.fstab_present", append(arguments, "mount", false)...)
+	require.NoError(t, err)
+	assert.Nil(t, change.Apply)
+
+	change, err = b.Look("mount.fstab_present", arguments...)
+	require.NoError(t, err)
+	assert.Equal(t, []any{"mount"}, change.Changes.Keys())
+
+	b.Write("fstab", "")
+	b.Converge("mount.fstab_present", append(arguments, "mount", false)...)
+	assert.Equal(t, "nas:/kvm\t"+point+"\tnfs4\tdefaults\t0 0\n", b.Read("fstab"))
 }

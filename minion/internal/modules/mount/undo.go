@@ -39,12 +39,12 @@ func lookAtUse(ctx context.Context, _ *function.Env, name string) (undo.Facts, e
 }
 
 // subjects returns what the table's edit and these commands change.
-func (t *fstab) subjects(commands [][]string) []undo.Subject {
+func (t *fstab) subjects(commands []process.Command) []undo.Subject {
 	subjects := []undo.Subject{undo.File(t.path)}
 	if len(commands) == 0 {
 		return subjects
 	}
-	argv := commands[0]
+	argv := commands[0].Argv
 	name := argv[len(argv)-1]
 	remounts := slices.ContainsFunc(argv, func(word string) bool { return strings.HasPrefix(word, "remount,") })
 	switch {

@@ -165,36 +165,20 @@ func (in installation) install(ctx context.Context, env *function.Env, more ...s
 	arguments := slices.Concat([]string{"install", "--quiet"}, in.flags, process.Flags(
 		"--upgrade", in.upgrade, "--no-index", in.NoIndex, "--trusted-host", in.TrustedHosts, "--cert", in.Cert, "--timeout", in.Timeout,
 		"--pre", in.PreReleases, "--no-deps", in.NoDeps, "--no-binary", in.NoBinary), in.extra(), more)
-	// In a file, the password in a requirement's URL stays off the command line.
-	texts := []string{strings.Join(in.wanted, "\n") + "\n"}
+	private := copies{runner: in.runner, secrets: env.Secrets}
+	defer private.remove()
 	for _, location := range in.files() {
-		if filepath.IsAbs(location) { // It may name its neighbours.
-			arguments = append(arguments, "--requirement="+location)
-			continue
-		}
-		text, err := fetch.Text(ctx, env, fetch.Unverified(location))
+		file, err := private.of(ctx, env, location)
 		if err != nil {
 			return "", err
 		}
-		texts = append(texts, text)
-	}
-	var logins []*userinfo.Login
-	for _, text := range texts {
-		requirements := lines.Split(lines.Plain(text))
-		for i, line := range requirements {
-			// pip hands such a URL to git. One with a variable, as ${TOKEN}, is pip's to fill in.
-			if strings.Contains(line, "git+http") && !strings.Contains(line, "${") {
-				public, login := userinfo.Cut(env.Secrets, line)
-				requirements[i], logins = public, append(logins, login)
-			}
-		}
-		file, err := process.TempFile(in.User, lines.Join(requirements))
-		if err != nil {
-			return "", err
-		}
-		defer os.Remove(file)
 		arguments = append(arguments, "--requirement="+file)
 	}
-	in.Env = append(in.Env, userinfo.ForGit(logins...)...)
-	return in.pip(ctx, arguments...)
+	// In a file, the password in a requirement's URL stays off the command line.
+	file, err := private.ofText(ctx, strings.Join(in.wanted, "\n")+"\n")
+	if err != nil {
+		return "", err
+	}
+	in.Env = append(in.Env, userinfo.ForGit(private.logins...)...)
+	return in.pip(ctx, append(arguments, "--requirement="+file)...)
 }
