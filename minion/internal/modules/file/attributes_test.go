@@ -11,13 +11,15 @@ import (
 	"orch/internal/salt/value"
 	"orch/minion/internal/modules/file"
 	"orch/minion/internal/state/statetest"
+	"orch/test/harness"
 )
 
 func TestAFileHasJustItsAttributes(t *testing.T) {
+	lsattr := harness.Need(t, "lsattr")
 	b := statetest.New(t, file.States())
 	path := b.Path("f")
 	listed := func() string {
-		out, err := exec.Command("lsattr", path).Output()
+		out, err := exec.Command(lsattr, path).Output()
 		require.NoError(t, err)
 		return strings.NewReplacer("-", "", "e", "").Replace(strings.Fields(string(out))[0])
 	}
