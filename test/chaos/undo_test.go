@@ -46,12 +46,19 @@ func TestUndoOutlivesFaults(t *testing.T) {
 			kinds = append(kinds, f)
 		}
 	}
-	f := newFleet(t, 0)
-	f.Write(undoTree)
-	for number := 0; number < max(2, *updates/10) && len(kinds) > 0; number++ {
-		fault := kinds[number%len(kinds)]
-		t.Logf("undo %d: %s", number, fault.name)
-		t.Logf("it was repeated %d times", f.undo(fault, rand.New(rand.NewPCG(*seed, uint64(number)))))
+	// The returns of ten of these jobs fill a master's small disk.
+	const perFleet = 5
+	count := max(2, *updates/10)
+	for first := 0; first < count && len(kinds) > 0; first += perFleet {
+		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
+			f := newFleet(t, 0)
+			f.Write(undoTree)
+			for number := first; number < min(first+perFleet, count); number++ {
+				fault := kinds[number%len(kinds)]
+				t.Logf("undo %d: %s", number, fault.name)
+				t.Logf("it was repeated %d times", f.undo(fault, rand.New(rand.NewPCG(*seed, uint64(number)))))
+			}
+		})
 	}
 }
 
