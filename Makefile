@@ -8,6 +8,8 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
 # The programs are static, and building them needs only Go.
 export CGO_ENABLED := 0
+# Property tests draw the same cases each time. With 0 they draw new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: build demo demo-up test test-race test-race-core test-cluster fuzz lint bench generate install clean help bin/demo
 

@@ -23,6 +23,8 @@ type Node struct {
 	Pillar func() *value.Dict
 	// Deadline, if set, is when matching gives up.
 	Deadline time.Time
+	// Slot is the node's place in an [Index]: a small number that it keeps.
+	Slot int
 }
 
 // trial is one node being matched.
@@ -30,6 +32,7 @@ type trial struct {
 	Node
 	// undecided is why a term could not answer. Its "no" must not count, or `not` would make it a yes.
 	undecided error
+	sweep     *Sweep // nil where there is no index
 }
 
 // goesOn reports whether there is still a point in asking a term, and time for it.
@@ -53,14 +56,16 @@ type Expr struct {
 	// These are under `not`, where a term that matches nothing widens the target.
 	excludedWords, excludedIDs []string
 	excludesByFacts            bool
+	indexedTerms               int
 }
 
 // Match reports whether the expression picks n. It fails where a term cannot tell.
-func (e *Expr) Match(n Node) (bool, error) {
-	t := trial{Node: n}
-	matched := t.goesOn() && e.match(&t)
+func (e *Expr) Match(n Node) (bool, error) { return e.try(&trial{Node: n}) }
+
+func (e *Expr) try(t *trial) (bool, error) {
+	matched := t.goesOn() && e.match(t)
 	if t.undecided != nil {
-		return false, fmt.Errorf("cannot tell whether the target matches %s: %w", n.ID, t.undecided)
+		return false, fmt.Errorf("cannot tell whether the target matches %s: %w", t.ID, t.undecided)
 	}
 	return matched, nil
 }

@@ -141,18 +141,23 @@ func BenchmarkTenThousandNodes(b *testing.B) {
 	nodes := make([]target.Node, 10_000)
 	for i := range nodes {
 		nodes[i] = webNode(b)
-		nodes[i].ID = fmt.Sprintf("web%d.example.com", i)
+		nodes[i].ID, nodes[i].Slot = fmt.Sprintf("web%d.example.com", i), i
+		pillar := nodes[i].Pillar()
+		nodes[i].Pillar = func() *value.Dict { return pillar }
 	}
 	for _, expression := range []string{"web*", "pool and not master", "G@os:CentOS* and I@app:tier:gold", `E@web\d+`, "P@os:cent", "S@10.0.0.0/8"} {
-		b.Run(expression, func(b *testing.B) {
-			for b.Loop() {
-				expr, err := target.Parse(expression, nil)
-				require.NoError(b, err)
-				for _, node := range nodes {
-					_, _ = expr.Match(node)
+		for name, index := range map[string]*target.Index{"plain": nil, "indexed": {}} {
+			b.Run(expression+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					expr, err := target.Parse(expression, nil)
+					require.NoError(b, err)
+					sweep := expr.Sweep(index)
+					for _, node := range nodes {
+						_, _ = sweep.Match(node)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
 

@@ -26,12 +26,12 @@ func (p *parser) term(t token) (predicate, error) {
 		if path[0].key == "id" {
 			return idGrain(path, t.kind == 'P'), nil
 		}
-		return func(n *trial) bool { return path.below(n, n.Grains) }, nil
+		return p.indexed(placeOf(t), path.below), nil
 	case 'I', 'J':
 		path, err := newPath(t.pattern, t.delimiter, t.kind == 'J')
 		p.expr.usesPillar = true
 		p.expr.excludesByFacts = p.expr.excludesByFacts || p.negated
-		return func(n *trial) bool { return n.Pillar != nil && path.below(n, n.Pillar()) }, err
+		return p.indexed(placeOf(t), path.below), err
 	case 'L':
 		ids := map[string]bool{}
 		for id := range strings.SplitSeq(t.pattern, ",") {
@@ -101,13 +101,15 @@ func (p *parser) word(word string) (predicate, error) {
 	if p.negated {
 		p.expr.excludedWords = append(p.expr.excludedWords, word)
 	}
-	role := any(word)
+	hasRole := p.indexed(place{keys: "roles", delimiter: ":"}, func(_ *trial, grains *value.Dict) bool {
+		return slices.Contains(members(grains.At("roles")), any(word))
+	})
 	return func(n *trial) bool {
 		if n.ID == word && n.SelfNamed {
 			n.undecided = fmt.Errorf("%q may be meant as a role, and the node chose that ID itself; "+
 				"if the node is meant, write L@%[1]s or run `orchctl keys accept %[1]s`", word)
 		}
-		return n.ID == word || slices.Contains(members(n.Grains.At("roles")), role)
+		return n.ID == word || hasRole(n)
 	}, nil
 }
 

@@ -18,6 +18,8 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/jinja"
+	"orch/internal/salt/python"
+	"orch/internal/salt/python/outline"
 	"orch/internal/salt/tree"
 	"orch/master/internal/fleet"
 	"orch/master/internal/stores"
@@ -64,6 +66,8 @@ type Snapshot struct {
 	pillarHash string
 	files      []*proto.File // of both trees
 	pending    []*proto.File
+	// modules returns the digest of the Python that the pillar's templates may call.
+	modules func() string
 }
 
 // Library holds the snapshots.
@@ -170,6 +174,7 @@ func (l *Library) load(id string) (*Snapshot, error) {
 	if snapshot.Pillar, _, err = l.loadTree(snapshot, snapshot.pillarHash); err != nil {
 		return nil, err
 	}
+	snapshot.modules = sync.OnceValue(func() string { return python.Digest(snapshot.States, outline.Modules) })
 	l.open.Add(id, snapshot)
 	return snapshot, nil
 }

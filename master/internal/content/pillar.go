@@ -10,8 +10,6 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/mark/secret"
-	"orch/internal/salt/python"
-	"orch/internal/salt/python/outline"
 	"orch/internal/salt/sls"
 	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/encrypted"
@@ -49,7 +47,7 @@ type origin struct {
 }
 
 func originOf(snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) origin {
-	from := origin{sources: snapshot.pillarHash, modules: python.Digest(snapshot.States, outline.Modules), grains: node.Grains}
+	from := origin{sources: snapshot.pillarHash, modules: snapshot.modules(), grains: node.Grains}
 	from.states, from.pillar, from.chosen = snapshot.Environment.GetStates(), snapshot.Environment.GetPillar(), snapshot.Environment.GetChosen()
 	if overlay.Len() > 0 {
 		from.overlay = value.Repr(overlay)

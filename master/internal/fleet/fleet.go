@@ -67,7 +67,7 @@ type Fleet struct {
 	operators map[string]*proto.Operator   // by public key
 	logouts   map[string]logouts           // by operator's public key
 	nodes     map[string]*Node             // the accepted keys
-	ids       []string                     // of nodes, sorted; nil when it has to be made again
+	sorted    []*Node                      // nodes by ID; nil when it has to be made again
 	roleUsers map[string]int               // how many nodes have each role
 	foldedIDs map[string]string            // of nodes, by their lower case
 	cloned    map[string]bool              // the IDs of the nodes that have clones
@@ -76,6 +76,8 @@ type Fleet struct {
 	// lastGrains are those that came last, with which the next node's share what is the same.
 	lastGrains  *value.Dict
 	lastArrival time.Duration
+	index       target.Index
+	freeSlots   []int // of nodes that have gone
 }
 
 // New returns a fleet with no nodes, for the store to load.
@@ -145,11 +147,13 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 		f.count(key, +1)
 		f.keys[id], f.byPublic[key.PublicKey] = key, key
 	}
-	f.ids = nil
 	delete(f.cloned, id)
 	if key.GetState() != proto.KeyState_KEY_STATE_ACCEPTED {
 		if folded := strings.ToLower(id); f.foldedIDs[folded] == id {
 			delete(f.foldedIDs, folded)
+		}
+		if node := f.nodes[id]; node != nil {
+			f.freeSlots, f.sorted = append(f.freeSlots, node.slot), nil
 		}
 		delete(f.nodes, id)
 		delete(f.mine, id)
@@ -161,12 +165,22 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 	}
 	f.foldedIDs[strings.ToLower(id)] = id
 	if f.nodes[id] == nil {
-		f.nodes[id] = &Node{}
+		f.nodes[id], f.sorted = &Node{slot: f.takeSlot()}, nil
 	}
 	f.edit(id, func(node *Node) {
 		node.Key = key
 		f.setFacts(node, node.facts)
 	})
+}
+
+func (f *Fleet) takeSlot() int {
+	last := len(f.freeSlots) - 1
+	if last < 0 {
+		return len(f.nodes)
+	}
+	slot := f.freeSlots[last]
+	f.freeSlots = f.freeSlots[:last]
+	return slot
 }
 
 func (f *Fleet) count(key *proto.Key, by int) {
@@ -188,6 +202,9 @@ func (f *Fleet) edit(id string, change func(*Node)) {
 		node := *old
 		change(&node)
 		f.nodes[id] = &node
+		if at, found := position(f.sorted, id); found {
+			f.sorted[at] = &node
+		}
 	}
 }
 
@@ -227,14 +244,10 @@ func (f *Fleet) Node(_ *store.Tx, id string) *Node { return f.nodes[id] }
 
 // Nodes returns the accepted nodes, sorted by ID.
 func (f *Fleet) Nodes(*store.Tx) []*Node {
-	if f.ids == nil {
-		f.ids = slices.Sorted(maps.Keys(f.nodes))
+	if f.sorted == nil {
+		f.sorted = slices.SortedFunc(maps.Values(f.nodes), func(a, b *Node) int { return strings.Compare(a.ID(), b.ID()) })
 	}
-	nodes := make([]*Node, len(f.ids))
-	for i, id := range f.ids {
-		nodes[i] = f.nodes[id]
-	}
-	return nodes
+	return slices.Clone(f.sorted)
 }
 
 // Host returns the ID of the node that the master runs on, or "". Nodes that share

@@ -31,6 +31,7 @@ type Node struct {
 	LeftAt time.Duration
 
 	facts *proto.NodeFacts
+	slot  int // in the index of targets
 	// contested is the link that answered while another connection had the key.
 	contested *bus.Link
 }

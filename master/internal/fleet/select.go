@@ -19,6 +19,7 @@ type Census struct {
 	Roles           []string
 	groups          target.Groups
 	checkExclusions func(*target.Expr) error
+	index           *target.Index
 	deadline        time.Time
 }
 
@@ -28,7 +29,7 @@ type PillarOf func(*Node) (*value.Dict, error)
 // Census returns the fleet as it is now.
 func (f *Fleet) Census() (census Census) {
 	f.store.View(func(tx *store.Tx) {
-		census = Census{Nodes: f.Nodes(tx), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions}
+		census = Census{Nodes: f.Nodes(tx), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions, index: &f.index}
 	})
 	return census
 }
@@ -39,14 +40,27 @@ func (c Census) Parse(expression string) (*target.Expr, error) {
 	if err == nil && c.checkExclusions != nil {
 		err = c.checkExclusions(expr)
 	}
-	if err != nil || len(expr.Words()) == 0 {
+	if err != nil || !slices.ContainsFunc(expr.Words(), c.lacksWord) {
 		return expr, err
 	}
-	known := append(make([]string, 0, len(c.Roles)+len(c.Nodes)), c.Roles...)
+	known := slices.Clone(c.Roles)
 	for _, node := range c.Nodes {
 		known = append(known, node.ID())
 	}
 	return expr, expr.CheckWords(known)
+}
+
+func (c Census) lacksWord(word string) bool {
+	return !slices.Contains(c.Roles, word) && !slices.Contains(target.AlwaysRoles(), word) && !c.has(word)
+}
+
+func (c Census) has(id string) bool {
+	_, found := position(c.Nodes, id)
+	return found
+}
+
+func position(sorted []*Node, id string) (at int, found bool) {
+	return slices.BinarySearchFunc(sorted, id, func(node *Node, id string) int { return cmp.Compare(node.ID(), id) })
 }
 
 // CheckExclusions refuses a name under `not` that is no role, and that no node has or had.
@@ -78,10 +92,7 @@ func (f *Fleet) CheckExclusions(expr *target.Expr) error {
 
 // Unknown returns the IDs that a target lists, and that no node has.
 func (c Census) Unknown(expr *target.Expr) []string {
-	return slices.DeleteFunc(expr.Listed(), func(id string) bool {
-		_, found := slices.BinarySearchFunc(c.Nodes, id, func(node *Node, id string) int { return cmp.Compare(node.ID(), id) })
-		return found
-	})
+	return slices.DeleteFunc(expr.Listed(), c.has)
 }
 
 // Select returns the nodes that a target matches. pillarOf is called only if the target needs it.
@@ -105,8 +116,9 @@ func (c Census) Match(expr *target.Expr, pillarOf PillarOf) ([]*Node, error) {
 		}
 		return rendered
 	}
+	sweep := expr.Sweep(c.index)
 	for _, current = range c.Nodes {
-		picked, err := expr.Match(target.Node{ID: current.ID(), Grains: current.Grains, Pillar: pillar, Deadline: c.deadline})
+		picked, err := sweep.Match(target.Node{ID: current.ID(), Grains: current.Grains, Pillar: pillar, Deadline: c.deadline, Slot: current.slot})
 		if err != nil {
 			return nil, err
 		} else if picked {
