@@ -1381,7 +1381,11 @@ type JobListRequest struct {
 	// It has ended on some node with another status than ok.
 	Failed bool `protobuf:"varint,103,opt,name=failed,proto3" json:"failed,omitempty"`
 	// Some node is not done with it.
-	Running       bool `protobuf:"varint,104,opt,name=running,proto3" json:"running,omitempty"`
+	Running bool `protobuf:"varint,104,opt,name=running,proto3" json:"running,omitempty"`
+	// Only jobs that are older than the one with this ID.
+	Before string `protobuf:"bytes,110,opt,name=before,proto3" json:"before,omitempty"`
+	// Words that must each be in what the operator is shown of a job, in any case.
+	Search        string `protobuf:"bytes,111,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1472,12 +1476,28 @@ func (x *JobListRequest) GetRunning() bool {
 	return false
 }
 
+func (x *JobListRequest) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *JobListRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type JobSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Without its nodes.
 	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// How many nodes have each NodeStatus, by its number.
-	Counts        []uint32 `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	Counts []uint32 `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	// Set if the request names a node: how the job stands there.
+	NodeStatus    *NodeStatus `protobuf:"varint,110,opt,name=node_status,json=nodeStatus,proto3,enum=orch.v1.NodeStatus,oneof" json:"node_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1524,6 +1544,13 @@ func (x *JobSummary) GetCounts() []uint32 {
 		return x.Counts
 	}
 	return nil
+}
+
+func (x *JobSummary) GetNodeStatus() NodeStatus {
+	if x != nil && x.NodeStatus != nil {
+		return *x.NodeStatus
+	}
+	return NodeStatus_NODE_STATUS_PENDING
 }
 
 type JobList struct {
@@ -1900,7 +1927,7 @@ const file_proto_api_proto_rawDesc = "" +
 	"\boutcomes\x18\x02 \x03(\v2\x10.orch.v1.OutcomeR\boutcomes\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x12\n" +
 	"\x04done\x18\x04 \x01(\bR\x04done\x12$\n" +
-	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"\xd1\x01\n" +
+	"\x04open\x18\x05 \x03(\v2\x10.orch.v1.OutcomeR\x04open\"\x81\x02\n" +
 	"\x0eJobListRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
@@ -1909,11 +1936,16 @@ const file_proto_api_proto_rawDesc = "" +
 	"\boperator\x18e \x01(\tR\boperator\x12\x19\n" +
 	"\bsince_ms\x18f \x01(\x03R\asinceMs\x12\x16\n" +
 	"\x06failed\x18g \x01(\bR\x06failed\x12\x18\n" +
-	"\arunning\x18h \x01(\bR\arunning\"D\n" +
+	"\arunning\x18h \x01(\bR\arunning\x12\x16\n" +
+	"\x06before\x18n \x01(\tR\x06before\x12\x16\n" +
+	"\x06search\x18o \x01(\tR\x06search\"\x8f\x01\n" +
 	"\n" +
 	"JobSummary\x12\x1e\n" +
 	"\x03job\x18\x01 \x01(\v2\f.orch.v1.JobR\x03job\x12\x16\n" +
-	"\x06counts\x18\x02 \x03(\rR\x06counts\"2\n" +
+	"\x06counts\x18\x02 \x03(\rR\x06counts\x129\n" +
+	"\vnode_status\x18n \x01(\x0e2\x13.orch.v1.NodeStatusH\x00R\n" +
+	"nodeStatus\x88\x01\x01B\x0e\n" +
+	"\f_node_status\"2\n" +
 	"\aJobList\x12'\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x13.orch.v1.JobSummaryR\x04jobs\"r\n" +
 	"\x05Event\x12\x1a\n" +
@@ -1976,6 +2008,7 @@ var file_proto_api_proto_goTypes = []any{
 	(*Call)(nil),                // 26: orch.v1.Call
 	(*Job)(nil),                 // 27: orch.v1.Job
 	(*Outcome)(nil),             // 28: orch.v1.Outcome
+	(NodeStatus)(0),             // 29: orch.v1.NodeStatus
 }
 var file_proto_api_proto_depIdxs = []int32{
 	0,  // 0: orch.v1.TokenList.tokens:type_name -> orch.v1.Token
@@ -1993,14 +2026,15 @@ var file_proto_api_proto_depIdxs = []int32{
 	28, // 12: orch.v1.JobProgress.outcomes:type_name -> orch.v1.Outcome
 	28, // 13: orch.v1.JobProgress.open:type_name -> orch.v1.Outcome
 	27, // 14: orch.v1.JobSummary.job:type_name -> orch.v1.Job
-	19, // 15: orch.v1.JobList.jobs:type_name -> orch.v1.JobSummary
-	25, // 16: orch.v1.Event.data:type_name -> orch.v1.Value
-	21, // 17: orch.v1.EventsResponse.events:type_name -> orch.v1.Event
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	29, // 15: orch.v1.JobSummary.node_status:type_name -> orch.v1.NodeStatus
+	19, // 16: orch.v1.JobList.jobs:type_name -> orch.v1.JobSummary
+	25, // 17: orch.v1.Event.data:type_name -> orch.v1.Value
+	21, // 18: orch.v1.EventsResponse.events:type_name -> orch.v1.Event
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_proto_api_proto_init() }
@@ -2012,6 +2046,7 @@ func file_proto_api_proto_init() {
 	file_proto_node_proto_init()
 	file_proto_value_proto_init()
 	file_proto_api_proto_msgTypes[11].OneofWrappers = []any{}
+	file_proto_api_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

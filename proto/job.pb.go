@@ -457,7 +457,9 @@ type Outcome struct {
 	// What the node reported after the master had given up on it.
 	Late *Outcome `protobuf:"bytes,6,opt,name=late,proto3" json:"late,omitempty"`
 	// Set in the test of a review, unless the minion is too old.
-	Prediction    *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	Prediction *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	// As in Result.
+	Reason        string `protobuf:"bytes,110,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +543,13 @@ func (x *Outcome) GetPrediction() *Prediction {
 	return nil
 }
 
+func (x *Outcome) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_proto_job_proto protoreflect.FileDescriptor
 
 const file_proto_job_proto_rawDesc = "" +
@@ -587,7 +596,7 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x05trees\x18_ \x03(\v2\x0f.orch.v1.PinnedR\x05trees\x12\x16\n" +
 	"\x06review\x182 \x01(\tR\x06review\x12\x1a\n" +
 	"\breviewed\x183 \x01(\tR\breviewed\x12\"\n" +
-	"\rbatch_wait_ms\x18d \x01(\x03R\vbatchWaitMs\"\xf8\x01\n" +
+	"\rbatch_wait_ms\x18d \x01(\x03R\vbatchWaitMs\"\x90\x02\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
@@ -598,7 +607,8 @@ const file_proto_job_proto_rawDesc = "" +
 	"\x04late\x18\x06 \x01(\v2\x10.orch.v1.OutcomeR\x04late\x123\n" +
 	"\n" +
 	"prediction\x182 \x01(\v2\x13.orch.v1.PredictionR\n" +
-	"prediction*\xec\x01\n" +
+	"prediction\x12\x16\n" +
+	"\x06reason\x18n \x01(\tR\x06reason*\xec\x01\n" +
 	"\n" +
 	"NodeStatus\x12\x17\n" +
 	"\x13NODE_STATUS_PENDING\x10\x00\x12\x17\n" +

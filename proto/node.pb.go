@@ -889,7 +889,9 @@ type Result struct {
 	// The return is encrypted with the offer's seal.
 	Sealed bool `protobuf:"varint,6,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	// Set in the test of a review.
-	Prediction    *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	Prediction *Prediction `protobuf:"bytes,50,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	// Why the function failed, if its return does not say, such as a command's exit status.
+	Reason        string `protobuf:"bytes,110,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -971,6 +973,13 @@ func (x *Result) GetPrediction() *Prediction {
 		return x.Prediction
 	}
 	return nil
+}
+
+func (x *Result) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // ContextRequest asks for what a job needs from its snapshot.
@@ -1983,7 +1992,7 @@ const file_proto_node_proto_rawDesc = "" +
 	"\n" +
 	"keeps_undo\x18( \x01(\bR\tkeepsUndo\"*\n" +
 	"\rStartResponse\x12\x19\n" +
-	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\xef\x01\n" +
+	"\bgo_ahead\x18\x01 \x01(\bR\agoAhead\"\x87\x02\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12+\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x13.orch.v1.NodeStatusR\x06status\x12\x16\n" +
@@ -1994,7 +2003,8 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x06sealed\x18\x06 \x01(\bR\x06sealed\x123\n" +
 	"\n" +
 	"prediction\x182 \x01(\v2\x13.orch.v1.PredictionR\n" +
-	"prediction\"\xba\x01\n" +
+	"prediction\x12\x16\n" +
+	"\x06reason\x18n \x01(\tR\x06reason\"\xba\x01\n" +
 	"\x0eContextRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12#\n" +
 	"\rmanifest_hash\x18\x02 \x01(\tR\fmanifestHash\x12\x1f\n" +

@@ -17,6 +17,7 @@ import (
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/glob"
 	"orch/internal/salt/value"
+	"orch/internal/view/document"
 	"orch/proto"
 )
 
@@ -110,7 +111,7 @@ func (c *ctl) acceptEach(ctx context.Context, keys []*proto.Key, wanted *proto.A
 		} else if err != nil {
 			return err
 		}
-		accepted.Append(keyDocument(granted))
+		accepted.Append(document.Key(granted))
 		if c.forPeople() {
 			c.say("%s", describeAssignment(granted))
 		}

@@ -10,7 +10,6 @@ import (
 
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
-	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
 )
@@ -30,7 +29,7 @@ func newAuditCommand(c *ctl) *cobra.Command {
 			request.Before, request.Limit = entries[len(entries)-1].Sequence, request.Limit-uint32(len(page.Entries))
 		}
 		slices.Reverse(entries)
-		return listing(&c.output, entries, auditDocument, "TIME WHO CALL REQUEST NODES OUTCOME", func(entry *proto.AuditEntry) []any {
+		return listing(&c.output, entries, document.Audit, "TIME WHO CALL REQUEST NODES OUTCOME", func(entry *proto.AuditEntry) []any {
 			outcome := strings.TrimSpace("allowed " + entry.Started)
 			if entry.Refusal != "" {
 				outcome = "refused: " + entry.Refusal
@@ -51,10 +50,4 @@ func shortWho(who string) string {
 		return fmt.Sprintf("%s %.8s…", peer.Kind, peer.Name)
 	}
 	return who
-}
-
-func auditDocument(entry *proto.AuditEntry) *value.Dict {
-	return document.WithAny(value.NewDict("time", document.Stamp(entry.TimeMs), "who", entry.Who, "call", entry.Call, "request", entry.Request,
-		"nodes", value.ListOf(entry.Nodes), "allowed", entry.Refusal == ""), "started", entry.Started, "refusal", entry.Refusal,
-		"approved_by", value.ListOf(entry.ApprovedBy))
 }

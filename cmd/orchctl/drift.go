@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/rpc/calls"
-	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/internal/view/display"
 	"orch/internal/view/document"
@@ -30,7 +29,7 @@ func newDriftCommand(c *ctl) *cobra.Command {
 				if c.forPeople() {
 					c.writeDrift(drift)
 				} else {
-					nodes.Set(drift.Node, driftDocument(drift))
+					nodes.Set(drift.Node, document.Drift(drift))
 				}
 			}
 			more = page.More
@@ -51,17 +50,6 @@ func newDriftCommand(c *ctl) *cobra.Command {
 	return command
 }
 
-// resultsOf returns nil where the master has none to show.
-func resultsOf(drift *proto.Drift) any {
-	results, _ := wire.Unmarshal(drift.Results) // the master wrote them
-	return results
-}
-
-func driftDocument(drift *proto.Drift) *value.Dict {
-	return document.WithAny(value.NewDict("status", strings.ToLower(drift.Status.String())), "job", drift.Job, "time", document.Stamp(drift.TimeMs),
-		"count", int(drift.Count), "states", value.ListOf(drift.States), "results", resultsOf(drift), "comment", drift.Comment)
-}
-
 func (c *ctl) writeDrift(drift *proto.Drift) {
 	switch drift.Status {
 	case proto.Drift_CLEAN:
@@ -77,7 +65,7 @@ func (c *ctl) writeDrift(drift *proto.Drift) {
 	} else if drift.Comment != "" {
 		details = []string{drift.Comment}
 	}
-	if results := resultsOf(drift); results != nil {
+	if results := document.DriftResults(drift); results != nil {
 		display.States(c.stdout, results, display.Options{Color: c.color, Indent: 2})
 	} else if len(details) > 0 {
 		c.say("  %s", strings.Join(strings.Fields(strings.Join(details, ", ")), " "))

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/rpc/calls"
-	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
 )
@@ -19,7 +18,7 @@ func newKeysCommand(c *ctl) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return listing(&c.output, keys.Keys, keyDocument, "ID STATE ROLES CLUSTER KEY", func(key *proto.Key) []any {
+		return listing(&c.output, keys.Keys, document.Key, "ID STATE ROLES CLUSTER KEY", func(key *proto.Key) []any {
 			return []any{key.Id, key.State.Word(), key.Roles, key.Cluster, key.PublicKey}
 		})
 	})
@@ -29,13 +28,13 @@ func newKeysCommand(c *ctl) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			document := keyDocument(key)
-			document.Set("state", done)
+			shown := document.Key(key)
+			shown.Set("state", done)
 			if key.RevokedToken == "" {
-				return c.result(document, "The key of %s is %s.", key.Id, done)
+				return c.result(shown, "The key of %s is %s.", key.Id, done)
 			}
-			document.Set("revoked_token", key.RevokedToken)
-			return c.result(document, "The key of %s is %s. The token %s, which it joined with, is revoked.", key.Id, done, key.RevokedToken)
+			shown.Set("revoked_token", key.RevokedToken)
+			return c.result(shown, "The key of %s is %s. The token %s, which it joined with, is revoked.", key.Id, done, key.RevokedToken)
 		})
 	}
 	return group("keys", "Decide which nodes may connect", list, newKeysRotateCommand(c),
@@ -69,7 +68,7 @@ func (c *ctl) assignWith(call calls.Call[*proto.Assignment, *proto.Key]) func(co
 		if err != nil {
 			return err
 		}
-		return c.result(keyDocument(key), "%s", describeAssignment(key))
+		return c.result(document.Key(key), "%s", describeAssignment(key))
 	}
 }
 
@@ -79,8 +78,4 @@ func describeAssignment(key *proto.Key) string {
 		told += " Environment: " + key.Env + "."
 	}
 	return told
-}
-
-func keyDocument(key *proto.Key) *value.Dict {
-	return document.WithAny(value.NewDict("id", key.Id, "state", key.State.Word(), "roles", value.ListOf(key.Roles), "cluster", key.Cluster, "key", key.PublicKey), "env", key.Env)
 }

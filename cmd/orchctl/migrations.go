@@ -29,7 +29,7 @@ func newMigrationsCommand(c *ctl) *cobra.Command {
 			c.note("warning: %s", warning)
 		}
 		if !c.forPeople() {
-			return listing(&c.output, found.Migrations, migrationDocument, "", nil)
+			return listing(&c.output, found.Migrations, document.Migration, "", nil)
 		}
 		return listing(&c.output, migrationRows(found.Migrations), nil, "MIGRATION CLUSTER NODE STATUS TO-RUN RUN", func(row []any) []any { return row })
 	})
@@ -63,16 +63,6 @@ func migrationRows(migrations []*proto.MigrationInfo) [][]any {
 		}
 	}
 	return rows
-}
-
-func migrationDocument(m *proto.MigrationInfo) *value.Dict {
-	nodes := value.NewDict()
-	for _, node := range m.Nodes {
-		nodes.Set(node.Node, document.WithAny(value.NewDict("status", node.Status.Word()),
-			"hooks", value.ListOf(node.Pending), "run", node.Run, "time", document.Stamp(node.TimeMs)))
-	}
-	return document.WithAny(value.NewDict("name", m.Name, "cluster", m.Cluster, "one_off", m.OneOff, "hooks", value.ListOf(m.Hooks), "nodes", nodes),
-		"tgt", m.Target, "disruptive", m.Disruptive, "skipped", m.Skipped, "description", m.Description)
 }
 
 // scaffold writes a new migration, and returns its files. It never writes into one that exists.

@@ -26,6 +26,9 @@ func JobSummary(summary *proto.JobSummary) *value.Dict {
 	}
 	document := jobDocument(summary.Job)
 	document.Update(value.NewDict("ok", counts.Len() == 1 && counts.Has("ok"), "counts", counts))
+	if summary.NodeStatus != nil {
+		document.Set("node_status", summary.NodeStatus.Word())
+	}
 	return document
 }
 
@@ -53,5 +56,14 @@ func Outcome(outcome *proto.Outcome) *value.Dict {
 	if outcome.Late != nil {
 		document.Set("late", Outcome(outcome.Late))
 	}
-	return WithAny(document, "comment", outcome.Comment)
+	return WithAny(document, "comment", outcome.Comment, "reason", outcome.Reason)
+}
+
+// BriefOutcome is an Outcome without its return.
+func BriefOutcome(outcome *proto.Outcome) *value.Dict {
+	document := value.NewDict("status", outcome.Status.Word())
+	if outcome.Late != nil {
+		document.Set("late", BriefOutcome(outcome.Late))
+	}
+	return WithAny(document, "comment", outcome.Comment, "reason", outcome.Reason)
 }

@@ -24,6 +24,15 @@ func Review(page *proto.ReviewPage, groups *value.List) *value.Dict {
 	document.Update(value.NewDict("nodes", value.ListOf(page.Review.Nodes), "groups", groups))
 	if page.Run != nil {
 		document.Set("run", Run(page.Run))
+		WithAny(document, "disruptions", disruptions(page.Run.Preview), "warnings", value.ListOf(page.Run.Preview.GetWarnings()))
 	}
 	return document
+}
+
+func disruptions(preview *proto.RunPreview) *value.List {
+	list := value.NewList()
+	for _, one := range preview.GetDisruptions() {
+		list.Append(WithAny(value.NewDict("action", one.Action, "node", one.Node), "if_needed", one.IfNeeded, "deletes", one.Deletes))
+	}
+	return list
 }

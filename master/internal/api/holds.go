@@ -36,10 +36,14 @@ func (a *API) nodesHold(_ context.Context, c *caller, request *proto.HoldRequest
 func (a *API) nodesRelease(_ context.Context, c *caller, request *proto.HoldRequest) (*proto.HoldResponse, error) {
 	ended, err := a.Fleet.Release(request.Id, func(hold *proto.Hold) error {
 		c.entry.Nodes = []string{request.Id}
-		if c.Admin || hold.Operator == c.Name {
-			return nil
-		}
-		return c.Denied("end the hold of %s on %s, which is for that operator or an administrator", hold.Operator, request.Id)
+		return c.checkRelease(request.Id, hold)
 	})
 	return &proto.HoldResponse{Ended: ended}, err
+}
+
+func (c *caller) checkRelease(id string, hold *proto.Hold) error {
+	if c.Admin || hold.Operator == c.Name {
+		return nil
+	}
+	return c.Denied("end the hold of %s on %s, which is for that operator or an administrator", hold.Operator, id)
 }

@@ -25,7 +25,7 @@ func (a *API) serveJobs() []operation {
 	return []operation{
 		serveRuled(calls.JobsStart, a.allowedJob, a.jobsStartOrApply),
 		serveRuled(calls.JobsWait, a.ownReturns, anonymous(a.Jobs.Progress)),
-		serveRuled(calls.JobsList, ownArguments, plain(a.Jobs.List)),
+		serveRuled(calls.JobsList, ownArguments, a.jobsList),
 		serveRuled(calls.JobsKill, a.ownJob, a.jobsKill),
 		serveRuled(calls.JobsUndo, a.allowedUndo, a.jobsUndo),
 		serve(calls.TreeProgress, anonymous(a.Content.Progress)),
@@ -157,6 +157,13 @@ func (a *API) setAbsent(spec *jobs.Spec, matched []*fleet.Node) error {
 		}
 	}
 	return nil
+}
+
+func (a *API) jobsList(_ context.Context, c *caller, request *proto.JobListRequest) (*proto.JobList, error) {
+	if c.Admin {
+		return a.Jobs.List(request)
+	}
+	return a.Jobs.ListFor(request, c.ReadsJob)
 }
 
 func (a *API) jobsKill(_ context.Context, _ *caller, job *proto.Name) (*proto.Empty, error) {

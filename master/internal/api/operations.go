@@ -19,7 +19,7 @@ import (
 // operations is the handler of every call that package calls declares. Each file serves those of its subject.
 func (a *API) operations() map[wire.Method]operation {
 	served := map[wire.Method]operation{}
-	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(),
+	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveActions(),
 		a.serveSaltAPI(), serveVersion(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation()) {
 		served[operation.method] = operation
 	}

@@ -154,8 +154,14 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 	return nil
 }
 
+// longestReason is how many characters are kept of why a function failed.
+const longestReason = 500
+
 func (b *Board) outcomeOf(node *fleet.Node, result *proto.Result) *proto.Outcome {
 	outcome := &proto.Outcome{Status: result.Status, Return: result.Return, DurationMs: result.DurationMs, Prediction: result.Prediction}
+	if result.Reason != "" && !result.Sealed {
+		outcome.Reason = fmt.Sprintf("%.*s", longestReason, result.Reason)
+	}
 	err := b.store.RoomForReturn(len(result.Return))
 	if err == nil && result.Sealed {
 		outcome.Return, err = result.Unseal(b.sealOf(result.Job, node.ID()))

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,26 +167,6 @@ func shown(spec *proto.Job, nodes ...string) *proto.Job {
 	job := protobuf.CloneOf(spec)
 	job.Nodes, job.SealedCall, job.IdempotencyKey = nodes, nil, ""
 	return job
-}
-
-// List returns the latest jobs that a request asks for, newest first.
-func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
-	limit := int(cmp.Or(request.Limit, 50))
-	var list proto.JobList
-	err := b.store.Update(func(*store.Tx) error {
-		for at := len(b.history) - 1; at >= 0 && len(list.Jobs) < limit; at-- {
-			if !b.history[at].isListed(request) {
-				continue
-			}
-			summary := &proto.JobSummary{Job: shown(b.history[at].spec), Counts: make([]uint32, len(proto.NodeStatus_name))}
-			for _, t := range b.history[at].tasks {
-				summary.Counts[t.status]++
-			}
-			list.Jobs = append(list.Jobs, summary)
-		}
-		return nil
-	})
-	return &list, err
 }
 
 // Find returns a job as it may be shown, without its nodes.

@@ -20,6 +20,12 @@ type Undoable struct {
 	Nodes []string
 }
 
+// AppliedStates reports whether the job ran states for real on some node, so that there may be something to put back.
+func (u Undoable) AppliedStates() bool {
+	applies := []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single"}
+	return len(u.Nodes) > 0 && slices.Contains(applies, u.Call.GetFunction()) && !isTest(u.Call)
+}
+
 // Undoable returns a job, or why it cannot be undone.
 func (b *Board) Undoable(id string) (found Undoable, err error) {
 	b.store.View(func(*store.Tx) {

@@ -98,8 +98,8 @@ func checkUsable(review *proto.Review) error {
 	return nil
 }
 
-// Approve records that an operator agrees to another's review, and returns that.
-func (b *Book) Approve(tx *store.Tx, id, operator string) (*proto.Review, error) {
+// ToApprove returns a review that an operator may approve now. Its rules are not asked.
+func (b *Book) ToApprove(tx *store.Tx, id, operator string) (*proto.Review, error) {
 	review, err := b.Find(tx, id)
 	if err != nil {
 		return nil, err
@@ -107,6 +107,15 @@ func (b *Book) Approve(tx *store.Tx, id, operator string) (*proto.Review, error)
 		return nil, err
 	} else if review.Operator == operator {
 		return nil, access.Denial(fmt.Sprintf("%s is not allowed to approve its own review; ask another operator", operator))
+	}
+	return review, nil
+}
+
+// Approve records that an operator agrees to another's review, and returns that.
+func (b *Book) Approve(tx *store.Tx, id, operator string) (*proto.Review, error) {
+	review, err := b.ToApprove(tx, id, operator)
+	if err != nil {
+		return nil, err
 	}
 	record(tx, &proto.ReviewChange{Id: review.Id, Approval: &proto.Approval{Operator: operator, TimeMs: time.Now().UnixMilli()}})
 	return b.Find(tx, id)

@@ -18,13 +18,22 @@ import (
 const largestReturns = 256 << 20
 
 type jobsParams struct {
-	Last count  `arg:"last" default:"50"`
-	Run  string `arg:"run"`
-	Node string `arg:"node"`
+	Last     count  `arg:"last" default:"50"`
+	Before   string `arg:"before"`
+	Search   string `arg:"search"`
+	Run      string `arg:"run"`
+	Node     string `arg:"node"`
+	Function string `arg:"function"`
+	Operator string `arg:"operator"`
+	Failed   bool   `arg:"failed"`
+	Running  bool   `arg:"running"`
 }
 
 func listJobs(r *request, given jobsParams) (any, error) {
-	list, err := calls.JobsList.Ask(r.Context(), r.call, &proto.JobListRequest{Limit: uint32(given.Last), Run: given.Run, Node: given.Node})
+	list, err := calls.JobsList.Ask(r.Context(), r.call, &proto.JobListRequest{
+		Limit: uint32(given.Last), Before: given.Before, Search: given.Search, Run: given.Run, Node: given.Node,
+		Function: given.Function, Operator: given.Operator, Failed: given.Failed, Running: given.Running,
+	})
 	return listOf(list.Jobs, document.JobSummary), err
 }
 
@@ -68,9 +77,10 @@ func (r *request) startJob(given startJobParams) (id string, err error) {
 }
 
 type showJobParams struct {
-	Wait  bool   `arg:"wait"`
-	Brief bool   `arg:"brief"`
-	Node  string `arg:"node"`
+	Wait   bool   `arg:"wait"`
+	Brief  bool   `arg:"brief"`
+	Node   string `arg:"node"`
+	Groups bool   `arg:"groups"`
 }
 
 func showJob(r *request, given showJobParams) (any, error) {
@@ -83,7 +93,7 @@ func showJob(r *request, given showJobParams) (any, error) {
 			succeeded++
 		}
 		if given.Brief {
-			return document.WithAny(value.NewDict("status", outcome.Status.Word()), "comment", outcome.Comment), true
+			return document.BriefOutcome(outcome), true
 		}
 		return document.Outcome(outcome), true
 	})
@@ -91,7 +101,7 @@ func showJob(r *request, given showJobParams) (any, error) {
 		return nil, err
 	}
 	shown := document.Job(job, nodes, succeeded)
-	if job.Review == "" || given.Brief {
+	if isTest := job.Review != "" && !given.Brief; !isTest && !given.Groups {
 		return shown, nil
 	}
 	return shown, r.addGroups(shown, &proto.JobWaitRequest{Job: job.Id, Node: given.Node})

@@ -48,6 +48,118 @@ paths:
       responses:
         "200": {description: Also if it was not held, content: {application/json: {schema: {$ref: "#/components/schemas/Holding"}}}}
         default: {$ref: "#/components/responses/Refused"}
+  /api/v1/actions:
+    get:
+      summary: What the operator can do now with one thing. Nothing is tried, and nothing is audited.
+      description: With no parameter, the actions are test_states, test_plan, decide_keys and list_migrations.
+      parameters:
+        - {name: job, in: query, schema: {type: string}, description: "kill, and undo for a job that applied states."}
+        - {name: run, in: query, schema: {type: string}, description: "pause, resume, skip (a resume without some nodes), approve and abort."}
+        - {name: review, in: query, schema: {type: string}, description: approve and apply.}
+        - {name: node, in: query, schema: {type: string}, description: hold and release.}
+        - {name: target, in: query, schema: {type: string}, description: "list. Beside job, it is the target of the undo."}
+      responses:
+        "200":
+          description: The tree is not rendered, so a run may still be refused for what is in that.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [allowed, refused]
+                properties:
+                  allowed: {$ref: "#/components/schemas/Texts"}
+                  refused: {type: object, additionalProperties: {type: string}, description: Why not.}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/keys:
+    get:
+      summary: List keys. Only an administrator is shown those that are not accepted.
+      parameters:
+        - {name: waiting, in: query, schema: {type: boolean}, description: Only those that wait.}
+      responses:
+        "200": {description: Sorted by ID, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Key"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/keys/{id}/accept:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: Let in a node whose key waits
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [key]
+              properties:
+                key: {type: string, description: "The key as it was listed. If that one no longer waits, the status is 409."}
+                roles: {$ref: "#/components/schemas/Texts", description: Needed if the node claims any.}
+                cluster: {type: string, description: Needed if the node claims one.}
+                env: {type: string}
+      responses:
+        "200": {description: It is accepted, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/keys/{id}/reject:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: Keep out a key that waits
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [key]
+              properties:
+                key: {type: string, description: As for accept.}
+      responses:
+        "200": {description: It is rejected, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/drift:
+    get:
+      summary: What each node's latest highstate has shown
+      parameters:
+        - {name: target, in: query, schema: {type: string}, description: "Only these. One that matches no node is refused."}
+        - {name: brief, in: query, schema: {type: boolean}, description: "Name the states, without their results."}
+      responses:
+        "200":
+          description: By node
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ok: {type: boolean, description: Every node is clean.}
+                  nodes: {type: object, additionalProperties: {$ref: "#/components/schemas/Drift"}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/migrations:
+    get:
+      summary: How each migration stands on each node
+      parameters:
+        - {name: cluster, in: query, schema: {type: string}, description: Only this one.}
+      responses:
+        "200":
+          description: One for each migration and cluster
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  migrations: {type: array, items: {$ref: "#/components/schemas/Migration"}}
+                  warnings: {$ref: "#/components/schemas/Texts"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/audit:
+    get:
+      summary: Read the audit log, as an administrator
+      parameters:
+        - $ref: "#/components/parameters/last"
+        - {name: before, in: query, schema: {type: integer, minimum: 1}, description: Only entries with a lower sequence.}
+        - {name: operator, in: query, schema: {type: string}, description: Only those of this operator.}
+        - {name: node, in: query, schema: {type: string}, description: Only those about this node.}
+        - {name: refused, in: query, schema: {type: boolean}, description: Only refusals.}
+      responses:
+        "200": {description: Newest first, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
   /api/v1/jobs:
     get:
       summary: List jobs
@@ -55,6 +167,12 @@ paths:
         - $ref: "#/components/parameters/last"
         - {name: run, in: query, schema: {type: string}, description: Only those of this run.}
         - {name: node, in: query, schema: {type: string}, description: Only those for this node.}
+        - {name: before, in: query, schema: {type: string}, description: "Only those that are older than this job, which must still be kept."}
+        - {name: search, in: query, schema: {type: string}, description: "Words that must each be in the ID, function, arguments, target, operator or run, in any case."}
+        - {name: function, in: query, schema: {type: string}, description: A glob.}
+        - {name: operator, in: query, schema: {type: string}, description: Only those of this operator.}
+        - {name: failed, in: query, schema: {type: boolean}, description: "Only those that did not succeed on some node, or on that of `node`."}
+        - {name: running, in: query, schema: {type: boolean}, description: Only those that are not over.}
       responses:
         "200": {description: Newest first, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Job"}}}}}
         default: {$ref: "#/components/responses/Refused"}
@@ -92,7 +210,8 @@ paths:
       summary: Show a job
       parameters:
         - $ref: "#/components/parameters/wait"
-        - {name: brief, in: query, schema: {type: boolean}, description: Of each node only its status and comment.}
+        - {name: brief, in: query, schema: {type: boolean}, description: Leave out the returns.}
+        - {name: groups, in: query, schema: {type: boolean}, description: "Add the equal changes in groups, which a test has unless `brief` is given."}
         - {name: node, in: query, schema: {type: string}, description: "Only this node, of which alone `ok` then speaks. Not with `wait`."}
       responses:
         "200": {description: Also for one that failed, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
@@ -250,6 +369,8 @@ paths:
       - $ref: "#/components/parameters/id"
     get:
       summary: Show what a review would change, and how it stands
+      parameters:
+        - {name: brief, in: query, schema: {type: boolean}, description: "Only how it stands, as in the list."}
       responses:
         "200": {description: The review, content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}}
         default: {$ref: "#/components/responses/Refused"}
@@ -541,6 +662,63 @@ components:
         version: {type: string}
         enrolled: {$ref: "#/components/schemas/Time"}
         grains: {type: object}
+    Key:
+      type: object
+      required: [id, state, roles, cluster, key]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [waiting, accepted, rejected]}
+        roles: {$ref: "#/components/schemas/Texts", description: "While the key waits, these and the cluster are the node's claim."}
+        cluster: {type: string}
+        env: {type: string}
+        key: {type: string}
+    Drift:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [clean, drifted, unknown, unchecked]}
+        job: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        count: {type: integer, description: How many states would change or have failed.}
+        states: {$ref: "#/components/schemas/Texts", description: The first few of them.}
+        results: {type: object}
+        comment: {type: string}
+    Migration:
+      type: object
+      required: [name, cluster, one_off, hooks, nodes]
+      properties:
+        name: {type: string}
+        cluster: {type: string}
+        one_off: {type: boolean}
+        hooks: {$ref: "#/components/schemas/Texts"}
+        tgt: {type: string}
+        disruptive: {type: boolean}
+        skipped: {type: boolean}
+        description: {type: string}
+        nodes:
+          type: object
+          additionalProperties:
+            type: object
+            required: [status]
+            properties:
+              status: {type: string, enum: [pending, done, failed]}
+              hooks: {$ref: "#/components/schemas/Texts", description: Those that are still to run.}
+              run: {type: string}
+              time: {$ref: "#/components/schemas/Time"}
+    AuditEntry:
+      type: object
+      required: [time, who, call, request, nodes, allowed, sequence]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        who: {type: string}
+        call: {type: string}
+        request: {type: string}
+        nodes: {$ref: "#/components/schemas/Texts"}
+        allowed: {type: boolean}
+        sequence: {type: integer}
+        started: {type: string, description: The job or the run that it started.}
+        refusal: {type: string}
+        approved_by: {$ref: "#/components/schemas/Texts"}
     Job:
       type: object
       required: [job, function, target, started, ok]
@@ -558,6 +736,7 @@ components:
         trees: {$ref: "#/components/schemas/Trees"}
         groups: {$ref: "#/components/schemas/Groups"}
         counts: {type: object, additionalProperties: {type: integer}, description: "In a list, how many nodes have each status."}
+        node_status: {$ref: "#/components/schemas/Status", description: "In a list for one node, how it stands there."}
         nodes: {type: object, additionalProperties: {$ref: "#/components/schemas/Outcome"}, description: Not in a list.}
     Outcome:
       type: object
@@ -567,6 +746,7 @@ components:
         return: {}
         duration_ms: {type: integer}
         comment: {type: string}
+        reason: {type: string, description: "Why the function failed, if its return does not say, such as a command's exit status."}
         late: {$ref: "#/components/schemas/Outcome"}
     Run:
       type: object
@@ -641,6 +821,18 @@ components:
         nodes: {$ref: "#/components/schemas/Texts"}
         groups: {$ref: "#/components/schemas/Groups"}
         run: {$ref: "#/components/schemas/Run"}
+        warnings: {$ref: "#/components/schemas/Texts"}
+        disruptions:
+          type: array
+          description: What the plan would do to nodes beside changing them.
+          items:
+            type: object
+            required: [action, node]
+            properties:
+              action: {type: string, description: "Such as drain, reboot or delete."}
+              node: {type: string}
+              if_needed: {type: boolean}
+              deletes: {type: boolean, description: "It cannot be undone, so to apply the review takes `confirm`."}
     Groups:
       type: array
       description: "The equal changes of a test, those with the fewest nodes first. In a text, <id> stands for each node's own ID."

@@ -101,10 +101,11 @@ func TestOpenAPIDescribesTheDocuments(t *testing.T) {
 	require.NoError(t, err)
 	some := []string{"x"}
 	job := &proto.Job{Id: "J", Arguments: "x", Operator: "x", Run: "R"}
-	outcome := document.Outcome(&proto.Outcome{Return: []byte{0}, Comment: "x", Late: &proto.Outcome{}})
+	outcome := document.Outcome(&proto.Outcome{Return: []byte{0}, Comment: "x", Reason: "x", Late: &proto.Outcome{}})
 	run := &proto.RunView{
 		Summary: &proto.RunSummary{EndedMs: 1, Test: true, Release: "x", Limit: "x", Operator: "x"}, Reason: "x", Next: "x", Skipped: some,
-		Preview: &proto.RunPreview{Migrations: some, Kubernetes: &proto.KubernetesPreview{}},
+		Preview: &proto.RunPreview{Migrations: some, Kubernetes: &proto.KubernetesPreview{},
+			Warnings: some, Disruptions: []*proto.Disruption{{IfNeeded: true, Deletes: true}}},
 		Steps: []*proto.StepView{{Comment: "x", StartedMs: 1, EndedMs: 1, Return: returned,
 			Nodes: []*proto.StepNode{{Step: "x", Comment: "x", Changes: some, Job: "J", Return: returned}}}},
 	}
@@ -112,12 +113,17 @@ func TestOpenAPIDescribesTheDocuments(t *testing.T) {
 		"Node":     {document.Node(&proto.NodeInfo{Key: &proto.Key{Hold: &proto.Hold{}}})},
 		"Holding":  {document.Hold("w1", &proto.HoldResponse{Hold: &proto.Hold{}, Running: some, Ended: &proto.Hold{}})},
 		"Operator": {document.Operator(&proto.Operator{Rules: []*proto.Rule{{}}})},
-		"Job":      {document.Job(job, object{"w1": outcome}, 0), document.JobSummary(&proto.JobSummary{Job: job})},
+		"Job":      {document.Job(job, object{"w1": outcome}, 0), document.JobSummary(&proto.JobSummary{Job: job, NodeStatus: new(proto.NodeStatus)})},
 		"Run":      {document.Run(run), document.RunStarted("R")},
 		"Review": {document.Review(&proto.ReviewPage{Overrides: some, Run: run,
 			Review: &proto.Review{Function: "x", Plan: "x", Arguments: "x", Target: "x", Fault: "x", Applied: "J", AppliedBy: "x"}}, value.NewList())},
 		"Order": {document.RunOrder("R", &proto.RunOrderResponse{TreeChanges: some})},
-		"Event": {document.Event(&proto.Event{})},
+		"Key":   {document.Key(&proto.Key{Env: "x"})},
+		"Drift": {document.Drift(&proto.Drift{Job: "J", TimeMs: 1, Count: 1, States: some, Results: []byte{0}, Comment: "x"})},
+		"Migration": {document.Migration(&proto.MigrationInfo{Target: "x", Disruptive: true, Skipped: true, Description: "x",
+			Nodes: []*proto.MigrationNode{{Pending: some, Run: "R", TimeMs: 1}}})},
+		"AuditEntry": {document.Audit(&proto.AuditEntry{Started: "J", Refusal: "x", ApprovedBy: some})},
+		"Event":      {document.Event(&proto.Event{})},
 	} {
 		require.NotNil(t, s.at(s.root, "components", "schemas", schema), schema)
 		for _, example := range documents {

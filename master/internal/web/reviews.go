@@ -22,7 +22,18 @@ func listReviews(r *request, given reviewsParams) (any, error) {
 	return listOf(list.Reviews, document.ReviewSummary), err
 }
 
-func showReview(r *request, _ none) (any, error) {
+type showReviewParams struct {
+	Brief bool `arg:"brief"`
+}
+
+func showReview(r *request, given showReviewParams) (any, error) {
+	if given.Brief {
+		page, err := calls.ReviewsShow.Ask(r.Context(), r.call, &proto.ReviewRequest{Id: r.PathValue("id"), Brief: true})
+		if err != nil {
+			return nil, err
+		}
+		return document.ReviewSummary(page.Review), nil
+	}
 	page, groups, err := client.ReadReview(r.Context(), r.call, r.PathValue("id"))
 	if err != nil {
 		return nil, err

@@ -55,6 +55,8 @@ type Result struct {
 	OK    bool
 	// Errored is set when the function gave no value of its own.
 	Errored bool
+	// Reason is why a function failed that still gave a value. States give theirs in that value.
+	Reason string
 }
 
 // Run calls the function called name. It fills in the parts of env that are the same for every job.
@@ -71,6 +73,9 @@ func (r *Runner) Run(ctx context.Context, env *function.Env, name string, positi
 	result := Result{Value: v, OK: err == nil && !reportsFailure(v)}
 	if failed, isFailed := errors.AsType[*function.Failed](err); isFailed {
 		result.Value = failed.Value
+		if !strings.HasPrefix(name, "state.") && failed.Value != failed.Reason {
+			result.Reason = strings.ToValidUTF8(env.Secrets.Mask(failed.Reason), "?")
+		}
 	} else if err != nil {
 		result.Value, result.Errored = err.Error(), true
 		if strings.HasPrefix(name, "state.") {

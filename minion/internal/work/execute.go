@@ -37,6 +37,7 @@ func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
 		returned := w.run(j.ctx, env, j.offer.Call.GetFunction(), positional, keywords)
 		release()
 		result = newResult(j, returned.Value, returned.OK)
+		result.Reason = returned.Reason
 		if changedNothing(returned.Value) {
 			j.lookAge = sharedLook
 		}
