@@ -57,5 +57,5 @@ func TestLintHoldsAddonsToTheLock(t *testing.T) {
 	passes(newLintCommand, "--strict", "--pillar", pillar)
 
 	write(states, "addons.lock", "<<<<<<< HEAD\n")
-	lintFails("mend the file")
+	lintFails("fix the file")
 }

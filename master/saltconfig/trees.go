@@ -43,7 +43,7 @@ func (i *Import) trees() {
 	}
 	for _, key := range []string{"file_roots", "gitfs_remotes"} {
 		if i.take(key) != nil {
-			i.leave(key, "left out, since fileserver_backend has Salt pass over it too")
+			i.leave(key, "left out, since fileserver_backend has Salt ignore it too")
 		}
 	}
 	for _, p := range states {

@@ -22,7 +22,7 @@ func ParseLock(data []byte) (Lock, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&written); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%w; mend the file, or delete it and run `orchctl addons lock`", err)
+		return nil, fmt.Errorf("%w; fix the file, or delete it and run `orchctl addons lock`", err)
 	} else if written == nil {
 		return Lock{}, nil
 	}

@@ -68,7 +68,7 @@ func (r Report) Spare(ids ...string) error {
 			return fmt.Errorf("%s is the last member of etcd; add another first, with: orchctl run install", going)
 		}
 		if err := left.quorate(); err != nil {
-			return fmt.Errorf("without %s etcd would have no quorum: %w. Mend or remove the unhealthy first", going, err)
+			return fmt.Errorf("without %s etcd would have no quorum: %w. Fix or remove the unhealthy members first", going, err)
 		}
 	}
 	return nil

@@ -70,7 +70,7 @@ func Open(config Config) (*Signer, error) {
 		return nil, fmt.Errorf("%s chains to the CA that minions trust, so a node could pass for the master; put another CA there", config.CAFile)
 	}
 	if _, err := config.policies(); err != nil {
-		config.Log.Warn().Msgf("%v; no certificate is signed until that is mended", err)
+		config.Log.Warn().Msgf("%v; no certificate is signed until that is fixed", err)
 	}
 	return &Signer{config: config, ca: ca}, nil
 }

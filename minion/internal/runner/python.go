@@ -130,7 +130,7 @@ func pythonLook(name string, found *python.State, watching bool) state.Look {
 		change.Changes, change.Warnings = seen.Changes, seen.Warnings
 		switch hasFailed := err != nil || seen.Result == false; {
 		case hasFailed && len(denials.Notes()) > 0:
-			change.Summary += `, which does not heed __opts__["test"]`
+			change.Summary += `, which ignores __opts__["test"]`
 		case hasFailed:
 			return state.Change{}, cmp.Or(err, errors.New(cmp.Or(seen.Comment, name+" failed, and did not say why")))
 		case seen.Result == true:

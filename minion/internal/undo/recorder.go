@@ -186,7 +186,7 @@ func Around(ctx context.Context, env *function.Env, c Change, apply func() (chan
 		return nil, fmt.Errorf("nothing was changed: %w", context.Cause(ctx))
 	}
 	if err != nil && r.strict {
-		return nil, fmt.Errorf("nothing was changed, because the means to undo it cannot be kept: %w", err)
+		return nil, fmt.Errorf("nothing was changed, because its undo record cannot be kept: %w", err)
 	} else if err != nil {
 		why := "the means could not be kept: " + env.Secrets.Mask(err.Error())
 		warnings = append(warnings, "this cannot be undone, because "+why)

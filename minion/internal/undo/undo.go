@@ -25,7 +25,7 @@ func Functions() []function.Func {
 	return []function.Func{function.HeedsTest(Function, doc, func(ctx context.Context, env *function.Env, args undoArgs) (any, error) {
 		node, keeps := env.Node.(Node)
 		if !keeps {
-			return nil, errors.New("only a running minion keeps the means to undo; leave out --local")
+			return nil, errors.New("only a running minion keeps undo records; leave out --local")
 		}
 		own := *env
 		own.Test = env.Test || args.Test

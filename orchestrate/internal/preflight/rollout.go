@@ -22,7 +22,7 @@ func (w *walk) rolling(step *plan.Step, spec *plan.Rolling, nodes []string, dept
 			return err
 		}
 		if spec.Soak > 0 && w.soaks == soaks {
-			return step.Errorf("it has a soak, but the turn of %s has no step orch.soak; add one to %s, once the node is in service again", id, spec.SLS)
+			return step.Errorf("it has a soak, but the sub-plan of %s has no step orch.soak; add one to %s, once the node is in service again", id, spec.SLS)
 		}
 		if spec.Rollback != "" {
 			if err := w.rollback(step, spec.Rollback, id, depth); err != nil {
@@ -56,7 +56,7 @@ func (w *walk) checkPlace(step *plan.Step, node string) error {
 	case (undoes || migrates && hooks.Hook == migration.Rollback) && !w.rollingBack:
 		return step.Errorf("it can only be a step of the rollback plan of an orch.rolling")
 	case soaks && (node == "" || w.rollingBack):
-		return step.Errorf("it can only be a step of a node's turn in an orch.rolling")
+		return step.Errorf("it can only be a step of the sub-plan of an orch.rolling")
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ func (w *walk) checkHeeded(preview *proto.RunPreview) error {
 	asked := []bool{len(update.Health) > 0, update.Window != nil, rollback}
 	for i, key := range []string{"health", "window", "on_failure"} {
 		if asked[i] && !w.heeded[key] {
-			return fmt.Errorf("the pillar has update:%s, and no step of your own %s heeds it; take the step from the shipped plan, or the key out", key, preview.Plan)
+			return fmt.Errorf("the pillar has update:%s, and no step of your own %s uses it; take the step from the shipped plan, or the key out", key, preview.Plan)
 		}
 	}
 	if update.Soak > 0 && !w.heeded["soak"] {

@@ -23,7 +23,7 @@ func ReadRecords[R any](ctx context.Context, c *Client, configMap string) (map[s
 	for key, text := range found.Data {
 		var record R
 		if err := json.Unmarshal([]byte(text), &record); err != nil {
-			return nil, fmt.Errorf("the key %s of the ConfigMap kube-system/%s is damaged, so mend or remove it: %w", key, configMap, err)
+			return nil, fmt.Errorf("the key %s of the ConfigMap kube-system/%s is damaged, so fix or remove it: %w", key, configMap, err)
 		}
 		records[key] = record
 	}

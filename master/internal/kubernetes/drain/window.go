@@ -41,7 +41,7 @@ func (d *drainer) takeOut(ctx context.Context) error {
 		case crowd.recovering:
 			return fmt.Errorf("not drained, since after %s %w. %s", timeout, err, forgetEvictions)
 		case !crowd.busy:
-			return fmt.Errorf("not drained, since after %s %w. Mend what is out, or take it first with --limit, or raise the batch", timeout, err)
+			return fmt.Errorf("not drained, since after %s %w. Fix what is out, or update it first with --limit, or raise the batch", timeout, err)
 		}
 	}
 }

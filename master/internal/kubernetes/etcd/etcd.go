@@ -98,7 +98,7 @@ func survey(ctx context.Context, env *step.Env, leaving ...string) (report quoru
 // Probe asks once whether every member is healthy and caught up.
 func Probe(ctx context.Context, env *step.Env) error {
 	if err := probe(ctx, env); err != nil {
-		return fmt.Errorf("%w. Mend it, or take out a node that is gone for good with: orchctl run remove --pillar remove:nodes=ID", err)
+		return fmt.Errorf("%w. Fix it, or take out a node that is gone for good with: orchctl run remove --pillar remove:nodes=ID", err)
 	}
 	return nil
 }

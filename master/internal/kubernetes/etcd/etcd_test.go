@@ -92,7 +92,7 @@ func TestTheLastMemberThatTheAPIServersKnowStays(t *testing.T) {
 func TestProbeGoesOnToAHostThatCanTell(t *testing.T) {
 	f, env := newFleet("m1! m2 m3 m4 m5", "master")
 	f.cutOff = "m2"
-	assert.ErrorContains(t, Probe(t.Context(), env), "the etcd member member-m1 does not answer. Mend it")
+	assert.ErrorContains(t, Probe(t.Context(), env), "the etcd member member-m1 does not answer. Fix it")
 
 	_, env = newFleet("m1! w1", "master")
 	assert.ErrorContains(t, Probe(t.Context(), env), "no node can say how etcd stands: m1 is not connected")

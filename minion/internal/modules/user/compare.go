@@ -80,7 +80,7 @@ func compare(ctx context.Context, args presentArgs, wanted groups, found *accoun
 	}
 	if args.UID != nil && *args.UID != found.UID {
 		if !args.AllowUIDChange {
-			return nil, fmt.Errorf("%s has the ID %d, not %d; set allow_uid_change to change it, and then mend the owner of its files", found.Name, found.UID, *args.UID)
+			return nil, fmt.Errorf("%s has the ID %d, not %d; set allow_uid_change to change it, and then fix the owner of its files", found.Name, found.UID, *args.UID)
 		}
 		next.UID = *args.UID
 		if set("uid", next.UID, "--uid", strconv.Itoa(next.UID)); !args.Unique {
