@@ -60,13 +60,14 @@ lint: ## Run golangci-lint with go vet's checks, shellcheck, ruff, mypy and Biom
 bench: ## Measure the figures of docs/performance.md (ONLY=Ping runs some; FLEET=2000 makes the largest fleet smaller)
 	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./test/bench -fleet $(or $(FLEET),10000)
 
-generate: ## Regenerate the protobuf code, the catalog and docs/reference
+generate: ## Regenerate the protobuf code, the catalog, the man pages and the generated parts of docs/reference
 	go generate ./...
 
-install: build ## Install the programs and their systemd units under PREFIX (default /usr/local)
+install: build ## Install the programs with their systemd units, man pages and completions under PREFIX (default /usr/local)
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(addprefix bin/,$(PROGRAMS))
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/systemd/system deploy/systemd/*.service
 	install -D -m 644 deploy/systemd/orch-master.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/orch-master.conf
+	deploy/package/share.sh bin $(DESTDIR)$(PREFIX)/share
 
 clean: ## Remove what was built
 	rm -rf bin dist

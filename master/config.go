@@ -76,6 +76,11 @@ type Config struct {
 	webhooks []notify.Webhook // likewise
 }
 
+// DefaultHarmlessGrains returns those that only describe a node's system.
+func DefaultHarmlessGrains() []string {
+	return []string{"os", "os_family", "osrelease", "osmajorrelease", "oscodename", "osfinger", "osarch", "kernel", "cpuarch", "init", "virtual"}
+}
+
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
 
 func (c Config) ready() {
@@ -105,7 +110,7 @@ func (c *Config) check() error {
 		}
 	}
 	if c.HarmlessGrains == nil {
-		c.HarmlessGrains = []string{"os", "os_family", "osrelease", "osmajorrelease", "oscodename", "osfinger", "osarch", "kernel", "cpuarch", "init", "virtual"}
+		c.HarmlessGrains = DefaultHarmlessGrains()
 	}
 	// A host with no name can still be a single master.
 	host, _ := os.Hostname()

@@ -36,8 +36,7 @@ func addBackupCommands(daemon *cobra.Command, dataDir *string) {
 		daemon.AddCommand(command)
 		return command
 	}
-	daemon.CompletionOptions.DisableDefaultCmd = true
-	add("backup", "Write all that the running master keeps to a file", "%s holds %s, with every key: whoever can read it is root on every node.",
+	add("backup", "Write a backup of the running master, with all its keys, to a file", "%s holds %s, with every key: whoever can read it is root on every node.",
 		func(ctx context.Context, file string) error {
 			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
@@ -46,7 +45,7 @@ func addBackupCommands(daemon *cobra.Command, dataDir *string) {
 	var revoked []string
 	restore := add("restore", "Fill an empty data folder from a backup", restored,
 		func(_ context.Context, file string) error { return master.Restore(*dataDir, file, revoked) })
-	restore.Flags().StringArrayVar(&revoked, "revoked", nil, "an earlier data `folder`, or its file revoked, whose revocations are carried over; may be repeated")
+	restore.Flags().StringArrayVar(&revoked, "revoked", nil, "an earlier data `folder`, or its file named revoked, whose revocations are carried over; may be repeated")
 	add("salvage", "Write what is left of a damaged data folder to a backup", "%s is a backup of %s. Move that folder aside, and restore the backup in its place.",
 		func(ctx context.Context, file string) error {
 			losses, err := master.Salvage(ctx, *dataDir, file)

@@ -65,7 +65,7 @@ func newCallCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.String(config.FileFlag, "", "a YAML `file` with these flags as keys")
 	flags.BoolVar(&local, "local", false, "use the trees on this node, and no master")
-	flags.StringVar(&call.ID, "id", "", "the node's ID (default: the minion's, or the host's name)")
+	flags.StringVar(&call.ID, "id", "", "the node's `ID` (default: the minion's, or the host's name)")
 	flags.StringVarP(&call.ConfigDir, "config-dir", "c", "/etc/orch", "the `folder` with the file of static grains")
 	flags.StringVar(&call.DataDir, "data-dir", "", "the minion's `folder`, to reach it, or with --local to share its ID and grains (default: "+defaultDataDir+", unless --local has a --config-dir)")
 	flags.StringVar(&call.FileRoot.Path, "file-root", "/srv/orch/states", "the `folder` of states")

@@ -45,7 +45,9 @@ func newJoinCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "join --master HOST[:PORT] [--token TOKEN]",
 		Short: "Make this machine a node: write " + unitFile + ", enable the unit, and wait for the master",
-		Args:  cobra.NoArgs,
+		Example: `  orch-minion join --master orch.example.org --token TOKEN
+  orch-minion join --master orch.example.org --master-fingerprint FINGERPRINT`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.token = cmp.Or(options.token, os.Getenv(config.Variable("token")))
 			if err := options.check(); err != nil {
@@ -55,7 +57,7 @@ func newJoinCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&options.masters, "master", nil, "the master's `HOST[:PORT]`")
+	flags.StringSliceVar(&options.masters, "master", nil, "the master's `HOST[:PORT]`; may be repeated")
 	flags.StringVar(&options.token, "token", "", "a join `token`, or set ORCH_TOKEN; without one, the key waits to be accepted")
 	flags.StringVar(&options.fingerprint, "master-fingerprint", "", "the `fingerprint` of the master's CA, where there is no token")
 	flags.StringVar(&options.id, "id", "", "the node's `ID` (default: the host's name)")

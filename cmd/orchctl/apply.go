@@ -43,12 +43,14 @@ func newApplyCommand(c *ctl) *cobra.Command {
 		request.Call.Secrets, request.Call.ConfirmMs = secrets, confirm.milliseconds()
 		return c.runJob(ctx, request, flags)
 	})
+	explain(command, `The highstate is all the states that top.sls gives a node. A finished --test is a review:
+give its ID to --reviewed, with no TARGET, to apply exactly what it showed.`)
 	command.Example = `  orchctl apply '*' --test
   orchctl apply --reviewed 4QHM2ZK7TB
   orchctl apply pool linux,docker.host --batch 2`
 	command.Flags().BoolVar(&test, "test", false, "change nothing, and show what would change")
 	command.Flags().StringArrayVar(&settings, "pillar", nil, pillarUsage)
-	command.Flags().Var(&confirm, "confirm", "undo the job on a node that cannot reach the master anew within this `time` after it, such as 60s")
+	command.Flags().Var(&confirm, "confirm", "undo the job on a node that cannot reconnect to the master within this `time` after it, such as 60s")
 	addEnvironmentFlags(command, &env, &pillarEnv)
 	addSaltKeywords(command)
 	addReviewed(command, &reviewed, "detach", "terse", "changes-only", "state-output", "state-verbose",

@@ -48,7 +48,7 @@ func newEventsCommand(c *ctl) *cobra.Command {
 	})
 	command.Example = `  orchctl events 'salt/job/*/ret/*'
   orchctl events 'salt/minion/*' --since 2h --no-follow`
-	command.Flags().IntVar(&flags.count, "count", 0, "stop after this many")
+	command.Flags().IntVar(&flags.count, "count", 0, "stop after this many events")
 	command.Flags().StringVar(&flags.since, "since", "", "first replay those since a `time`, such as 90m, 2d or '2026-03-01 14:00'")
 	command.Flags().Uint64Var(&flags.after, "after", 0, "first replay those after the one with this `sequence`")
 	command.Flags().BoolVar(&flags.noFollow, "no-follow", false, "stop after the stored ones")

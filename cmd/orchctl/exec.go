@@ -63,6 +63,9 @@ func newExecCommand(c *ctl) *cobra.Command {
 		call.Secrets = secrets
 		return c.runJob(ctx, &proto.JobRequest{Target: words[0], Call: call}, flags)
 	})
+	explain(command, `A TARGET is a role, a node's ID, a glob, or an expression such as 'web and G@os:Debian'.
+Arguments are read as YAML. Put -- before one that starts with a dash.
+The function sys.doc describes the others.`)
 	command.Example = `  orchctl exec '*' test.ping
   orchctl exec 'pool and not master' cmd.run 'uptime -p' --batch 25%
   orchctl exec w1 sys.doc pkg`

@@ -40,7 +40,7 @@ func newJobsListCommand(c *ctl) *cobra.Command {
 		})
 	})
 	flags := list.Flags()
-	flags.Uint32Var(&request.Limit, "last", 50, "how many")
+	flags.Uint32Var(&request.Limit, "last", 50, "how many of the latest to list")
 	flags.StringVar(&request.Node, "node", "", "only those for the node with this `ID`")
 	flags.StringVar(&request.Run, "run", "", "only those of the run with this `ID`")
 	flags.StringVar(&request.Function, "function", "", "only those whose function matches this `glob`")
@@ -72,7 +72,7 @@ func newJobsWatchCommand(c *ctl) *cobra.Command {
 
 func newJobsShowCommand(c *ctl) *cobra.Command {
 	var verbose bool
-	show := leaf("show ID", "Show a job as exec did, as far as it has got", 1, 1, func(ctx context.Context, words []string) error {
+	show := leaf("show ID", "Show a job's results so far", 1, 1, func(ctx context.Context, words []string) error {
 		_, err := c.showJob(ctx, words[0], false, verbose)
 		return err
 	})

@@ -55,7 +55,7 @@ func newLintCommand(c *ctl) *cobra.Command {
 	command.Flags().StringVar(&flags.pillar, "pillar", "", "the pillar `folder`, to check it too and to render with it")
 	command.Flags().StringVar(&flags.grains, "grains", "", "a YAML `file` of grains to render with, such as id, roles and os")
 	command.Flags().Var(environmentName{&flags.env}, "env", "the `environment` that the folders are, for saltenv and the top file's section")
-	command.Flags().StringSliceVar(&flags.known, "known", nil, "the roles and node IDs that top files may name")
+	command.Flags().StringSliceVar(&flags.known, "known", nil, "the `names` of the roles and nodes that top files may use")
 	command.Flags().StringSliceVar(&flags.ignore, tree.IgnoreFlag, tree.Litter(), tree.IgnoreUsage)
 	command.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 for a warning too")
 	command.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "say why a file was checked only in part")

@@ -70,13 +70,19 @@ func newRootCommand(c *ctl) *cobra.Command {
 		Use: "orchctl", Short: "Configure a fleet, and update it without taking it down", Version: version.Version,
 		Long: `Configure a fleet, and update it without taking it down.
 
-Exit status: 0 everything succeeded; 1 it ran, and a node failed or was silent;
+orchctl finds the master and your key in a context file. On the master's host, root needs no flag for that.
+
+Exit status: 0 everything succeeded; 1 it ran, and a node failed, was silent or was held;
 2 it was refused before anything ran; 3 no master answered, so the outcome is unknown.`,
+		Example: `  orchctl token create --role web       # a token with which nodes join
+  orchctl nodes                         # the fleet
+  orchctl apply web --test              # what the states would change
+  orchctl run update                    # take the fleet to the pillar's release`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.contextFile, "context", "/var/lib/orch/master/admin.yaml", "the `file` with the master's address and your key")
-	flags.StringVarP(&c.format, "output", "o", "text", "text, json or yaml")
+	flags.StringVarP(&c.format, "output", "o", "text", "the `format` of the output: text, json or yaml")
 	flags.DurationVar(&c.patience, "reconnect-timeout", 0, "how long to wait for a master that goes away (default 30s, or 45s for a cluster; 30m for runs and events)")
 	flags.String(config.FileFlag, "", "the configuration `file` (default ~/.config/orch/orchctl.yaml)")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
@@ -149,6 +155,12 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		return fmt.Errorf("%s takes one of %v", command.CommandPath(), names)
 	}}
 	command.AddCommand(commands...)
+	return command
+}
+
+// explain adds to a command's help what its summary has no room for.
+func explain(command *cobra.Command, details string) *cobra.Command {
+	command.Long = command.Short + ".\n\n" + details
 	return command
 }
 

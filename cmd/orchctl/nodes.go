@@ -31,6 +31,8 @@ func newNodesCommand(c *ctl) *cobra.Command {
 		defer c.noteHolds(nodes.Nodes)
 		return listing(&c.output, nodes.Nodes, document.Node, "ID STATUS ROLES CLUSTER RELEASE OS", nodeRow)
 	})
+	explain(command, `A node is up or down. It may also be held, need a reboot, or be cloned,
+which means that a second machine has its key and is kept out.`)
 	command.Example = "  orchctl nodes 'pool and not master'"
 	command.AddCommand(newAssignCommand("set ID", "Change a node's roles, cluster or environment", c.assignWith(calls.NodesSet)),
 		newHoldCommand(c), newReleaseCommand(c))

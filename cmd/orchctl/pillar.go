@@ -10,7 +10,7 @@ import (
 	"orch/internal/salt/value"
 )
 
-const pillarUsage = "lay `KEY=VALUE` over the pillar; a:b=1 nests, and '!secret x' is masked; may be repeated"
+const pillarUsage = "override a pillar key, as `KEY=VALUE`; a:b=1 nests, and '!secret x' is masked; may be repeated"
 
 // parsePillar reads the values of --pillar.
 func parsePillar(settings []string) (pillar *value.Dict, secrets []string, err error) {

@@ -30,11 +30,11 @@ func newReviewsCommand(c *ctl) *cobra.Command {
 			return []any{r.Id, localTime(r.CreatedMs), r.Operator, testOf(r), int(r.NodeCount), r.Status.Word(), r.Approvers()}
 		})
 	})
-	list.Flags().Uint32Var(&request.Limit, "last", 50, "how many")
-	show := leaf("show ID", "Show what a review would change, and how it stands", 1, 1, func(ctx context.Context, words []string) error {
+	list.Flags().Uint32Var(&request.Limit, "last", 50, "how many of the latest to list")
+	show := leaf("show ID", "Show what a review would change, and its status", 1, 1, func(ctx context.Context, words []string) error {
 		return c.showReview(ctx, words[0])
 	})
-	approve := leaf("approve ID", "Agree to another operator's review", 1, 1, func(ctx context.Context, words []string) error {
+	approve := leaf("approve ID", "Approve another operator's review", 1, 1, func(ctx context.Context, words []string) error {
 		approved, err := calls.ReviewsApprove.Ask(ctx, c.call, &proto.Name{Name: words[0]})
 		if err != nil {
 			return err

@@ -17,7 +17,7 @@ import (
 )
 
 func newKeysRotateCommand(c *ctl) *cobra.Command {
-	return leaf("rotate TARGET", "Have nodes replace their keys; one that is away does so when it is back", 1, 1, func(ctx context.Context, words []string) error {
+	return leaf("rotate TARGET", "Have nodes replace their keys; exits 1 if one is away, which does so when it is back", 1, 1, func(ctx context.Context, words []string) error {
 		keys, err := calls.KeysRotate.Ask(ctx, c.call, &proto.NodesRequest{Target: words[0]})
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func newCACommand(c *ctl) *cobra.Command {
 	rotate := leaf("rotate", "Replace the master's CA, once every node trusts the new one", 0, 0, func(ctx context.Context, _ []string) error {
 		return c.rotateCA(ctx, force)
 	})
-	rotate.Flags().BoolVar(&force, "force", false, "go on although some nodes do not answer")
+	rotate.Flags().BoolVar(&force, "force", false, "rotate even if some nodes do not answer")
 	return group("ca", "See and replace the CA by which nodes know the master", show, rotate, refresh)
 }
 

@@ -45,13 +45,18 @@ func newRunCommand(c *ctl) *cobra.Command {
 		}
 		return c.startRun(ctx, request, detach)
 	})
+	explain(command, `A plan is an SLS file under orch/ in the state tree. The shipped ones are update, migrate, patch and reboot,
+and for Kubernetes install, adopt, reconfigure, remove, addons, etcd.snapshot and etcd.restore.
+
+On a terminal it lists any drains, reboots and deletions, and asks first.
+Ctrl-C only detaches: the master goes on with the run.`)
 	command.Example = `  orchctl run update --test
   orchctl run --reviewed 7K2M9Q
   orchctl run update --limit 'w1 or w2' --pillar update:batch=2`
 	flags := command.Flags()
 	flags.BoolVar(&request.Test, "test", false, "change nothing, and show the plan and what would change")
 	flags.BoolVarP(&request.Confirmed, "yes", "y", false, "do not ask before drains, reboots and deletions; with no terminal, deletions need it")
-	flags.BoolVar(&request.TrustLedger, "trust-ledger", false, "after a restore, go by the ledger of migrations also where a node cannot bear it out")
+	flags.BoolVar(&request.TrustLedger, "trust-ledger", false, "after a restore, trust the master's record of migrations where a node cannot confirm it")
 	flags.StringVar(&request.Cluster, "cluster", "", "the `cluster`, if there are several")
 	flags.StringVar(&request.Limit, "limit", "", "change only the nodes of this `target`")
 	flags.StringArrayVar(&settings, "pillar", nil, pillarUsage)
@@ -63,7 +68,7 @@ func newRunCommand(c *ctl) *cobra.Command {
 	return command
 }
 
-const skipUnreachableUsage = "go on without the nodes that do not answer; the next run takes them"
+const skipUnreachableUsage = "continue without the nodes that do not answer; the next run takes them"
 
 // confirm asks before a run that disrupts nodes, and holds the run to what was shown.
 func (c *ctl) confirm(ctx context.Context, request *proto.RunRequest) error {

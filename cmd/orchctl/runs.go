@@ -23,7 +23,7 @@ func newRunsCommand(c *ctl) *cobra.Command {
 			return []any{run.Run, progress.PlanName(run), run.Cluster, run.Status.Word(), localTime(run.StartedMs), progress.Took(run.StartedMs, run.EndedMs)}
 		})
 	})
-	list.Flags().Uint32Var(&request.Limit, "last", 50, "how many")
+	list.Flags().Uint32Var(&request.Limit, "last", 50, "how many of the latest to list")
 	show := leaf("show ID", "Show what a run changed, and what failed and why", 1, 1, func(ctx context.Context, words []string) error {
 		_, err := c.showRun(ctx, words[0])
 		return err
@@ -42,17 +42,17 @@ func newRunsCommand(c *ctl) *cobra.Command {
 			return c.writeOrderAnswer(words[0], answer)
 		})
 	}
-	approve := order("approve ID", "Let a run go past the approval that it waits for", calls.RunsApprove)
-	approve.Flags().StringVar(&given.Gate, "gate", "", "the `gate`, as runs show names it; only a run's first needs none")
+	approve := order("approve ID", "Let a run pass the approval step that it is waiting at", calls.RunsApprove)
+	approve.Flags().StringVar(&given.Gate, "gate", "", "the `gate` to pass, as runs show names it; required for all but a run's first")
 	return group("runs", "See and steer runs", list, show, watch, newResumeCommand(c),
-		order("pause ID", "Let the nodes in flight finish, and start no other", calls.RunsPause),
+		order("pause ID", "Let the nodes that are in progress finish, and start no other", calls.RunsPause),
 		approve, order("abort ID", "End a run, after its onfail steps", calls.RunsAbort))
 }
 
 func newResumeCommand(c *ctl) *cobra.Command {
 	order := &proto.RunOrder{}
 	var watch bool
-	command := leaf("resume ID", "Go on with a paused or failed run, with the tree as it is now", 1, 1, func(ctx context.Context, words []string) error {
+	command := leaf("resume ID", "Continue a paused or failed run, with the states and pillar as they are now", 1, 1, func(ctx context.Context, words []string) error {
 		order.Run = words[0]
 		answer, err := c.orderRun(ctx, calls.RunsResume, order)
 		if err != nil {
@@ -69,11 +69,11 @@ func newResumeCommand(c *ctl) *cobra.Command {
 		}
 		return c.watchRun(ctx, order.Run, answer.Cursor)
 	})
-	command.Flags().StringSliceVar(&order.Skip, "skip", nil, "go on without this `node`; may be repeated")
+	command.Flags().StringSliceVar(&order.Skip, "skip", nil, "continue without this `node`; may be repeated")
 	command.Flags().BoolVar(&order.SkipUnreachable, "skip-unreachable", false, skipUnreachableUsage)
 	command.Flags().BoolVarP(&order.Confirmed, "yes", "y", false, "agree to deletions that the run was not started with")
 	command.Flags().BoolVar(&order.Stale, "stale", false, staleUsage)
-	command.Flags().BoolVar(&watch, "watch", c.terminal, "then do as runs watch does; on a terminal, the default")
+	command.Flags().BoolVar(&watch, "watch", c.terminal, "then follow the run to its end (default: on a terminal)")
 	return command
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 func newSchedulesCommand(c *ctl) *cobra.Command {
-	return leaf("schedules", "List the schedules, and any broken entry of the reactor or the schedule", 0, 0, func(ctx context.Context, _ []string) error {
+	return leaf("schedules", "List the schedules; exits 1 if one, or a rule of the reactor, is broken", 0, 0, func(ctx context.Context, _ []string) error {
 		list, err := calls.SchedulesList.Ask(ctx, c.call, &proto.Empty{})
 		if err != nil {
 			return err

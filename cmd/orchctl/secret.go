@@ -57,7 +57,7 @@ func newSecretCommand(c *ctl) *cobra.Command {
 		leaf("recipient", "Print the age public key that the master decrypts for", 0, 0, func(ctx context.Context, _ []string) error {
 			return printRecipient(calls.SecretRecipient.Ask(ctx, c.call, &proto.Empty{}))
 		}),
-		leaf("import-key FILE", "Give the master a key from age-keygen or `gpg --export-secret-keys --armor`; FILE may be -. Earlier keys still decrypt", 1, 1, func(ctx context.Context, words []string) error {
+		leaf("import-key FILE", "Give the master an age or PGP secret key from FILE, or from standard input if FILE is -", 1, 1, func(ctx context.Context, words []string) error {
 			data, err := readKeyFile(words[0])
 			if err != nil {
 				return err

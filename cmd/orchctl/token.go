@@ -27,10 +27,12 @@ func newTokenCommand(c *ctl) *cobra.Command {
 		}
 		return c.result(value.NewDict("token", created.Token), "%s", created.Token)
 	})
+	create.Example = `  orchctl token create --role pool
+  orchctl token create --id db1 --role db --uses 1 --ttl 1h`
 	create.Flags().StringSliceVar(&request.Roles, "role", nil, "a `role` that the nodes get; may be repeated")
 	create.Flags().StringVar(&request.Cluster, "cluster", "default", "the `cluster` that they join")
 	create.Flags().Var(environmentName{&request.Env}, "env", "their usual `environment` (default: base)")
-	create.Flags().StringVar(&request.Node, "id", "", "the only `ID` that may use it")
+	create.Flags().StringVar(&request.Node, "id", "", "the only node `ID` that may use it (default: any free one)")
 	create.Flags().Uint32Var(&request.MaxUses, "uses", 0, "how many nodes may use it (default: any number)")
 	create.Flags().DurationVar(&ttl, "ttl", 24*time.Hour, "how long it lasts")
 

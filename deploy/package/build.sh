@@ -10,7 +10,7 @@ nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$out" "$work/completions"
+mkdir -p "$out"
 # Modes in the packages must not depend on the umask of the checkout.
 cp -r deploy "$work"
 chmod -R u=rwX,go=rX "$work/deploy"
@@ -30,11 +30,7 @@ compile() {
 
 native=$(go env GOHOSTARCH)
 compile "$native"
-for program in orchctl orch-minion; do
-	for shell in bash zsh fish; do
-		"$work/$native/$program" completion "$shell" >"$work/completions/$program.$shell"
-	done
-done
+deploy/package/share.sh "$work/$native" "$work/share"
 
 for architecture in $architectures; do
 	[[ $architecture == "$native" ]] || compile "$architecture"

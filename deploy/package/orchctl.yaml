@@ -7,7 +7,8 @@ maintainer: orch
 section: admin
 contents:
   - {src: bin/orchctl, dst: /usr/bin/orchctl}
-  - {src: completions/orchctl.bash, dst: /usr/share/bash-completion/completions/orchctl}
-  - {src: completions/orchctl.fish, dst: /usr/share/fish/vendor_completions.d/orchctl.fish}
-  - {src: completions/orchctl.zsh, dst: /usr/share/zsh/vendor-completions/_orchctl, packager: deb}
-  - {src: completions/orchctl.zsh, dst: /usr/share/zsh/site-functions/_orchctl, packager: rpm}
+  - {src: share/man/man1/orchctl.1.gz, dst: /usr/share/man/man1/orchctl.1.gz}
+  - {src: share/bash-completion/completions/orchctl, dst: /usr/share/bash-completion/completions/orchctl}
+  - {src: share/fish/vendor_completions.d/orchctl.fish, dst: /usr/share/fish/vendor_completions.d/orchctl.fish}
+  - {src: share/zsh/site-functions/_orchctl, dst: /usr/share/zsh/vendor-completions/_orchctl, packager: deb}
+  - {src: share/zsh/site-functions/_orchctl, dst: /usr/share/zsh/site-functions/_orchctl, packager: rpm}

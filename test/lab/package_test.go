@@ -4,7 +4,10 @@ package lab
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +23,22 @@ func invocation(t *testing.T, node *Node, unit string) string {
 func awaitPing(t *testing.T, f *Fleet, id string) {
 	t.Helper()
 	f.Master.Await(t, time.Minute, "orchctl exec L@"+id+" test.ping")
+}
+
+var programs = []string{"orchctl", "orch-master", "orch-minion"}
+
+// checkShared checks the man page and the completions of a program that is installed under prefix.
+func checkShared(t *testing.T, node *Node, program, prefix, zshFolder string) {
+	t.Helper()
+	share := prefix + "/share/"
+	page, err := os.ReadFile(filepath.Join(checkout(t), "deploy", "man", program+".1"))
+	require.NoError(t, err)
+	assert.Equal(t, strings.TrimSpace(string(page)), node.Run(t, "zcat", share+"man/man1/"+program+".1.gz"))
+	assert.Contains(t, node.Run(t, "bash", "-c", `. "$0"; complete -p`, share+"bash-completion/completions/"+program), program)
+	assert.Contains(t, node.Run(t, "cat", share+"zsh/"+zshFolder+"/_"+program), "#compdef "+program)
+	assert.Contains(t, node.Run(t, "cat", share+"fish/vendor_completions.d/"+program+".fish"), "complete -c "+program)
+	// All three shells get their words in this way.
+	assert.Contains(t, node.Run(t, prefix+"/bin/"+program, "__complete", "--conf"), "--config\t")
 }
 
 func TestPackagedDaemons(t *testing.T) {
@@ -94,8 +113,12 @@ func TestPackagedDaemons(t *testing.T) {
 		awaitPing(t, f, "n1")
 	})
 
-	t.Run("completions load", func(t *testing.T) {
-		assert.Contains(t, f.Master.Run(t, "bash", "-c", ". /usr/share/bash-completion/completions/orchctl; complete -p"), "orchctl")
+	t.Run("each package has its man page and completions", func(t *testing.T) {
+		// The lab's dpkg installs no man pages, so this looks into the packages.
+		for _, program := range programs {
+			f.Master.Run(t, "dpkg-deb", "--extract", f.Package(program, Version), "/tmp/"+program)
+			checkShared(t, f.Master, program, "/tmp/"+program+"/usr", "vendor-completions")
+		}
 	})
 
 	t.Run("removal stops the minion and keeps its key", func(t *testing.T) {
@@ -141,6 +164,9 @@ func TestMakeInstallNeedsNoCheckout(t *testing.T) {
 		orch-minion join --master 127.0.0.1 --token "$(orchctl token create)"`)
 
 	assert.Contains(t, node.Run(t, "orchctl", "apply", "n1", "linux"), "n1")
+	for _, program := range programs {
+		checkShared(t, node, program, "/usr/local", "site-functions")
+	}
 }
 
 func TestPlanRebootsANode(t *testing.T) {

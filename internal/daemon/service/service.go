@@ -44,8 +44,8 @@ func Command(name, short string, defaultFile func() string, run Daemon) *cobra.C
 		},
 	}
 	command.Flags().String(config.FileFlag, "", "the configuration `file` (default "+defaultFile()+")")
-	command.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
-	command.Flags().StringVar(&format, "log-format", "text", "text or json")
+	command.Flags().StringVar(&level, "log-level", "info", "the lowest `level` that is logged: debug, info, warn or error")
+	command.Flags().StringVar(&format, "log-format", "text", "the `format` of the log: text or json")
 	return command
 }
 

@@ -1,4 +1,4 @@
-// Command reference writes docs/reference and the catalog's data from the functions themselves.
+// Command reference writes docs/reference/functions and the catalog's data from the functions themselves.
 package main
 
 //go:generate go run .
@@ -20,12 +20,12 @@ import (
 const (
 	// root is the top of the repository, from this package's folder.
 	root        = "../../.."
-	pagesFolder = "docs/reference"
+	pagesFolder = "docs/reference/functions"
 	catalogFile = "internal/salt/function/catalog/catalog.json"
 	notice      = "<!-- Written by `go generate ./minion/...` from the functions' own descriptions. Do not edit. -->\n\n"
 )
 
-const introduction = `# Reference
+const introduction = `# Functions
 
 State functions are for SLS files. Execution functions are for ` + "`orchctl exec`" + ` and for templates, and take their
 arguments in the order listed or by name. A state that is given an argument listed as refused fails.

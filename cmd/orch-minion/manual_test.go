@@ -1,0 +1,15 @@
+package main
+
+//go:generate env UPDATE=1 go test -count 1 -run TestTheManualIsCurrent .
+
+import (
+	"testing"
+
+	"orch/test/reference"
+)
+
+func TestTheManualIsCurrent(t *testing.T) {
+	program := newRootCommand(new(false))
+	reference.CheckProgram(t, program)
+	reference.CheckSettings(t, program, "Minion")
+}
