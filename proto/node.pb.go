@@ -1613,7 +1613,9 @@ type EventRequest struct {
 	// An encoded Value.
 	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// Random. A request with the key of the node's last one is a repeat.
-	Key           uint64 `protobuf:"fixed64,3,opt,name=key,proto3" json:"key,omitempty"`
+	Key uint64 `protobuf:"fixed64,3,opt,name=key,proto3" json:"key,omitempty"`
+	// In place of tag and data: several events, which are stored together and in order.
+	Several       []*EventRequest `protobuf:"bytes,4,rep,name=several,proto3" json:"several,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1667,6 +1669,13 @@ func (x *EventRequest) GetKey() uint64 {
 		return x.Key
 	}
 	return 0
+}
+
+func (x *EventRequest) GetSeveral() []*EventRequest {
+	if x != nil {
+		return x.Several
+	}
+	return nil
 }
 
 // SignRequest asks for a certificate under one of the master's signing policies.
@@ -2059,11 +2068,12 @@ const file_proto_node_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fH\x00R\x04data\x88\x01\x01B\a\n" +
 	"\x05_data\"2\n" +
 	"\fMineResponse\x12\"\n" +
-	"\x04data\x18\x01 \x01(\v2\x0e.orch.v1.ValueR\x04data\"F\n" +
+	"\x04data\x18\x01 \x01(\v2\x0e.orch.v1.ValueR\x04data\"w\n" +
 	"\fEventRequest\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\x06R\x03key\"\xc4\x01\n" +
+	"\x03key\x18\x03 \x01(\x06R\x03key\x12/\n" +
+	"\aseveral\x18\x04 \x03(\v2\x15.orch.v1.EventRequestR\aseveral\"\xc4\x01\n" +
 	"\vSignRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x1f\n" +
 	"\vcommon_name\x18\x02 \x01(\tR\n" +
@@ -2152,12 +2162,13 @@ var file_proto_node_proto_depIdxs = []int32{
 	33, // 9: orch.v1.Pillar.data:type_name -> orch.v1.Value
 	18, // 10: orch.v1.Manifest.files:type_name -> orch.v1.File
 	33, // 11: orch.v1.MineResponse.data:type_name -> orch.v1.Value
-	13, // 12: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	23, // 12: orch.v1.EventRequest.several:type_name -> orch.v1.EventRequest
+	13, // 13: orch.v1.JournalEntry.finished:type_name -> orch.v1.Result
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_proto_node_proto_init() }

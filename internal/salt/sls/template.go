@@ -58,8 +58,9 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 	if env.Reported.Has(text) {
 		return jinja.Output{}, fmt.Errorf("%s: what a node reported cannot be run as a template; hand it over as a variable", name)
 	}
+	outbox := &function.Outbox{}
 	all := value.NewDict(
-		"salt", functions{ctx: ctx, env: env, effort: &effort{}},
+		"salt", functions{ctx: ctx, env: env, effort: &effort{}, outbox: outbox},
 		"grains", cmp.Or(env.Grains, value.NewDict()),
 		"pillar", cmp.Or(env.Pillar, value.NewDict()),
 		"opts", env.Opts(),
@@ -79,7 +80,11 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 	if env.Node != nil {
 		templates.Host = os.DirFS("/")
 	}
-	return templates.Render(ctx, name, text, all)
+	output, err := templates.Render(ctx, name, text, all)
+	if unsent := outbox.Flush(ctx); unsent != nil && err == nil {
+		return jinja.Output{}, fmt.Errorf("%s: its events were not sent: %w", name, unsent)
+	}
+	return output, err
 }
 
 // slsVars returns the variables that only an SLS file has, with extra over them.
@@ -115,6 +120,7 @@ type functions struct {
 	ctx    context.Context
 	env    *function.Env
 	effort *effort
+	outbox *function.Outbox
 	prefix string // "pillar."
 }
 
@@ -125,7 +131,7 @@ func (f functions) Attr(name string) (any, bool) {
 		if name == "get" { // the method of a dict
 			return jinja.Func(f.get), true
 		}
-		return functions{f.ctx, f.env, f.effort, name + "."}, f.mayHaveModule(name)
+		return functions{f.ctx, f.env, f.effort, f.outbox, name + "."}, f.mayHaveModule(name)
 	}
 	found, err := f.env.Find(name)
 	// These work without their program, so they can be called even where they are not `in salt`.
@@ -146,7 +152,16 @@ func (f functions) Attr(name string) (any, bool) {
 		if name == "random.get_str" && f.env.Fleeting != nil {
 			f.env.Fleeting()
 		}
-		return f.effort.spend(name, func() (any, error) { return function.Lenient(found.Call(f.ctx, f.env, positional, keywords)) })
+		// Events are stored before the template does anything else that may act.
+		ctx := f.ctx
+		if name == "event.send" && !found.InPython {
+			ctx = f.outbox.Gathering(ctx)
+		} else if work == jinja.Acts {
+			if err := f.outbox.Flush(ctx); err != nil {
+				return nil, fmt.Errorf("the events before this were not sent: %w", err)
+			}
+		}
+		return f.effort.spend(name, func() (any, error) { return function.Lenient(found.Call(ctx, f.env, positional, keywords)) })
 	}}, true
 }
 

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,16 +14,15 @@ import (
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
 	"orch/master/internal/bus"
+	"orch/master/internal/events"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/master/internal/triggers"
 	"orch/proto"
 )
 
-const (
-	maxEventTag  = 256
-	maxEventData = 16 << 10
-)
+// More than a minion gathers.
+const maxEventsAtOnce = 256
 
 func (a *API) serveEvents() []operation {
 	return []operation{
@@ -34,38 +32,43 @@ func (a *API) serveEvents() []operation {
 	}
 }
 
-func (a *API) eventSend(_ context.Context, call bus.Call, request *proto.EventRequest) (*proto.Empty, error) {
-	id := call.Link.Peer.Name
-	if request.Tag == "" || len(request.Tag) > maxEventTag || len(request.Data) > maxEventData {
-		return nil, fmt.Errorf("an event needs a tag of at most %d bytes, and may carry %d KiB", maxEventTag, maxEventData>>10)
-	} else if !maySend(id, request.Tag) {
-		return nil, errors.New("tags that start with salt/ or orch/ are the master's; choose another")
-	} else if err := a.Store.RoomForJob(); err != nil {
+func (a *API) eventSend(ctx context.Context, call bus.Call, request *proto.EventRequest) (*proto.Empty, error) {
+	id, sent := call.Link.Peer.Name, request.Several
+	if len(sent) == 0 {
+		sent = []*proto.EventRequest{request}
+	} else if len(sent) > maxEventsAtOnce {
+		return nil, fmt.Errorf("a call may hold %d events at most", maxEventsAtOnce)
+	} else if err := a.charge(ctx, call, len(sent)*smallestCharge-max(len(call.Body), smallestCharge)); err != nil {
 		return nil, err
 	}
-	sent, err := wire.Unmarshal(request.Data)
-	if err != nil {
-		return nil, err
+	all := make([]events.Event, len(sent))
+	for i, event := range sent {
+		data, err := eventData(id, event)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = events.Event{Tag: event.Tag, Data: data}
 	}
-	data := value.NewDict("id", id, "data", sent)
-	// As in Salt, a beacon's keys stand beside the ID.
-	if keys, isDict := sent.(*value.Dict); isDict && strings.HasPrefix(request.Tag, "salt/beacon/") {
-		keys.Set("id", id)
-		data = keys
+	if err := a.Store.RoomForJob(); err != nil {
+		return nil, err
 	}
 	return empty(a.asNode(call, func(tx *store.Tx, _ *fleet.Node) error {
-		a.Events.PublishFrom(tx, id, request.Key, request.Tag, data)
+		a.Events.PublishFrom(tx, id, request.Key, all...)
 		return nil
 	}))
 }
 
-// maySend keeps the master's tags from a node, but for those of fire_event and of beacons that name that node.
-func maySend(id, tag string) bool {
-	if rest, isResult := strings.CutPrefix(tag, "salt/state_result/"); isResult {
-		_, afterJob, _ := strings.Cut(rest, "/")
-		return strings.HasPrefix(afterJob, id+"/")
+func eventData(id string, event *proto.EventRequest) (*value.Dict, error) {
+	if err := wire.CheckEvent(id, event); err != nil {
+		return nil, err
 	}
-	return strings.HasPrefix(tag, "salt/beacon/"+id+"/") || !strings.HasPrefix(tag, "salt/") && !strings.HasPrefix(tag, "orch/")
+	sent, err := wire.Unmarshal(event.Data)
+	// As in Salt, a beacon's keys stand beside the ID.
+	if keys, isDict := sent.(*value.Dict); isDict && strings.HasPrefix(event.Tag, "salt/beacon/") {
+		keys.Set("id", id)
+		return keys, err
+	}
+	return value.NewDict("id", id, "data", sent), err
 }
 
 // Act makes a call for the reactor or a schedule, through the same table as an operator's.

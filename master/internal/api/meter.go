@@ -48,15 +48,19 @@ func (a *API) metered(unpaced route) route {
 		if len(call.Body) > meterBurst {
 			return nil, fmt.Errorf("a call of %s may take %d MiB at most", call.Method, meterBurst>>20)
 		}
-		meter, charge := a.meterOf(call), max(len(call.Body), smallestCharge)
-		if meter.Tokens() < float64(charge) {
-			spool.Release(ctx)
-		}
-		if err := meter.WaitN(ctx, charge); err != nil {
+		if err := a.charge(ctx, call, max(len(call.Body), smallestCharge)); err != nil {
 			return nil, err
 		}
 		return unpaced.handle(ctx, call)
 	}}
+}
+
+func (a *API) charge(ctx context.Context, call bus.Call, bytes int) error {
+	meter := a.meterOf(call)
+	if meter.Tokens() < float64(bytes) {
+		spool.Release(ctx)
+	}
+	return meter.WaitN(ctx, max(bytes, 0))
 }
 
 // timed charges a node's meter for a call whose cost its size does not tell.

@@ -21,7 +21,7 @@ import (
 const (
 	hookTag = "salt/netapi/hook"
 	// A hook's event has its body twice: as it came, and parsed.
-	maxHookData  = 4 * maxEventData
+	maxHookData  = 4 * wire.MaxEventData
 	maxTokenName = 64
 )
 
@@ -58,8 +58,8 @@ func allowedHook(_ context.Context, c *caller, request *proto.HookRequest, answe
 func (a *API) eventsHook(_ context.Context, c *caller, request *proto.HookRequest) (*proto.Empty, error) {
 	tag := strings.TrimSuffix(hookTag+"/"+request.Name, "/")
 	switch {
-	case len(tag) > maxEventTag || strings.ContainsFunc(tag, unicode.IsControl):
-		return nil, fmt.Errorf("a hook's tag is one line of at most %d bytes", maxEventTag)
+	case len(tag) > wire.MaxEventTag || strings.ContainsFunc(tag, unicode.IsControl):
+		return nil, fmt.Errorf("a hook's tag is one line of at most %d bytes", wire.MaxEventTag)
 	case protobuf.Size(request.Data) > maxHookData:
 		return nil, fmt.Errorf("a hook's event may take %d KiB, with its headers and its body twice; send less", maxHookData>>10)
 	}

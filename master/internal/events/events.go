@@ -43,15 +43,19 @@ func (f *Feed) Start(tx *store.Tx) { f.recent.first, f.recent.next = f.next(tx),
 func (f *Feed) Observe(observer func(*store.Tx, Event)) { f.observers = append(f.observers, observer) }
 
 // Publish stores an event. Listeners hear of it only once tx is on disk.
-func (f *Feed) Publish(tx *store.Tx, tag string, data *value.Dict) {
-	f.PublishFrom(tx, "", 0, tag, data)
-}
+func (f *Feed) Publish(tx *store.Tx, tag string, data *value.Dict) { f.publish(tx, "", 0, tag, data) }
 
-// PublishFrom is Publish for a node. It ignores a repeat, which has the key of that node's last event.
-func (f *Feed) PublishFrom(tx *store.Tx, node string, key uint64, tag string, data *value.Dict) {
+// PublishFrom is Publish for a node. It ignores a repeat, which has the key of that node's last call.
+func (f *Feed) PublishFrom(tx *store.Tx, node string, key uint64, events ...Event) {
 	if key != 0 && f.sent[node] == key {
 		return
 	}
+	for _, event := range events {
+		f.publish(tx, node, key, event.Tag, event.Data)
+	}
+}
+
+func (f *Feed) publish(tx *store.Tx, node string, key uint64, tag string, data *value.Dict) {
 	// Data that nests too deeply is left out, so that it cannot stop the listeners.
 	encoded, _ := wire.Marshal(data)
 	record := &proto.Record{Kind: &proto.Record_Event{Event: &proto.StoredEvent{Tag: tag, Data: encoded, Node: node, Key: key}}}

@@ -164,13 +164,13 @@ func TestAnOutcomeIsAnEventAtTheCostOfAFewBytes(t *testing.T) {
 func TestANodesRepeatIsIgnoredAlsoAfterACheckpointAndARestart(t *testing.T) {
 	disk := newDisk(t)
 	m := start(t, disk)
-	m.do(func(tx *store.Tx) { m.PublishFrom(tx, "w1", 7, "once", nil) })
+	m.do(func(tx *store.Tx) { m.PublishFrom(tx, "w1", 7, Event{Tag: "once"}) })
 	m.publish(9, strings.Repeat("x", 1<<20))
 	m.stop()
 	m = start(t, disk)
 	m.do(func(tx *store.Tx) {
-		m.PublishFrom(tx, "w1", 7, "once", nil)
-		m.PublishFrom(tx, "w2", 7, "once", nil)
+		m.PublishFrom(tx, "w1", 7, Event{Tag: "once"})
+		m.PublishFrom(tx, "w2", 7, Event{Tag: "once"})
 	})
 	events, _ := m.read(&proto.EventsRequest{Cursor: 1, Glob: "once"})
 	assert.Len(t, events, 2)

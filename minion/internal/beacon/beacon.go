@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"orch/internal/salt/function"
 	"orch/internal/salt/source"
 	"orch/internal/salt/value"
 )
@@ -125,10 +126,12 @@ func (s *Set) run(ctx context.Context, replaced <-chan struct{}, b *beacon) {
 		if last || !b.quiet || !s.applying.Load() {
 			events, err := b.look(ctx)
 			complain(err)
+			var outbox function.Outbox
 			for _, found := range events {
 				tag := fmt.Sprintf("salt/beacon/%s/%s/%s", s.Node.ID, b.name, found.tag)
-				complain(s.Node.Send(ctx, strings.ToValidUTF8(tag[:min(len(tag), longestTag)], "?"), found.data))
+				complain(s.Node.Send(outbox.Gathering(ctx), strings.ToValidUTF8(tag[:min(len(tag), longestTag)], "?"), found.data))
 			}
+			complain(outbox.Flush(ctx))
 		}
 		if last {
 			return

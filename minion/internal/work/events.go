@@ -13,19 +13,28 @@ import (
 	"orch/proto"
 )
 
-// sendEvent sends one at a time, so the master tells a repeat by the key of the last.
 func (w *Worker) sendEvent(ctx context.Context, tag string, data *value.Dict) error {
 	encoded, err := wire.Marshal(data)
 	if err != nil {
 		return err
 	}
+	// Here too, so that a wrong one fails where it is made, and takes no other with it.
+	event := &proto.EventRequest{Tag: tag, Data: encoded}
+	if err := wire.CheckEvent(w.ID, event); err != nil {
+		return err
+	}
+	return function.Post(ctx, event, w.sendEvents)
+}
+
+// sendEvents makes one call at a time, so the master tells a repeat by the key of the last.
+func (w *Worker) sendEvents(ctx context.Context, events []*proto.EventRequest) error {
 	select {
 	case w.sendingEvent <- struct{}{}:
 		defer func() { <-w.sendingEvent }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return w.Uplink.Call(ctx, wire.EventSend, &proto.EventRequest{Tag: tag, Data: encoded, Key: rand.Uint64()}, &proto.Empty{})
+	return w.Uplink.Call(ctx, wire.EventSend, &proto.EventRequest{Several: events, Key: rand.Uint64()}, &proto.Empty{})
 }
 
 func (w *Worker) newBeacons() *beacon.Set {
