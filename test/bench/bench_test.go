@@ -18,16 +18,28 @@ import (
 	"orch/test/harness"
 )
 
-var largestFleet = flag.Int("fleet", 10_000, "how many minions the largest fleet has")
+var (
+	largestFleet = flag.Int("fleet", 10_000, "how many minions the largest fleet has")
+	idleTime     = flag.Duration("idle", 30*time.Second, "how long a fleet at rest is watched")
+	fileCount    = flag.Int("files", 500, "how many files a run with no master manages")
+)
 
 // patience is for a workload on the largest fleet.
 const patience = 20 * time.Minute
 
+// A workload is repeated this often, unless that takes long: see enough.
+const runs = 20
+
 func TestMain(m *testing.M) {
 	// With no benchmark to run, there is nothing to build.
-	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
-		os.Exit(harness.Main(m))
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		return
 	}
+	if err := isolate(); err != nil {
+		fmt.Fprintln(os.Stderr, "enter a network namespace:", err)
+		os.Exit(1)
+	}
+	os.Exit(harness.Main(m))
 }
 
 // side is the daemons that do a workload: orch's, or those of a reference.
@@ -36,29 +48,58 @@ type side struct {
 	minions []*harness.Process
 }
 
+// timing is how long each run of a workload took.
+type timing []time.Duration
+
+// enough lets three runs do once they have taken 10 s, and fewer once they have taken 30 s.
+func (t timing) enough(most int) bool {
+	var spent time.Duration
+	for _, took := range t {
+		spent += took
+	}
+	return len(t) >= most || len(t) >= 3 && spent >= 10*time.Second || spent >= 30*time.Second
+}
+
+// median is in milliseconds, and is 0 for a workload that was not run.
+func (t timing) median() float64 {
+	if len(t) == 0 {
+		return 0
+	}
+	median, _ := middleAndLast(t)
+	return milliseconds(median)
+}
+
+func (t timing) report(b *testing.B, prefix string) {
+	b.Helper()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(t)), prefix+"runs")
+	b.ReportMetric(t.median(), prefix+"median-ms")
+	b.ReportMetric(milliseconds(slices.Max(t)), prefix+"slowest-ms")
+}
+
 // figures are what a workload costs. CPU seconds are the daemons' and their children's, for one run.
 type figures struct {
-	median, slowest       time.Duration
-	masterCPU, minionsCPU float64
-	masterPeak            float64 // MiB
+	timing
+	masterCPU, minionsCPU   float64
+	masterPeak, minionsPeak float64 // MiB, since they started
 }
 
 // measure times work. prepare, if not nil, is not counted.
 func (s side) measure(b *testing.B, runs int, prepare, work func()) (f figures) {
 	b.Helper()
-	var times []time.Duration
-	for range runs {
+	for !f.enough(runs) {
 		if prepare != nil {
 			prepare()
 		}
 		master, minions, began := cpuSeconds(b, s.master), cpuSeconds(b, s.minions...), time.Now()
 		work()
-		times = append(times, time.Since(began))
-		f.masterCPU += (cpuSeconds(b, s.master) - master) / float64(runs)
-		f.minionsCPU += (cpuSeconds(b, s.minions...) - minions) / float64(runs)
+		f.timing = append(f.timing, time.Since(began))
+		f.masterCPU += cpuSeconds(b, s.master) - master
+		f.minionsCPU += cpuSeconds(b, s.minions...) - minions
 	}
-	f.median, f.slowest = middleAndLast(times)
-	f.masterPeak = memory(b, "VmHWM", s.master)
+	f.masterCPU /= float64(len(f.timing))
+	f.minionsCPU /= float64(len(f.timing))
+	f.masterPeak, f.minionsPeak = memory(b, "VmHWM", s.master), memory(b, "VmHWM", s.minions...)
 	return f
 }
 
@@ -71,17 +112,24 @@ func (s side) repeat(b *testing.B, runs int, work func()) figures {
 
 func middleAndLast(times []time.Duration) (median, slowest time.Duration) {
 	slices.Sort(times)
-	return times[len(times)/2], times[len(times)-1]
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2, times[len(times)-1]
 }
 
 func (f figures) report(b *testing.B, prefix string) {
 	b.Helper()
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(milliseconds(f.median), prefix+"median-ms")
-	b.ReportMetric(milliseconds(f.slowest), prefix+"slowest-ms")
+	f.timing.report(b, prefix)
 	b.ReportMetric(f.masterCPU, prefix+"master-cpu-s")
 	b.ReportMetric(f.minionsCPU, prefix+"minions-cpu-s")
 	b.ReportMetric(f.masterPeak, prefix+"master-peak-MiB")
+	b.ReportMetric(f.minionsPeak, prefix+"minions-peak-MiB")
+}
+
+// reportRatio reports nothing if the reference was left out of this run.
+func reportRatio(b *testing.B, unit string, figure, reference float64) {
+	b.Helper()
+	if reference > 0 {
+		b.ReportMetric(figure/reference, unit)
+	}
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,35 +51,40 @@ answer:
 	b.ReportMetric(float64(returned[len(returned)-1]), "to-result-slowest-ms")
 }
 
-// Each minion sends an event once its last is on disk. They are counted after the master has been killed.
-func BenchmarkEventsStored(b *testing.B) {
-	b.Run("50Processes", func(b *testing.B) { eventsStored(b, smallFleet, 50) })
-	b.Run("250InOneProcess", func(b *testing.B) { eventsStored(b, largeFleet, 250) })
+// BenchmarkGoalEvents has a process for each of 50 minions.
+func BenchmarkGoalEvents(b *testing.B) {
+	var before float64
+	b.Run("Release", func(b *testing.B) { before = eventsStored(b, release(b).smallFleet, 50) })
+	b.Run("Current", func(b *testing.B) { reportRatio(b, "times-release", eventsStored(b, smallFleet, 50), before) })
 }
 
-func eventsStored(b *testing.B, start func(*testing.B, int, string) *fleet, minions int) {
+func BenchmarkEventsFrom250InOneProcess(b *testing.B) { eventsStored(b, largeFleet, 250) }
+
+// eventsStored has each minion send an event once its last is on disk. They are counted after the master has been killed.
+func eventsStored(b *testing.B, start func(*testing.B, int, string) *fleet, minions int) (perSecond float64) {
 	b.Helper()
-	const rounds = 5
-	each := 10_000 / minions
+	each := max(*largestFleet/minions, 1)
 	f := start(b, minions, fmt.Sprintf(`
 -- states/burst.sls --
 {%% for n in range(%d) %%}{%% do salt['event.send']('burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n, {'n': n}) %%}{%% endfor %%}
 sent: test.nop
 `, each))
-	began := time.Now()
-	for round := range rounds {
-		f.Ctl("apply", "*", "burst", "--pillar", fmt.Sprint("round=", round)).Exits(0)
-	}
-	took := time.Since(began)
-	f.Master.Kill()
-	f.StartMaster()
+	rounds := 0
+	cost := f.measure(b, 5, nil, func() {
+		rounds++
+		f.output("apply", "*", "burst", "--pillar", fmt.Sprint("round=", rounds))
+	})
+	f.master.Kill()
+	f.startMaster()
 	var tags []string
-	for line := range strings.Lines(f.Ctl("events", "burst/*", "--no-follow").Exits(0).Stdout) {
+	for line := range strings.Lines(f.output("events", "burst/*", "--no-follow")) {
 		tags = append(tags, strings.Fields(line)[2])
 	}
 	require.Equal(b, rounds*minions*each, len(tags))
 	slices.Sort(tags)
 	require.Equal(b, len(tags), len(slices.Compact(tags)))
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(len(tags))/took.Seconds(), "events/s")
+	perSecond = float64(minions*each) / cost.median() * 1000
+	cost.report(b, "")
+	b.ReportMetric(perSecond, "events/s")
+	return perSecond
 }

@@ -2,11 +2,11 @@ package bench
 
 import (
 	"fmt"
-	"maps"
 	"os/exec"
 	"path"
-	"slices"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,41 +14,79 @@ import (
 	"orch/test/harness"
 )
 
-// A minion has five files open, and a process may have 20,000.
-const minionsPerProcess = 2500
+// A process may have 20,000 files open. A minion has five at rest, and more in a job.
+const minionsPerProcess = 1000
+
+// version is the folder of one build of orch's programs.
+type version string
+
+// current is this checkout, whose programs the harness finds by name.
+const current version = ""
+
+func (v version) program(name string) string { return filepath.Join(string(v), name) }
 
 // fleet is a master with the minions w0, w1 and so on, which have the role pool.
 type fleet struct {
 	*harness.Fleet
 	side
-	b *testing.B
+	b       *testing.B
+	version version
+}
+
+func smallFleet(b *testing.B, count int, tree string) *fleet {
+	b.Helper()
+	return current.smallFleet(b, count, tree)
+}
+
+func largeFleet(b *testing.B, count int, tree string) *fleet {
+	b.Helper()
+	return current.largeFleet(b, count, tree)
+}
+
+// master returns a fleet with no minions yet, and a join token.
+func (v version) master(b *testing.B, tree string, args ...string) (f *fleet, token string) {
+	b.Helper()
+	f = &fleet{Fleet: harness.Prepare(b, tree, args...), b: b, version: v}
+	f.MasterProgram = v.program("orch-master")
+	f.startMaster()
+	return f, strings.TrimSpace(f.output("token", "create", "--role", "pool"))
+}
+
+func (f *fleet) startMaster() *harness.Process {
+	f.StartMaster()
+	f.master = f.Master
+	return f.master
 }
 
 // smallFleet has a process for each minion.
-func smallFleet(b *testing.B, count int, tree string) *fleet {
+func (v version) smallFleet(b *testing.B, count int, tree string) *fleet {
 	b.Helper()
-	f := harness.New(b, tree, "--reach-timeout", "1.5s")
-	var ids []string
+	f, token := v.master(b, tree, "--reach-timeout", "1.5s")
 	for i := range count {
-		ids = append(ids, fmt.Sprint("w", i))
+		minion := f.Minion(fmt.Sprint("w", i), "--token", token)
+		minion.Program = v.program("orch-minion")
+		minion.Launch()
+		f.minions = append(f.minions, minion.Process)
 	}
-	f.Join("pool", ids...)
-	small := &fleet{Fleet: f, side: side{master: f.Master}, b: b}
-	for _, id := range slices.Sorted(maps.Keys(f.Minions)) {
-		small.minions = append(small.minions, f.Minions[id].Process)
+	for _, minion := range f.minions {
+		minion.AwaitOutput("connected to")
 	}
-	return small
+	return f
 }
 
-// largeFleet holds its minions in a few processes. Their static grains are the tree's nodes/grains.
-func largeFleet(b *testing.B, count int, tree string) *fleet {
+// largeFleet holds its minions in a few processes. Each has grains of its own, and the static ones in the tree's nodes/grains.
+func (v version) largeFleet(b *testing.B, count int, tree string) *fleet {
 	b.Helper()
-	f, swarm := harness.New(b, tree), build(b, "orch/minion/internal/swarm")
-	large, token := &fleet{Fleet: f, side: side{master: f.Master}, b: b}, f.Token("--role", "pool")
-	large.minions = spread(b, count, func(first, count string) *harness.Process {
+	swarm := v.program("swarm")
+	if v == current {
+		swarm = build(b, "orch/minion/internal/swarm")
+	}
+	f, token := v.master(b, tree)
+	giveGrains(b, f.Path("nodes"), count)
+	f.minions = spread(b, count, func(first, count string) *harness.Process {
 		return harness.Start(b, swarm, "-master", f.Address, "-token", token, "-dir", f.Path("nodes"), "-first", first, "-count", count)
 	})
-	return large
+	return f
 }
 
 // spread starts as many processes as count connections need, and waits until all are made.
@@ -69,7 +107,13 @@ func build(b *testing.B, program string) string {
 	return built
 }
 
+// output runs orchctl, which must succeed.
+func (f *fleet) output(args ...string) string {
+	args = append([]string{"--context", f.Path("master/admin.yaml")}, args...)
+	return harness.Start(f.b, f.version.program("orchctl"), args...).WaitFor(patience).Exits(0).Stdout
+}
+
 // orchctl returns work that runs it, and checks that it succeeds and prints want.
 func (f *fleet) orchctl(want string, args ...string) func() {
-	return command(f.b, want, "orchctl", append([]string{"--context", f.Path("master/admin.yaml")}, args...)...)
+	return func() { require.Contains(f.b, f.output(args...), want) }
 }

@@ -1,145 +1,222 @@
 package bench
 
 import (
+	_ "embed"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"orch/test/harness"
 )
 
-// largeTree gives each node a pillar of its own, and a highstate of 50 states that are rendered from it.
-const largeTree = `
--- nodes/grains --
-release: v1
--- pillar/top.sls --
-base: {'*': [node, release]}
--- pillar/release.sls --
-release: v1
--- pillar/node.sls --
-{% set number = grains.id[1:] | int %}
-releases: {v1: {}, v2: {}, v3: {}, v4: {}}
-update: {batch: 10%, restart: services}
-app: {name: {{ grains.id }}, shard: {{ number % 100 }}, port: {{ 10000 + number }} }
--- states/top.sls --
-base: {'*': [app]}
--- states/app.sls --
-{% for i in range(49) %}
-part-{{ i }}:
-  test.succeed_without_changes:
-    - name: {{ pillar.app.name }} serves part {{ i }} of shard {{ pillar.app.shard }}
-{% endfor %}
-@DIR@/nodes/{{ grains.id }}/app.conf:
-  file.managed:
-    - contents: port {{ pillar.app.port }}
-`
+//go:embed testdata/fleet.txtar
+var largeTree string
 
-// BenchmarkLargeFleet runs its workloads on one fleet of each size, after bare NATS has had the machine.
-func BenchmarkLargeFleet(b *testing.B) {
-	for _, count := range []int{*largestFleet / 10, *largestFleet * 3 / 10, *largestFleet} {
-		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			floor, all := bareNATS(b, count), fmt.Sprintf("%d ok", count)
-			f := largeFleet(b, count, largeTree)
-			ping := f.orchctl(all, "exec", "*", "test.ping")
-			b.Run("Ping", func(b *testing.B) { besideBare(b, f.repeat(b, runs, ping), floor.ping) })
-			b.Run("AtRest", func(b *testing.B) {
-				f.atRest(b).report(b, "")
-				floor.rest.report(b, "bare-")
-			})
-			b.Run("Restart", func(b *testing.B) {
-				own := f.restarts(b, func() *harness.Process {
-					f.StartMaster()
-					return f.Master
+// baselines are what a large fleet is compared with.
+type baselines struct {
+	barePing, releaseTarget figures
+	bareRest, releaseRest   rest
+	// tenth has the workloads of the fleet that is a tenth as large.
+	tenth map[string]figures
+}
+
+// BenchmarkGoalFleet gives the machine to one fleet at a time, on which all its workloads run.
+func BenchmarkGoalFleet(b *testing.B) {
+	var tenth map[string]figures
+	for _, count := range []int{*largestFleet / 10, *largestFleet} {
+		largest, base := count == *largestFleet, baselines{tenth: tenth}
+		b.Run(fmt.Sprint(count, "Minions"), func(b *testing.B) {
+			b.Run("BareNATS", func(b *testing.B) {
+				bare := startBareNATS(b, count)
+				b.Run("Ping", func(b *testing.B) {
+					base.barePing = bare.repeat(b, runs, bare.ping)
+					base.barePing.report(b, "")
 				})
-				besideBare(b, own, floor.restart)
-				ping()
-			})
-			b.Run("Target", func(b *testing.B) {
-				f.repeat(b, runs, f.orchctl("w7", "nodes", "pool and G@kernel:Linux and I@app:shard:7 and not E@w1.*")).report(b, "")
-			})
-			b.Run("Highstate", func(b *testing.B) { f.repeat(b, 3, f.orchctl(all, "apply", "*")).report(b, "") })
-			b.Run("Update", func(b *testing.B) {
-				release := 1
-				raise := func() {
-					release++
-					f.WriteFile("pillar/release.sls", fmt.Sprint("release: v", release))
+				if largest {
+					b.Run("AtRest", func(b *testing.B) { base.bareRest = bare.atRest(b, bare.ping) })
 				}
-				f.measure(b, 3, raise, f.orchctl(all, "run", "update", "--yes")).report(b, "")
 			})
+			if largest {
+				b.Run("Release", func(b *testing.B) {
+					f := release(b).largeFleet(b, count, largeTree)
+					b.Run("AtRest", func(b *testing.B) { base.releaseRest = f.atRest(b, f.onAll(count, "test.ping")) })
+					b.Run("Target", func(b *testing.B) { base.releaseTarget = f.target(b, count) })
+				})
+			}
+			b.Run("Current", func(b *testing.B) { tenth = largeFleet(b, count, largeTree).workloads(b, count, base) })
 		})
 	}
 }
 
-func besideBare(b *testing.B, own, floor figures) {
-	b.Helper()
-	own.report(b, "")
-	floor.report(b, "bare-")
-	b.ReportMetric(float64(own.median)/float64(floor.median), "times-bare")
+func (f *fleet) onAll(count int, call ...string) func() {
+	return f.orchctl(fmt.Sprint(count, " ok"), append([]string{"exec", "*"}, call...)...)
 }
 
-// restarts measures from the start of a master that was killed until every connection is back.
-func (s *side) restarts(b *testing.B, start func() *harness.Process) (f figures) {
+// workloads come in the order of their memory, since a peak is the highest since the master started.
+func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]figures {
 	b.Helper()
-	const restarts = 3
-	times := make([]time.Duration, restarts)
-	for i := range times {
-		s.master.Kill()
-		minions, began := cpuSeconds(b, s.minions...), time.Now()
-		s.master = start()
-		awaitOutput(b, fmt.Sprintf("all connected %d times", i+2), s.minions...)
-		times[i] = time.Since(began)
-		f.masterCPU += cpuSeconds(b, s.master) / restarts
-		f.minionsCPU += (cpuSeconds(b, s.minions...) - minions) / restarts
-		f.masterPeak = max(f.masterPeak, memory(b, "VmHWM", s.master))
+	measured, all := map[string]figures{}, fmt.Sprint(count, " ok")
+	run := func(name string, measure func(*testing.B) figures) {
+		b.Run(name, func(b *testing.B) {
+			own := measure(b)
+			own.report(b, "")
+			reportRatio(b, "times-a-tenth", own.median(), base.tenth[name].median())
+			reportRatio(b, "peak-times-bare-at-rest", own.masterPeak, base.bareRest.masterMiB)
+			measured[name] = own
+		})
 	}
-	f.median, f.slowest = middleAndLast(times)
-	return f
+	ping, apply := f.onAll(count, "test.ping"), f.orchctl(all, "apply", "*")
+	run("Ping", func(b *testing.B) figures {
+		own := f.repeat(b, runs, ping)
+		reportRatio(b, "times-bare", own.median(), base.barePing.median())
+		return own
+	})
+	if count == *largestFleet {
+		b.Run("AtRest", func(b *testing.B) {
+			own := f.atRest(b, ping)
+			reportRatio(b, "memory-times-bare", own.masterMiB, base.bareRest.masterMiB)
+			reportRatio(b, "cores-times-release", own.cores(), base.releaseRest.cores())
+		})
+		b.Run("Target", func(b *testing.B) {
+			reportRatio(b, "times-release", f.target(b, count).median(), base.releaseTarget.median())
+		})
+	}
+	run("Command", func(b *testing.B) figures { return f.measure(b, runs, nil, f.onAll(count, "cmd.run", doNothing)) })
+	converge := func() {
+		if f.Read("nodes/w0/app/etc/app.conf") == "" {
+			apply()
+		}
+	}
+	run("FirstHighstate", func(b *testing.B) figures { return f.measure(b, 1, nil, apply) })
+	run("Highstate", func(b *testing.B) figures {
+		converge()
+		before := shell(b, f.Path("nodes"), listChangeTimes("w*7/app"))
+		own := f.measure(b, 5, nil, apply)
+		require.Equal(b, before, shell(b, f.Path("nodes"), listChangeTimes("w*7/app")), "a highstate with nothing to change did")
+		f.requireRelease(b, count, 1)
+		return own
+	})
+	run("Update", func(b *testing.B) figures {
+		converge()
+		release := 1
+		raise := func() {
+			release++
+			f.WriteFile("pillar/release.sls", fmt.Sprint("release: v", release))
+		}
+		own := f.measure(b, 3, raise, f.orchctl(all, "run", "update", "--yes"))
+		f.requireRelease(b, count, release)
+		return own
+	})
+	return measured
+}
+
+// requireRelease checks that each node has rendered a file from its own grains and pillar.
+func (f *fleet) requireRelease(b *testing.B, count, release int) {
+	b.Helper()
+	for n := range count {
+		want := fmt.Sprintf("name %s\nrelease v%d\nport %d\n", grainsOf(n)["fqdn"], release, 10000+n)
+		require.Contains(b, f.Read(fmt.Sprintf("nodes/w%d/app/etc/app.conf", n)), want)
+	}
+}
+
+// target times a list by roles, grains, pillar and ID. Its floor is the list of one node, which is mostly the start of orchctl.
+func (f *fleet) target(b *testing.B, count int) figures {
+	b.Helper()
+	const target = "pool and G@os_family:Debian and I@app:shard:7 and not E@w1.*"
+	var want, got []struct{ ID string }
+	for n := 7; n < count; n += 100 {
+		if id := fmt.Sprint("w", n); grainsOf(n)["os_family"] == "Debian" && !strings.HasPrefix(id, "w1") {
+			want = append(want, struct{ ID string }{id})
+		}
+	}
+	require.NoError(b, json.Unmarshal([]byte(f.output("-o", "json", "nodes", target)), &got))
+	require.ElementsMatch(b, want, got)
+	own := f.repeat(b, runs, f.orchctl("w7", "nodes", target))
+	own.report(b, "")
+	b.ReportMetric(f.repeat(b, runs, f.orchctl("w7", "nodes", "L@w7")).median(), "one-node-median-ms")
+	return own
 }
 
 // rest is what daemons use while nothing is asked of them.
 type rest struct{ masterMiB, masterCores, minionsCores float64 }
 
-func (s *side) atRest(b *testing.B) rest {
-	b.Helper()
-	const settling, idle = 15 * time.Second, 5 * time.Second
-	time.Sleep(settling)
-	f := s.measure(b, 1, nil, func() { time.Sleep(idle) })
-	return rest{memory(b, "VmRSS", s.master), f.masterCPU / idle.Seconds(), f.minionsCPU / idle.Seconds()}
-}
+func (r rest) cores() float64 { return r.masterCores + r.minionsCores }
 
-func (r rest) report(b *testing.B, prefix string) {
+// atRest measures and reports it, a while after a ping.
+func (s side) atRest(b *testing.B, ping func()) rest {
 	b.Helper()
+	ping()
+	time.Sleep(*idleTime / 2)
+	f := s.measure(b, 1, nil, func() { time.Sleep(*idleTime) })
+	r := rest{memory(b, "VmRSS", s.master), f.masterCPU / idleTime.Seconds(), f.minionsCPU / idleTime.Seconds()}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(r.masterMiB, prefix+"master-resident-MiB")
-	b.ReportMetric(r.masterCores, prefix+"master-cores")
-	b.ReportMetric(r.minionsCores, prefix+"minions-cores")
+	b.ReportMetric(r.masterMiB, "master-resident-MiB")
+	b.ReportMetric(f.masterPeak, "master-peak-MiB")
+	b.ReportMetric(r.masterCores, "master-cores")
+	b.ReportMetric(r.minionsCores, "minions-cores")
+	return r
 }
 
-type references struct {
-	ping, restart figures
-	rest          rest
+func BenchmarkRestart(b *testing.B) {
+	for _, count := range []int{*largestFleet / 10, *largestFleet} {
+		var floor timing
+		b.Run(fmt.Sprint(count, "Minions/BareNATS"), func(b *testing.B) {
+			bare := startBareNATS(b, count)
+			floor = bare.restarts(b, bare.serve)
+		})
+		b.Run(fmt.Sprint(count, "Minions/Current"), func(b *testing.B) {
+			f := largeFleet(b, count, largeTree)
+			reportRatio(b, "times-bare", f.restarts(b, f.startMaster).median(), floor.median())
+			f.onAll(count, "test.ping")()
+		})
+	}
 }
 
-// bareNATS measures the floor, and ends it.
-func bareNATS(b *testing.B, count int) (floor references) {
+// restarts measures and reports the time from the start of a master that was killed until every connection is back.
+func (s *side) restarts(b *testing.B, start func() *harness.Process) timing {
 	b.Helper()
-	bare, dir, address := build(b, "orch/test/bench/bare"), b.TempDir(), fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))
-	serve := func() *harness.Process {
-		server := harness.Start(b, bare, "server", address, dir)
+	const restarts = 3
+	var f figures
+	for i := range restarts {
+		s.master.Kill()
+		minions, began := cpuSeconds(b, s.minions...), time.Now()
+		s.master = start()
+		awaitOutput(b, fmt.Sprintf("all connected %d times", i+2), s.minions...)
+		f.timing = append(f.timing, time.Since(began))
+		f.masterCPU += cpuSeconds(b, s.master) / restarts
+		f.minionsCPU += (cpuSeconds(b, s.minions...) - minions) / restarts
+		f.masterPeak = max(f.masterPeak, memory(b, "VmHWM", s.master))
+	}
+	f.minionsPeak = memory(b, "VmHWM", s.minions...)
+	f.report(b, "")
+	return f.timing
+}
+
+// bareNATS is the floor: see the program bare.
+type bareNATS struct {
+	side
+	serve func() *harness.Process
+	ping  func()
+}
+
+func startBareNATS(b *testing.B, count int) *bareNATS {
+	b.Helper()
+	program, dir, address := build(b, "orch/test/bench/bare"), b.TempDir(), fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))
+	bare := &bareNATS{ping: command(b, fmt.Sprint(count, " ok"), program, "round", address, dir, strconv.Itoa(count))}
+	bare.serve = func() *harness.Process {
+		server := harness.Start(b, program, "server", address, dir)
 		server.AwaitOutput("ready")
 		return server
 	}
-	s := side{master: serve()}
-	s.minions = spread(b, count, func(first, count string) *harness.Process {
-		return harness.Start(b, bare, "clients", address, dir, first, count)
+	bare.master = bare.serve()
+	bare.minions = spread(b, count, func(first, count string) *harness.Process {
+		return harness.Start(b, program, "clients", address, dir, first, count)
 	})
-	floor.ping = s.repeat(b, runs, command(b, fmt.Sprintf("%d ok", count), bare, "round", address, dir, strconv.Itoa(count)))
-	floor.rest = s.atRest(b)
-	floor.restart = s.restarts(b, serve)
-	for _, process := range append(s.minions, s.master) {
-		process.Kill()
-	}
-	return floor
+	return bare
 }

@@ -34,7 +34,7 @@ func (f *fleet) besideSalt(own figures, measure func(*saltFleet) figures) {
 	if salt := f.salt(); salt != nil {
 		theirs := measure(salt)
 		theirs.report(f.b, "salt-")
-		f.b.ReportMetric(float64(theirs.median)/float64(own.median), "times-faster")
+		f.b.ReportMetric(theirs.median()/own.median(), "times-faster")
 	}
 }
 

@@ -2,8 +2,11 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,14 +15,31 @@ import (
 	"orch/internal/daemon/datadir"
 )
 
-const runs = 20
-
-func BenchmarkPing30Minions(b *testing.B) {
-	f := smallFleet(b, 30, "")
-	f.besideSalt(f.repeat(b, runs, f.orchctl("30 ok", "exec", "*", "test.ping")), func(s *saltFleet) figures {
-		return s.repeat(b, saltRuns, s.run("# of minions returned: 30", "salt", "--summary", "*", "test.ping"))
-	})
+// A ping has a short path of its own in the minion, and a command takes that of every other job.
+func BenchmarkGoalPing30Minions(b *testing.B) {
+	jobs := map[string][]string{"Ping": {"*", "test.ping"}, "Command": {"*", "cmd.run", doNothing}}
+	f, own := smallFleet(b, 30, ""), map[string]figures{}
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		b.Run(name, func(b *testing.B) {
+			own[name] = f.repeat(b, runs, f.orchctl("30 ok", append([]string{"exec"}, jobs[name]...)...))
+			own[name].report(b, "")
+		})
+	}
+	s := f.salt()
+	if s == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		b.Run(name+"InSalt", func(b *testing.B) {
+			theirs := s.repeat(b, saltRuns, s.run("# of minions returned: 30", "salt", append([]string{"--summary"}, jobs[name]...)...))
+			theirs.report(b, "")
+			reportRatio(b, "times-orch", theirs.median(), own[name].median())
+		})
+	}
 }
+
+// doNothing is quoted, since an argument is read as YAML.
+const doNothing = "'true'"
 
 // A frozen minion takes the longest to find out, until the master drops its connection.
 func BenchmarkUnreachable(b *testing.B) {
@@ -44,6 +64,7 @@ func BenchmarkIdleMinion(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(largest, prefix+"private-MiB")
 		b.ReportMetric(memory(b, "VmRSS", s.minions...), prefix+"resident-MiB")
+		b.ReportMetric(memory(b, "VmHWM", s.minions...), prefix+"peak-MiB")
 		b.ReportMetric((cpuSeconds(b, s.minions...)-before)/idle.Seconds()*100, prefix+"core-%")
 	}
 	f := smallFleet(b, 1, "-- states/one.sls --\n'@DIR@/out':\n  file.managed: [{contents: {{ grains.id }} }]\n")
@@ -106,11 +127,12 @@ func BenchmarkTemplatedFiles5000Unchanged(b *testing.B) {
 
 // Before each run the files go, and every template changes, so that nothing is cached.
 // The floor is writing as many files with the same syncs, and doing nothing else.
-func BenchmarkTemplatedFiles500First(b *testing.B) {
+func BenchmarkGoalFirstRunThroughAMaster(b *testing.B) {
 	f := smallFleet(b, 1, templatedFiles(500))
 	afresh := func() {
 		require.NoError(b, os.RemoveAll(f.Path("out")))
 		f.Write(strings.ReplaceAll(templatedFiles(500), "# file", "# "+time.Now().String()))
+		syscall.Sync() // Or the run would pay for these writes.
 	}
 	bareWrites := func() {
 		require.NoError(b, os.Mkdir(f.Path("out"), 0o700))
@@ -118,7 +140,7 @@ func BenchmarkTemplatedFiles500First(b *testing.B) {
 			require.NoError(b, datadir.WriteFile(f.Path(fmt.Sprint("out/", i)), []byte("port 8080")))
 		}
 	}
-	b.ReportMetric(milliseconds(f.measure(b, saltRuns, afresh, bareWrites).median), "bare-writes-median-ms")
+	b.ReportMetric(f.measure(b, saltRuns, afresh, bareWrites).median(), "bare-writes-median-ms")
 	f.besideSalt(f.measure(b, saltRuns, afresh, f.orchctl("500 changed", "apply", "*", "files")), func(s *saltFleet) figures {
 		return s.measure(b, saltRuns, afresh, s.run("Succeeded: 500 (changed=500)", "salt", "*", "state.apply", "files"))
 	})

@@ -2,9 +2,9 @@ package e2e
 
 import (
 	"archive/zip"
+	"errors"
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,9 +15,6 @@ import (
 
 	"orch/test/harness"
 )
-
-// releaseCommit is the commit of the oldest minion that a master must serve, and of the programs that wrote format1.zip.
-const releaseCommit = "9ebabeb"
 
 var fixtureFile = flag.String("write-fixture", "", "have the programs in TEST_ORCH_BIN write the data folders of a fleet to this zip `file`")
 
@@ -143,22 +140,16 @@ func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {
 
 // releasedPrograms builds the programs of the release, unless TEST_ORCH_RELEASED_BIN has them.
 func releasedPrograms(t *testing.T) string {
-	if dir := os.Getenv("TEST_ORCH_RELEASED_BIN"); dir != "" {
+	if dir := os.Getenv(harness.ReleasedBinVariable); dir != "" {
 		return dir
 	}
 	dir := t.TempDir()
-	source, err := exec.Command("git", "-C", "../..", "archive", "--format=zip", releaseCommit).Output()
-	if err != nil {
-		t.Skipf("this checkout does not have the commit %s: %v", releaseCommit, err)
+	err := harness.BuildRelease(dir, "./cmd/...")
+	if errors.Is(err, harness.ErrNoRelease) {
+		t.Skip(err)
 	}
-	archive, err := zip.NewReader(strings.NewReader(string(source)), int64(len(source)))
 	require.NoError(t, err)
-	require.NoError(t, os.CopyFS(dir, archive))
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-buildvcs=false", "-o", "bin/", "./cmd/...")
-	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return filepath.Join(dir, "bin")
+	return dir
 }
 
 func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
