@@ -24,11 +24,13 @@ const (
 	MaxControl = 32 << 10
 	// MaxGrains is the most that a node's grains may take, encoded.
 	MaxGrains = 1 << 20
-	// PingInterval is how often each side asks whether the other is there.
+	// PingInterval is how often a peer that waits for an answer asks whether the master is there.
 	PingInterval = 5 * time.Second
+	// IdlePingInterval is how often one does that waits for nothing.
+	IdlePingInterval = 2 * PingInterval
 	// PingsMissed is how many may go unanswered.
 	PingsMissed = 2
-	// DeadAfter is about how long it takes to notice a dead peer.
+	// DeadAfter is about how long a call takes to notice a dead master.
 	DeadAfter = PingInterval * (PingsMissed + 1)
 	// Far is the round trip from which a link is expected to stall now and then.
 	Far = 400 * time.Millisecond
@@ -53,6 +55,7 @@ type Conn struct {
 	socket *socket
 	peer   Peer
 	pacer  *pacer
+	up     string // what the subjects of its calls begin with
 	inbox  string
 	ctx    context.Context // ends with the connection
 
@@ -174,6 +177,12 @@ func (c *Conn) forget(token string) func([]byte) {
 	return take
 }
 
+func (c *Conn) awaits() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.awaited) > 0
+}
+
 func (c *Conn) answered(message *nats.Msg) {
 	if take := c.forget(strings.TrimPrefix(message.Subject, c.inbox)); take != nil {
 		take(message.Data)
@@ -214,5 +223,5 @@ func unpack(data []byte) reply {
 }
 
 func (c *Conn) subject(lane Lane, method Method) string {
-	return c.peer.Up(string(lane) + "." + string(method))
+	return c.up + string(lane) + "." + string(method)
 }

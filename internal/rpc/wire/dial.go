@@ -64,7 +64,7 @@ func introduce(watched *socket, peer Peer, key nkeys.KeyPair, trust *tls.Config)
 		return nil, err
 	}
 	// An operator's connections share an inbox.
-	conn := &Conn{peer: peer, socket: watched, inbox: peer.Inbox() + "." + rand.Text()[:8] + ".", awaited: map[string]func([]byte){}}
+	conn := &Conn{peer: peer, socket: watched, up: peer.Up(""), inbox: peer.Inbox() + "." + rand.Text()[:8] + ".", awaited: map[string]func([]byte){}}
 	var end context.CancelCauseFunc
 	conn.ctx, end = context.WithCancelCause(context.Background())
 	began := time.Now()

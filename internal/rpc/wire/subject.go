@@ -68,9 +68,11 @@ func (l Lane) Subject() string { return "orch.up.*.*." + string(l) + ".>" }
 
 // ParseUp returns who sent a call on subject, and the method.
 func ParseUp(subject string) (Peer, Method, bool) {
-	parts := strings.SplitN(subject, ".", 6)
-	if len(parts) < 6 {
+	kind, rest, _ := strings.Cut(strings.TrimPrefix(subject, "orch.up."), ".")
+	name, rest, _ := strings.Cut(rest, ".")
+	_, method, isWhole := strings.Cut(rest, ".")
+	if !isWhole {
 		return Peer{}, "", false
 	}
-	return Peer{Kind(parts[2]), strings.ReplaceAll(parts[3], "/", ".")}, Method(parts[5]), true
+	return Peer{Kind(kind), strings.ReplaceAll(name, "/", ".")}, Method(method), true
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"orch/internal/daemon/idle"
 	"orch/proto"
 )
 
@@ -67,7 +68,8 @@ type watch struct {
 
 	mu     sync.Mutex
 	timer  *time.Timer
-	silent int           // intervals in a row in which no byte came
+	pinged bool          // at the last tick
+	silent int           // intervals in a row that began with a ping, and in which no byte came
 	told   time.Duration // the round trip as the master knows it
 }
 
@@ -81,15 +83,21 @@ func startWatch(conn *Conn, masterKnows time.Duration) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(PingInterval, w.tick)
+	w.timer = time.AfterFunc(idle.About(PingInterval), w.tick)
 }
 
 func (w *watch) tick() {
 	conn := w.conn
 	if conn.ctx.Err() != nil {
 		return
-	} else if !w.lives() {
+	}
+	verdict := w.judge(conn.socket.heard.Swap(false), conn.awaits())
+	if verdict == dead {
 		conn.abandon()
+		return
+	}
+	w.timer.Reset(idle.About(PingInterval))
+	if verdict == rest {
 		return
 	}
 	queued, began := conn.pacer.queued(), time.Now()
@@ -102,22 +110,44 @@ func (w *watch) tick() {
 	}
 }
 
-// lives reports whether the master has been heard lately, and sets the next tick if so.
-func (w *watch) lives() bool {
+// verdict is what a tick has to do.
+type verdict int
+
+const (
+	rest verdict = iota
+	ping
+	dead
+)
+
+// judge takes in an interval. A link on which no call is open pings at every second tick, as long as it gets its pongs.
+func (w *watch) judge(heard, busy bool) verdict {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.silent++; w.conn.socket.heard.Swap(false) {
+	if heard {
 		w.silent = 0
+	} else if w.pinged {
+		w.silent++
 	}
-	allowed := PingsMissed
-	if w.told >= Far {
-		allowed++
+	if w.silent >= missable(w.told) {
+		return dead
 	}
-	if w.silent >= allowed {
-		return false
+	if w.pinged = busy || !w.pinged || w.silent > 0; w.pinged {
+		return ping
 	}
-	w.timer.Reset(PingInterval)
-	return true
+	return rest
+}
+
+// missable is how many intervals a link with this round trip may stand still.
+func missable(roundTrip time.Duration) int {
+	if roundTrip >= Far {
+		return PingsMissed + 1
+	}
+	return PingsMissed
+}
+
+// LongestSilence is how long a master goes without a byte from a minion before it takes that for dead.
+func LongestSilence(roundTrip time.Duration) time.Duration {
+	return IdlePingInterval + time.Duration(missable(roundTrip))*PingInterval
 }
 
 func (w *watch) isNews(roundTrip time.Duration) bool {

@@ -140,7 +140,9 @@ func (b *Bus) options(config Config) (*server.Options, error) {
 		Accounts:            []*server.Account{server.NewAccount(fleetAccount), server.NewAccount(storeAccount), server.NewAccount(systemAccount)},
 		SystemAccount:       systemAccount,
 		NoFastProducerStall: true, MaxPending: ownPending, MaxSubs: maxSubscriptions, MaxClosedClients: 1,
-		PingInterval: wire.PingInterval, MaxPingsOut: wire.PingsMissed,
+		PingInterval: ownPingInterval, MaxPingsOut: 1,
+		// Each node has subjects of its own, so a fleet only churns the cache.
+		NoSublistCache: true,
 	}
 	if config.StoreDir != "" {
 		enableJetStream(options, config.StoreDir)
@@ -184,6 +186,7 @@ func (b *Bus) Serve(service Service) error {
 		return err
 	}
 	close(b.serving)
+	go b.watchSilence()
 	return nil
 }
 

@@ -23,6 +23,8 @@ const (
 	longestRoundTrip = 15 * time.Second
 	// A transfer is under way if its last part is no older than the link's last byte by this.
 	partGap = 5 * time.Second
+	// What Silence returns if the kernel does not say.
+	unknownSilence = time.Duration(math.MaxInt64 / 2)
 )
 
 // greetings holds the connections whose handshake is under way, by remote address. NATS shows a socket nowhere else.
@@ -91,7 +93,7 @@ func (r *reach) RoundTrip() time.Duration { return time.Duration(r.roundTrip.Loa
 
 // Silence returns how long it is since a byte came, also one of a message that is not yet whole.
 func (r *reach) Silence() time.Duration {
-	silence := time.Duration(math.MaxInt64 / 2)
+	silence := unknownSilence
 	if socket := r.socket.Load(); socket != nil {
 		// It fails once the connection has ended.
 		_ = (*socket).Control(func(descriptor uintptr) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"orch/internal/daemon/idle"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
 	"orch/proto"
@@ -98,7 +99,7 @@ func (w *Worker) watchGrains() {
 		select {
 		case <-w.ctx.Done():
 			return
-		case <-time.After(grainsInterval):
+		case <-time.After(idle.About(grainsInterval)):
 			w.beacons.Reload(w.ctx)
 			w.reportGrains(w.ctx, sharedLook)
 		}

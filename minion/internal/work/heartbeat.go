@@ -9,8 +9,9 @@ import (
 
 const (
 	// A job that is done within firstBeat needs no heartbeat at all.
-	firstBeat    = 150 * time.Millisecond
-	beatInterval = 3 * time.Second
+	firstBeat = 150 * time.Millisecond
+	// The master waits five times as long.
+	beatInterval = 6 * time.Second
 )
 
 // beatSoon has the master told of the jobs that are held, unless they are done by then.
