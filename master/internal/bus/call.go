@@ -77,6 +77,8 @@ func (l *Link) answer(message *nats.Msg) (*proto.Packet, error) {
 	case method == wire.Alive && l.Peer.Kind == wire.Node:
 		l.hearSign(packet.Body)
 		return &proto.Packet{}, nil
+	case packet.Transfer != "" && call.OneWay:
+		return nil, errors.New("the packet is malformed")
 	case packet.Transfer != "":
 		return l.answerPart(call, &packet)
 	}
@@ -114,7 +116,7 @@ func (l *Link) answerWhole(call Call, request *proto.Packet, spooled *spool.Body
 		}
 	}
 	response, err := l.handle(ctx, call)
-	if err != nil {
+	if err != nil || call.OneWay {
 		return nil, err
 	}
 	answer, err := l.answers.offer(request, response)

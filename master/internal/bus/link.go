@@ -45,6 +45,7 @@ type Link struct {
 	reach
 
 	bus       *Bus
+	orders    string
 	ctx       context.Context
 	cancel    context.CancelFunc
 	clients   map[uint64]bool // guarded by bus.mu
@@ -64,7 +65,7 @@ type queue struct {
 }
 
 func newLink(bus *Bus, peer wire.Peer) *Link {
-	link := &Link{Peer: peer, bus: bus, clients: map[uint64]bool{}, allowance: allowanceOf(peer.Kind)}
+	link := &Link{Peer: peer, bus: bus, orders: peer.Orders(), clients: map[uint64]bool{}, allowance: allowanceOf(peer.Kind)}
 	link.pace = rate.NewLimiter(link.allowance.perSecond, link.allowance.messages)
 	link.answers.spool, link.answers.allowance = bus.Spool, link.allowance
 	link.ctx, link.cancel = context.WithCancel(bus.ctx)
@@ -81,20 +82,34 @@ func (l *Link) Ended() <-chan struct{} { return l.ctx.Done() }
 // Order sends a node an encoded packet. It may be lost, so its sender repeats it.
 func (l *Link) Order(packet []byte) {
 	if l.Alive() {
-		_ = l.bus.lanes[wire.Control].Publish(l.Peer.Orders(), packet)
+		_ = l.bus.lanes[wire.Control].Publish(l.orders, packet)
 		l.sent(len(packet))
 	}
 }
 
-// receive only queues, so that no peer can hold up the lane.
+// receive queues whatever may have to wait, so that no peer can hold up the lane.
 func (b *Bus) receive(lane wire.Lane, message *nats.Msg) {
-	peer, _, _ := wire.ParseUp(message.Subject)
+	peer, method, _ := wire.ParseUp(message.Subject)
 	b.mu.RLock()
 	link := b.links[peer]
 	b.mu.RUnlock()
-	if link != nil && !link.enqueue(lane, message) {
+	switch {
+	case link == nil:
+	case method == wire.JobResult && link.takesAtOnce(lane, message):
+		link.serve(lane, message)
+	case !link.enqueue(lane, message):
 		b.bar(link, "it sends faster than it may")
 	}
+}
+
+// takesAtOnce reports whether a result may pass the queue. One that nobody waits for takes less time than a worker does to start.
+func (l *Link) takesAtOnce(lane wire.Lane, message *nats.Msg) bool {
+	if l.Peer.Kind != wire.Node || lane != wire.Control || message.Reply != "" || message.Size() >= bytesPerTurn {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.control.workers == 0 && l.Alive() && l.pace.Allow()
 }
 
 func (l *Link) enqueue(lane wire.Lane, message *nats.Msg) bool {

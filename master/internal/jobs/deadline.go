@@ -34,14 +34,14 @@ func (b *Board) Tick() {
 	b.store.Submit(func(tx *store.Tx) {
 		now := b.clock.Now()
 		for _, j := range b.open {
-			if now-j.checkedAt < time.Duration(len(j.active))*checkPerTask {
+			if now-j.checkedAt < time.Duration(j.active)*checkPerTask {
 				continue
 			}
 			j.checkedAt = now
 			if len(j.resting) > 0 {
 				b.advance(tx, j)
 			}
-			for t := range j.active {
+			for t := range j.activeTasks {
 				if t.provisional != nil && now-t.heardAt > silence {
 					b.settle(tx, t, t.provisional)
 				} else if reason := b.overdue(tx, t, now); reason != "" {

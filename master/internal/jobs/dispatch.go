@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"slices"
+
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
@@ -17,7 +19,7 @@ const maxPushedCall = 16 << 10
 func (b *Board) advance(tx *store.Tx, j *job) {
 	now := b.clock.Now()
 	for ; j.next < len(j.spec.Nodes) && j.hasRoom(now); j.next++ {
-		t := j.tasks[j.spec.Nodes[j.next]]
+		t := &j.lineup[j.next]
 		if t.status.Final() {
 			continue
 		}
@@ -30,11 +32,8 @@ func (b *Board) advance(tx *store.Tx, j *job) {
 			continue
 		}
 		t.since, t.heardAt = now, now
-		j.active[t] = true
-		if b.offered[t.node] == nil {
-			b.offered[t.node] = map[*task]bool{}
-		}
-		b.offered[t.node][t] = true
+		t.active, j.active = true, j.active+1
+		b.offered[t.node] = append(b.offered[t.node], t)
 		b.order(tx, t)
 	}
 }
@@ -50,21 +49,37 @@ func (b *Board) order(tx *store.Tx, t *task) {
 	if node == nil || !node.Connected() {
 		return
 	}
-	order := &proto.Order{Kind: &proto.Order_Kill{Kill: t.job.spec.Id}}
-	if !t.job.killed {
-		// If the call cannot be read, the minion asks for it and reports why.
-		offer, _ := b.offer(t.job, node)
-		if len(t.job.spec.SealedCall) > maxPushedCall {
-			offer.Call = nil
-		}
-		order.Kind = &proto.Order_Offer{Offer: offer}
-	}
+	packet, link := b.packOrder(t.job, node), node.Link
 	t.sentAt = b.clock.Now()
-	tx.After(func() {
-		if packet, err := wire.Pack(order); err == nil {
-			node.Link.Order(packet)
+	tx.After(func() { link.Order(packet) })
+}
+
+// packedOffer is a job's latest offer, which serves each further node that would get the same.
+type packedOffer struct {
+	offer  *proto.Offer
+	packet []byte
+}
+
+func (p packedOffer) serves(j *job, node *fleet.Node) bool {
+	return p.offer != nil && !j.spec.Sealed && p.offer.Snapshot == SnapshotOn(j.spec, node.ID()) &&
+		p.offer.Cluster == node.Key.Cluster && slices.Equal(p.offer.Roles, node.Key.Roles)
+}
+
+// packOrder cannot fail: all that is in an order has been encoded before, for the log.
+func (b *Board) packOrder(j *job, node *fleet.Node) []byte {
+	if j.killed {
+		packet, _ := wire.Pack(&proto.Order{Kind: &proto.Order_Kill{Kill: j.spec.Id}})
+		return packet
+	}
+	if !j.packed.serves(j, node) {
+		// If the call cannot be read, the minion asks for it and reports why.
+		j.packed.offer, _ = b.offer(j, node)
+		if len(j.spec.SealedCall) > maxPushedCall {
+			j.packed.offer.Call = nil
 		}
-	})
+		j.packed.packet, _ = wire.Pack(&proto.Order{Kind: &proto.Order_Offer{Offer: j.packed.offer}})
+	}
+	return j.packed.packet
 }
 
 func (b *Board) offer(j *job, node *fleet.Node) (*proto.Offer, error) {
@@ -100,7 +115,7 @@ func (b *Board) callOf(j *job) (*proto.Call, error) {
 
 // settle gives a task its final status, and the next node its turn.
 func (b *Board) settle(tx *store.Tx, t *task, outcome *proto.Outcome) {
-	if t.job.active[t] && mayHaveRun(outcome.Status) {
+	if t.active && mayHaveRun(outcome.Status) {
 		t.job.rest(b.clock.Now())
 	}
 	tell := b.conclude(tx, t, outcome)

@@ -36,13 +36,14 @@ type Board struct {
 	tests    map[testsOn][]*job // the jobs of runs that are reviews, oldest first
 	byKey    map[string]*job
 	open     map[string]*job
-	offered  map[string]map[*task]bool // by node: what it has been given, and has not ended
-	held     map[string]bool           // runs whose jobs wait for Release
+	offered  map[string][]*task // by node: what it has been given, and has not ended
+	held     map[string]bool    // runs whose jobs wait for Release
 }
 
 type job struct {
 	spec     *proto.Job
 	killed   bool
+	lineup   []task // in the order of spec.Nodes
 	tasks    map[string]*task
 	ended    []*task // in the order that they did
 	failures int     // how many of those went wrong; a node that was skipped or held tells nothing of the job
@@ -51,7 +52,9 @@ type job struct {
 	pace
 	call       *proto.Call // nil until needed, and once the job is over
 	next       int         // the first of spec.Nodes that has not had its turn
-	active     map[*task]bool
+	first      int         // no task of the lineup before it is active
+	active     int         // how many are
+	packed     packedOffer
 	recovered  bool
 	restored   bool          // it was open in a backup
 	lastAnswer time.Duration // when a node last answered for the first time
@@ -60,6 +63,18 @@ type job struct {
 }
 
 func (j *job) done() bool { return len(j.ended) == len(j.tasks) }
+
+// activeTasks yields those that are active. They may end meanwhile.
+func (j *job) activeTasks(yield func(*task) bool) {
+	for j.first < j.next && !j.lineup[j.first].active {
+		j.first++
+	}
+	for at := j.first; at < j.next; at++ {
+		if t := &j.lineup[at]; t.active && !yield(t) {
+			return
+		}
+	}
+}
 
 // task is a job on one node.
 type task struct {
@@ -74,6 +89,7 @@ type task struct {
 	provisional *proto.Outcome
 	forgotten   bool // it is held, and its minion has said that it does not have it
 
+	active                 bool // it has had its turn, and has not ended
 	answered               bool // the minion has said that it has the job
 	since, sentAt, heardAt time.Duration
 }
@@ -87,7 +103,7 @@ func (t *task) abandoned() bool {
 func New(st *store.Store, sealer *store.Sealer, clock *store.Clock, nodes *fleet.Fleet, feed *events.Feed) *Board {
 	b := &Board{
 		store: st, sealer: sealer, clock: clock, fleet: nodes, feed: feed, catalog: sync.OnceValues(catalog.Load),
-		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string]map[*task]bool{},
+		jobs: map[string]*job{}, byKey: map[string]*job{}, open: map[string]*job{}, offered: map[string][]*task{},
 		held: map[string]bool{}, tests: map[testsOn][]*job{}, ReviewKeeps: func(*store.Tx, string) bool { return false },
 	}
 	nodes.Observe(fleet.Observer{Removed: b.nodeRemoved, Held: b.nodeHeld})
@@ -142,9 +158,11 @@ func (t *task) grant(session string) {
 }
 
 func (b *Board) add(spec *proto.Job) *job {
-	j := &job{spec: spec, tasks: make(map[string]*task, len(spec.Nodes)), active: map[*task]bool{}}
-	for _, node := range spec.Nodes {
-		j.tasks[node] = &task{job: j, node: node}
+	count := len(spec.Nodes)
+	j := &job{spec: spec, lineup: make([]task, count), tasks: make(map[string]*task, count), ended: make([]*task, 0, count)}
+	for at, node := range spec.Nodes {
+		j.lineup[at] = task{job: j, node: node}
+		j.tasks[node] = &j.lineup[at]
 	}
 	b.jobs[spec.Id], b.open[spec.Id] = j, j
 	b.history, b.outcomes = append(b.history, j), b.outcomes+len(j.tasks)
@@ -164,12 +182,12 @@ func (b *Board) end(t *task, status proto.NodeStatus, at store.Ref) {
 	if status != proto.NodeStatus_NODE_STATUS_OK && status != proto.NodeStatus_NODE_STATUS_SKIPPED && status != proto.NodeStatus_NODE_STATUS_HELD {
 		j.failures++
 	}
-	delete(j.active, t)
-	if delete(b.offered[t.node], t); len(b.offered[t.node]) == 0 {
-		delete(b.offered, t.node)
+	if t.active {
+		t.active, j.active = false, j.active-1
+		b.offered[t.node] = slices.DeleteFunc(b.offered[t.node], func(other *task) bool { return other == t })
 	}
 	if j.done() {
-		j.call, j.active = nil, nil
+		j.call, j.packed = nil, packedOffer{}
 		delete(b.open, j.spec.Id)
 	}
 	if j.news != nil {
@@ -207,8 +225,8 @@ func (b *Board) Checkpoint(_ *store.Tx, emit func(*proto.Record)) (oldest uint64
 				oldest = t.outcome.Sequence
 			}
 		}
-		for t := range j.active {
-			if t.granted {
+		for at := range j.lineup {
+			if t := &j.lineup[at]; t.granted && !t.status.Final() {
 				saved.Tasks = append(saved.Tasks, &proto.JobCheckpoint_Task{Node: t.node, Status: t.status, Session: t.session})
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"orch/internal/rpc/wire"
@@ -47,13 +46,13 @@ func (b *Board) Hello(tx *store.Tx, node *fleet.Node, held []string) {
 
 // tasksOf returns a node's open tasks, oldest first.
 func (b *Board) tasksOf(node string) []*task {
-	return slices.SortedFunc(maps.Keys(b.offered[node]), func(x, y *task) int {
+	return slices.SortedFunc(slices.Values(b.offered[node]), func(x, y *task) int {
 		return cmp.Compare(x.job.spec.CreatedMs, y.job.spec.CreatedMs)
 	})
 }
 
 func (b *Board) activeTask(id, node string) *task {
-	if t := b.task(id, node); t != nil && t.job.active[t] {
+	if t := b.task(id, node); t != nil && t.active {
 		return t
 	}
 	return nil
@@ -74,7 +73,7 @@ func (b *Board) Heartbeat(tx *store.Tx, node *fleet.Node, beat *proto.Heartbeat)
 	for i, id := range slices.Concat(beat.Running, beat.Queued) {
 		switch t := b.task(id, node.ID()); {
 		case t == nil:
-		case t.job.active[t]:
+		case t.active:
 			b.hear(tx, t)
 			if i < len(beat.Running) && !t.granted {
 				t.status, t.session = proto.NodeStatus_NODE_STATUS_RUNNING, node.Session
@@ -134,10 +133,10 @@ func (b *Board) Finish(tx *store.Tx, node *fleet.Node, result *proto.Result) err
 	case b.held[t.job.spec.Run] && !t.status.Final():
 		return wire.Unavailable("the job's run came from a backup, and has not been resumed")
 	case result.Provisional:
-		if t.job.active[t] && len(outcome.Return) <= maxProvisional {
+		if t.active && len(outcome.Return) <= maxProvisional {
 			t.provisional = outcome
 		}
-	case t.job.active[t]:
+	case t.active:
 		if !t.answered {
 			t.job.lastAnswer = b.clock.Now()
 		}
@@ -176,5 +175,8 @@ func (b *Board) outcomeOf(node *fleet.Node, result *proto.Result) *proto.Outcome
 func (b *Board) nodeRemoved(tx *store.Tx, id string) {
 	for _, t := range b.tasksOf(id) {
 		b.giveUp(tx, t, "its key was deleted or rejected")
+	}
+	if len(b.offered[id]) == 0 {
+		delete(b.offered, id)
 	}
 }

@@ -19,7 +19,7 @@ type pace struct {
 // hasRoom reports whether the next node may have its turn.
 func (j *job) hasRoom(now time.Duration) bool {
 	j.resting = slices.DeleteFunc(j.resting, func(until time.Duration) bool { return until <= now })
-	taken := len(j.active)
+	taken := j.active
 	if j.next >= j.begun && !j.stopped() {
 		taken += len(j.resting)
 	}

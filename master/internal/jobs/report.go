@@ -111,10 +111,14 @@ func (b *Board) awaitNews(ctx context.Context, request *proto.JobWaitRequest) {
 }
 
 func (j *job) page(cursor int) []stored {
-	var page []stored
-	for size := uint64(0); cursor < len(j.ended) && size < pageBytes; cursor++ {
-		t := j.ended[cursor]
-		page, size = append(page, stored{t.node, t.outcome, t.late}), size+t.outcome.Length+t.late.Length
+	rest := j.ended[min(cursor, len(j.ended)):]
+	count := 0
+	for size := uint64(0); count < len(rest) && size < pageBytes; count++ {
+		size += rest[count].outcome.Length + rest[count].late.Length
+	}
+	page := make([]stored, count)
+	for at, t := range rest[:count] {
+		page[at] = stored{t.node, t.outcome, t.late}
 	}
 	return page
 }
@@ -164,8 +168,14 @@ func (b *Board) read(ctx context.Context, spec *proto.Job, at stored) (*proto.Ou
 
 // shown returns a job with only these nodes, and without what only the master needs.
 func shown(spec *proto.Job, nodes ...string) *proto.Job {
-	job := protobuf.CloneOf(spec)
-	job.Nodes, job.SealedCall, job.IdempotencyKey = nodes, nil, ""
+	// A whole fleet's names must not be copied to show one node's result.
+	job := &proto.Job{}
+	for field, v := range spec.ProtoReflect().Range {
+		job.ProtoReflect().Set(field, v)
+	}
+	job.Nodes, job.SealedCall, job.IdempotencyKey = nil, nil, ""
+	job = protobuf.CloneOf(job)
+	job.Nodes = nodes
 	return job
 }
 

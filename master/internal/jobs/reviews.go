@@ -75,7 +75,7 @@ func (b *Board) repeatedTask(id, node string) *task {
 	if test == nil || test.job.spec.Review == "" {
 		return nil
 	}
-	for given := range b.offered[node] {
+	for _, given := range b.offered[node] {
 		if given.job.spec.Reviewed == test.job.spec.Review {
 			return test
 		}

@@ -143,7 +143,7 @@ func (b *Board) Kill(tx *store.Tx, id string) error {
 	}
 	for _, node := range j.spec.Nodes {
 		t := j.tasks[node]
-		if j.active[t] || t.abandoned() {
+		if t.active || t.abandoned() {
 			b.order(tx, t)
 		}
 		if t.status == proto.NodeStatus_NODE_STATUS_PENDING {

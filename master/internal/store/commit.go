@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	protobuf "google.golang.org/protobuf/proto"
@@ -56,10 +57,15 @@ func (c *commit) frame(index int) *proto.Frame {
 func (c *commit) next() uint64 { return c.sequence + uint64(c.frames()) }
 
 func (c *commit) add(record *proto.Record) Ref {
-	encoded, err := protobuf.Marshal(record)
+	size := protobuf.Size(record)
+	// append would grow a large commit by a quarter at a time, and so copy it five times over.
+	if needed := protowire.SizeBytes(size); needed > cap(c.data)-len(c.data) {
+		c.data = slices.Grow(c.data, max(needed, len(c.data)))
+	}
+	var err error
+	c.data, err = protobuf.MarshalOptions{UseCachedSize: true}.MarshalAppend(protowire.AppendVarint(c.data, uint64(size)), record)
 	c.err = errors.Join(c.err, err)
-	c.data = protowire.AppendBytes(c.data, encoded)
-	return c.ref(len(c.data), len(encoded))
+	return c.ref(len(c.data), size)
 }
 
 func (c *commit) ref(end, length int) Ref {

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -50,6 +52,7 @@ type log struct {
 	last    uint64                     // the sequence that it had reached when it was opened
 	recent  *lru.Cache[uint64, []byte] // frames' data by sequence: results are mostly read as they arrive
 	witness Witness
+	payload []byte // of the frame that is being appended
 }
 
 // Witness keeps watch on the log's files.
@@ -130,16 +133,19 @@ func (l *log) write(ctx context.Context, c commit) error {
 			return err
 		}
 	}
-	// A part of a larger commit would keep the whole of it in memory.
-	if c.frames() == 1 && !c.checkpoint && len(c.data) > 0 {
-		l.recent.Add(c.sequence, c.data)
+	if c.checkpoint || len(c.data) == 0 {
+		return nil
+	}
+	// Copies, since the commit's memory is used again.
+	for index := max(c.frames()-cachedFrames, 0); index < c.frames(); index++ {
+		l.recent.Add(c.sequence+uint64(index), bytes.Clone(c.frame(index).Data))
 	}
 	return nil
 }
 
 // append names the sequence that the frame expects to follow, which is the fence.
-func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) error {
-	payload, err := protobuf.Marshal(withChecksum(sequence, frame))
+func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) (err error) {
+	l.payload, err = protobuf.MarshalOptions{}.MarshalAppend(l.payload[:0], withChecksum(sequence, frame))
 	if err != nil {
 		return err
 	}
@@ -147,7 +153,7 @@ func (l *log) append(ctx context.Context, sequence uint64, frame *proto.Frame) e
 	if frame.Checkpoint && frame.Index+1 == frame.Count {
 		subject = CheckpointSubject
 	}
-	_, err = l.js.Publish(ctx, subject, payload, jetstream.WithExpectLastSequence(sequence-1))
+	_, err = l.js.Publish(ctx, subject, l.payload, jetstream.WithExpectLastSequence(sequence-1))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		return ErrFenced
 	}
@@ -209,7 +215,7 @@ func (l *log) frame(ctx context.Context, sequence uint64) (frame *proto.Frame, e
 }
 
 func (l *log) read(ctx context.Context, at Ref) (*proto.Record, error) {
-	encoded := make([]byte, 0, at.Length)
+	var encoded []byte
 	for offset, end := at.Offset, at.Offset+at.Length; offset < end; offset = at.Offset + uint64(len(encoded)) {
 		sequence := at.Sequence + offset/frameSize
 		data, cached := l.recent.Get(sequence)
@@ -227,7 +233,12 @@ func (l *log) read(ctx context.Context, at Ref) (*proto.Record, error) {
 		if start >= uint64(len(data)) {
 			return nil, fmt.Errorf("frame %d is too short", sequence)
 		}
-		encoded = append(encoded, data[start:min(start+end-offset, uint64(len(data)))]...)
+		// Most records lie within one frame, and need no copy.
+		if part := data[start:min(start+end-offset, uint64(len(data)))]; uint64(len(part)) == at.Length {
+			encoded = part
+		} else {
+			encoded = append(slices.Grow(encoded, int(end-offset)), part...)
+		}
 	}
 	var record proto.Record
 	return &record, protobuf.Unmarshal(encoded, &record)

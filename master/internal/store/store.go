@@ -28,6 +28,7 @@ const (
 	// What replaying a frame costs beyond its size, in bytes. In a cluster each read also goes to the other masters.
 	frameCost       = 2 << 10
 	sharedFrameCost = 8 << 10
+	largestSpare    = 4 << 20
 	// How long a master that is stopping waits for the write that it has begun. JetStream never answers one that the disk refused.
 	lastWrite = time.Second
 	// As for any panic that ends a Go program.
@@ -54,6 +55,8 @@ type Store struct {
 	stopped chan struct{}
 	// How many writes have begun, and the number of the last that passed the fence.
 	begun, written atomic.Uint64
+	// spare is the memory of the last commit, for the one after the next. Only flush uses it.
+	spare []byte
 
 	mu      sync.Mutex
 	parts   []Part
@@ -254,8 +257,11 @@ func (s *Store) flush(ctx context.Context) error {
 	if s.backlog >= s.due {
 		s.checkpoint(&checkpoint)
 	}
-	s.open, s.hooks = commit{sequence: checkpoint.next()}, nil
+	s.open, s.hooks = commit{sequence: checkpoint.next(), data: s.spare}, nil
 	s.mu.Unlock()
+	if s.spare = nil; cap(records.data) <= largestSpare {
+		s.spare = records.data[:0]
+	}
 
 	number := s.begun.Add(1)
 	if err := s.log.write(ctx, records); err != nil {
@@ -278,6 +284,8 @@ func (s *Store) flush(ctx context.Context) error {
 // checkpoint fills c with the whole state.
 func (s *Store) checkpoint(c *commit) {
 	c.checkpoint, c.keepFrom = true, c.sequence
+	// Room for a little more than the last one.
+	c.data = make([]byte, 0, s.due/2+s.due/8)
 	for _, part := range s.parts {
 		if oldest := part.Checkpoint(&s.reader, func(record *proto.Record) { c.add(record) }); oldest > 0 {
 			c.keepFrom = min(c.keepFrom, oldest)
