@@ -23,6 +23,8 @@ type Func struct {
 	Signature func() []args.Param
 	// ReadOnly promises that it changes nothing, so it neither waits its turn nor is journalled.
 	ReadOnly bool
+	// Pure promises that it reads nothing but its arguments.
+	Pure bool
 	// HeedsTest is set for a function that may change things, and itself sees to it that it does not under test.
 	HeedsTest bool
 	// InPython is set for one that the tree provides.

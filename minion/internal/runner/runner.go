@@ -48,6 +48,9 @@ func New() *Runner {
 // ReadOnly reports whether the function called name is known to change nothing.
 func (r *Runner) ReadOnly(name string) bool { return r.functions[name].ReadOnly }
 
+// Pure reports whether the function called name reads nothing but its arguments.
+func (r *Runner) Pure(name string) bool { return r.functions[name].Pure }
+
 // Result is what a function gave, with secrets masked unless the job is sealed.
 type Result struct {
 	// Value is the error's message when Errored is set, and for state.* a list of messages.

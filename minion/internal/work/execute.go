@@ -63,19 +63,20 @@ func (j *job) survive(report func(*proto.Result)) {
 
 func (w *Worker) env(j *job, host *node) (*function.Env, error) {
 	offer := j.offer
-	env := &function.Env{
-		ID: w.ID, Job: offer.Job, Secrets: &j.secrets, Reported: &reported.Set{}, Files: tree.FS{Index: tree.NewIndex(nil)},
-		Log: w.Log.With().Str("job", offer.Job).Logger(), Mine: mine{w.Uplink}, Node: host,
-		CheckExclusions: w.exclusionsCheck(j.ctx), Unmasked: len(offer.Seal) > 0,
-	}
+	env := &function.Env{ID: w.ID, Job: offer.Job, Secrets: &j.secrets, Reported: &reported.Set{}, Node: host, Unmasked: len(offer.Seal) > 0}
 	env.Secrets.Add(offer.Call.GetSecrets()...)
 	if err := j.ctx.Err(); err != nil {
 		return nil, err
 	}
+	name := offer.Call.GetFunction()
+	// With a tree, its Python may replace the function, and the pillar says what to mask.
+	if offer.Snapshot == "" && w.Runner.Pure(name) {
+		return env, nil
+	}
+	env.Files, env.Log = tree.FS{Index: tree.NewIndex(nil)}, w.Log.With().Str("job", offer.Job).Logger()
+	env.Mine, env.CheckExclusions = mine{w.Uplink}, w.exclusionsCheck(j.ctx)
 	age := sharedLook
-	if name := offer.Call.GetFunction(); name == "test.ping" {
-		return env, nil // it should cost nothing
-	} else if strings.HasPrefix(name, "grains.") {
+	if strings.HasPrefix(name, "grains.") {
 		age = 0
 	}
 	grains, _, err := w.gather(age)

@@ -20,7 +20,7 @@ func (n *node) Master() string { return n.worker.Grains.Master }
 // openTree lets a job use the Python of its tree until release is called, and gives it the grains of that.
 func (w *Worker) openTree(j *job, host *node, env *function.Env) (release func(), _ error) {
 	name := j.offer.Call.GetFunction()
-	if j.offer.Snapshot == "" || name == "test.ping" {
+	if j.offer.Snapshot == "" {
 		return func() {}, nil
 	}
 	w.Runner.Prepare(env)

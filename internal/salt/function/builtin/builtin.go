@@ -21,7 +21,9 @@ func Functions() []function.Func {
 
 // pure defines a function that needs only its arguments.
 func pure[A any](name, doc string, call func(A) (any, error)) function.Func {
-	return function.Reads(name, doc, func(_ context.Context, _ *function.Env, a A) (any, error) { return call(a) })
+	f := function.Reads(name, doc, func(_ context.Context, _ *function.Env, a A) (any, error) { return call(a) })
+	f.Pure = true
+	return f
 }
 
 // reads defines a function that needs its arguments and the Env, and never waits.

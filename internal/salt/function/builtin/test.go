@@ -16,7 +16,7 @@ type anyArgs struct {
 
 // constant defines a function without arguments that always returns v.
 func constant(name, doc string, v any) function.Func {
-	return function.Reads(name, doc, func(context.Context, *function.Env, struct{}) (any, error) { return v, nil })
+	return pure(name, doc, func(struct{}) (any, error) { return v, nil })
 }
 
 func testFunctions() []function.Func {
