@@ -12,22 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"orch/master/internal/kubernetes/client"
 	"orch/proto"
 )
 
 func isStatic(pod *corev1.Pod) bool {
 	_, mirrored := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	return mirrored
-}
-
-func isOver(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
 }
 
 // evicted yields each pod that a drain would evict, with its minion's ID.
@@ -43,7 +34,7 @@ func (c *Cluster) evicted(members []member) iter.Seq2[*corev1.Pod, string] {
 			pod := &c.Pods[i]
 			controller, id := metav1.GetControllerOf(pod), drained[pod.Spec.NodeName]
 			stays := isStatic(pod) || controller != nil && controller.Kind == "DaemonSet"
-			if id != "" && !stays && !isOver(pod) && !yield(pod, id) {
+			if id != "" && !stays && !client.PodIsOver(pod) && !yield(pod, id) {
 				return
 			}
 		}
@@ -77,7 +68,7 @@ func (c *Cluster) budgetsByNamespace() map[string][]*budget {
 	}
 	for i := range c.Pods {
 		for _, b := range budgets[c.Pods[i].Namespace] {
-			if b.covers(&c.Pods[i]) && !isOver(&c.Pods[i]) {
+			if b.covers(&c.Pods[i]) && !client.PodIsOver(&c.Pods[i]) {
 				b.pods++
 			}
 		}
@@ -112,7 +103,7 @@ func (b *budget) hopeless() string {
 
 func (b *budget) waives(pod *corev1.Pod) bool {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
-	return policy != nil && *policy == policyv1.AlwaysAllow && !isReady(pod)
+	return policy != nil && *policy == policyv1.AlwaysAllow && !client.PodIsReady(pod)
 }
 
 // hopelessEvictions names each budget once. One that only waits for a pod to be healthy is left to the drain.

@@ -26,13 +26,7 @@ func isDNS(pod corev1.Pod) bool {
 	return pod.Namespace == metav1.NamespaceSystem && pod.Labels["k8s-app"] == "kube-dns"
 }
 
-func isServing(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && isReady(pod) }
-
-func isReady(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
-}
+func isServing(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && client.PodIsReady(&pod) }
 
 // lastDNS returns the place among leaving of a DNS server that must stay until another serves, or -1.
 // kubeadm gives CoreDNS no disruption budget, and both its pods often share a node.
@@ -71,7 +65,7 @@ func withdrawDNS(ctx context.Context, api *client.Client) (stopping []corev1.Pod
 	stopping = slices.DeleteFunc(all.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
 	const patch = `{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "Stopping"}]}}`
 	for _, pod := range stopping {
-		if !anotherServes || !isReady(pod) {
+		if !anotherServes || !client.PodIsReady(&pod) {
 			continue
 		}
 		_, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: client.Manager}, "status")

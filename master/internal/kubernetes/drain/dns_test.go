@@ -11,6 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"orch/master/internal/kubernetes/client"
 )
 
 func readyConditions() []corev1.PodCondition {
@@ -33,7 +35,7 @@ func stoppingDNS(name string) *corev1.Pod {
 func (c *cluster) dnsIsReady(name string) bool {
 	found, err := c.CoreV1().Pods(metav1.NamespaceSystem).Get(c.t.Context(), name, metav1.GetOptions{})
 	require.NoError(c.t, err)
-	return isReady(*found)
+	return client.PodIsReady(found)
 }
 
 func TestTheLastDNSServerStaysUntilAnotherServes(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	kubectl "k8s.io/kubectl/pkg/drain"
+
+	"orch/master/internal/kubernetes/client"
 )
 
 const (
@@ -45,11 +47,7 @@ func (d *drainer) pods(ctx context.Context, node string) (leaving, staying []cor
 // isExpendable reports whether a pod that a drain removes is over, or will be replaced. That of a DaemonSet is removed only if the set is gone.
 func isExpendable(pod corev1.Pod) bool {
 	owner := metav1.GetControllerOf(&pod)
-	return isOver(pod) || owner != nil && (owner.Kind != "DaemonSet" || owner.APIVersion != "apps/v1")
-}
-
-func isOver(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return client.PodIsOver(&pod) || owner != nil && (owner.Kind != "DaemonSet" || owner.APIVersion != "apps/v1")
 }
 
 // evict asks once for each pod that is not yet stopping to go, and names the first that may not.

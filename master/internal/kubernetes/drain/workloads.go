@@ -67,11 +67,11 @@ func countPods(ctx context.Context, api *client.Client, namespace, workload stri
 		return now, err
 	}
 	for _, pod := range pods.Items {
-		if workloadOf(&pod) != workload || isOver(pod) {
+		if workloadOf(&pod) != workload || client.PodIsOver(&pod) {
 			continue
 		}
 		now.wanted++
-		if isReady(pod) {
+		if client.PodIsReady(&pod) {
 			now.ready++
 		}
 	}

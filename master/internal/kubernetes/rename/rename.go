@@ -203,17 +203,11 @@ func (m *move) arrive(ctx context.Context) (string, error) {
 	for _, old := range before {
 		name := strings.TrimSuffix(old.Name, m.from) + m.to
 		isControlPlane := metav1.HasAnnotation(old.ObjectMeta, corev1.MirrorPodAnnotationKey) && old.Labels["tier"] == "control-plane"
-		if isControlPlane && !slices.ContainsFunc(after, func(pod corev1.Pod) bool { return pod.Name == name && isReady(pod) }) {
+		if isControlPlane && !slices.ContainsFunc(after, func(pod corev1.Pod) bool { return pod.Name == name && client.PodIsReady(&pod) }) {
 			return fmt.Sprintf("the pod %s/%s is not Ready", old.Namespace, name), err
 		}
 	}
 	return "", err
-}
-
-func isReady(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
 }
 
 func (m *move) deleteOld(ctx context.Context) (string, error) {
