@@ -208,11 +208,22 @@ func (b *Board) remove(j *job) {
 		b.spared = spared{}
 	}
 	for _, key := range j.testKeys() {
-		b.tests[key] = slices.DeleteFunc(b.tests[key], func(other *job) bool { return other == j })
+		b.tests[key] = without(b.tests[key], j)
 		if len(b.tests[key]) == 0 {
 			delete(b.tests, key)
 		}
 	}
+}
+
+// without moves the jobs before the one that goes, since that is nearly always the oldest.
+func without(jobs []*job, gone *job) []*job {
+	at := slices.Index(jobs, gone)
+	if at < 0 {
+		return jobs
+	}
+	copy(jobs[1:], jobs[:at])
+	jobs[0] = nil
+	return jobs[1:]
 }
 
 // Checkpoint implements store.Part.
