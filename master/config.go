@@ -66,6 +66,9 @@ type Config struct {
 	HTTPListen string
 	// HTTPCert and HTTPKey are PEM files. Without them, the master signs a certificate itself.
 	HTTPCert, HTTPKey string
+	// HTTPURL is where browsers reach HTTP, if not at the host's name and HTTPListen's port.
+	HTTPURL string
+	OIDC    OIDC
 	// Webhooks is the file that lists the receivers of notifications. Without it there are none.
 	Webhooks string
 	// LostAfter is how long a node may be away before they are told. The default is two minutes.

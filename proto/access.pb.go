@@ -36,7 +36,11 @@ type Operator struct {
 	// It came from a backup, and its key does not work until an administrator confirms it.
 	Suspended bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// It may change things only through a review that another has approved. Unset in a request, it stays as it is.
-	NeedsReview   *bool `protobuf:"varint,50,opt,name=needs_review,json=needsReview,proto3,oneof" json:"needs_review,omitempty"`
+	NeedsReview *bool `protobuf:"varint,50,opt,name=needs_review,json=needsReview,proto3,oneof" json:"needs_review,omitempty"`
+	// These are what the provider has said of a person. The subject is its issuer's URL, a space, and its own ID for that person.
+	Subject       string   `protobuf:"bytes,130,opt,name=subject,proto3" json:"subject,omitempty"`
+	FullName      string   `protobuf:"bytes,131,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
+	Groups        []string `protobuf:"bytes,132,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +129,27 @@ func (x *Operator) GetNeedsReview() bool {
 		return *x.NeedsReview
 	}
 	return false
+}
+
+func (x *Operator) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Operator) GetFullName() string {
+	if x != nil {
+		return x.FullName
+	}
+	return ""
+}
+
+func (x *Operator) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
 }
 
 // Rule is what may be done to the nodes of a target. With no functions, states or plans, it is read-only.
@@ -517,9 +542,8 @@ func (x *AuditList) GetMore() bool {
 type HTTPTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	TtlMs int64                  `protobuf:"varint,1,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
-	// If set, it ends no later than this.
-	NotAfterMs int64 `protobuf:"varint,2,opt,name=not_after_ms,json=notAfterMs,proto3" json:"not_after_ms,omitempty"`
-	// Set for a session of salt-api, which can be logged out by itself.
+	// Neither of these is read.
+	NotAfterMs    int64  `protobuf:"varint,2,opt,name=not_after_ms,json=notAfterMs,proto3" json:"not_after_ms,omitempty"`
 	Session       string `protobuf:"bytes,100,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -582,7 +606,9 @@ type HTTPToken struct {
 	Token     string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	ExpiresMs int64                  `protobuf:"varint,2,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	// Where the active master serves HTTP.
-	Url           string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// That of its Session.
+	Id            string `protobuf:"bytes,130,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -634,6 +660,13 @@ func (x *HTTPToken) GetExpiresMs() int64 {
 func (x *HTTPToken) GetUrl() string {
 	if x != nil {
 		return x.Url
+	}
+	return ""
+}
+
+func (x *HTTPToken) GetId() string {
+	if x != nil {
+		return x.Id
 	}
 	return ""
 }
@@ -812,7 +845,7 @@ var File_proto_access_proto protoreflect.FileDescriptor
 
 const file_proto_access_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/access.proto\x12\aorch.v1\"\x89\x02\n" +
+	"\x12proto/access.proto\x12\aorch.v1\"\xdb\x02\n" +
 	"\bOperator\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -823,7 +856,10 @@ const file_proto_access_proto_rawDesc = "" +
 	"\n" +
 	"revoked_ms\x18\x06 \x01(\x03R\trevokedMs\x12\x1c\n" +
 	"\tsuspended\x18\a \x01(\bR\tsuspended\x12&\n" +
-	"\fneeds_review\x182 \x01(\bH\x00R\vneedsReview\x88\x01\x01B\x0f\n" +
+	"\fneeds_review\x182 \x01(\bH\x00R\vneedsReview\x88\x01\x01\x12\x19\n" +
+	"\asubject\x18\x82\x01 \x01(\tR\asubject\x12\x1c\n" +
+	"\tfull_name\x18\x83\x01 \x01(\tR\bfullName\x12\x17\n" +
+	"\x06groups\x18\x84\x01 \x03(\tR\x06groupsB\x0f\n" +
 	"\r_needs_review\"\xb2\x01\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
@@ -860,12 +896,13 @@ const file_proto_access_proto_rawDesc = "" +
 	"\x06ttl_ms\x18\x01 \x01(\x03R\x05ttlMs\x12 \n" +
 	"\fnot_after_ms\x18\x02 \x01(\x03R\n" +
 	"notAfterMs\x12\x18\n" +
-	"\asession\x18d \x01(\tR\asession\"R\n" +
+	"\asession\x18d \x01(\tR\asession\"c\n" +
 	"\tHTTPToken\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1d\n" +
 	"\n" +
 	"expires_ms\x18\x02 \x01(\x03R\texpiresMs\x12\x10\n" +
-	"\x03url\x18\x03 \x01(\tR\x03url\"\x1a\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x0f\n" +
+	"\x02id\x18\x82\x01 \x01(\tR\x02id\"\x1a\n" +
 	"\x04Text\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"S\n" +
 	"\tAuthority\x12\x18\n" +

@@ -21,10 +21,10 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Logout ends a token for HTTP before its time.
+// Logout ends a token from before tokens were listed, which would otherwise be listed again when it is used.
 type Logout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The operator's. In a request it is the caller's, whatever it says.
+	// The operator's.
 	PublicKey string `protobuf:"bytes,1,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
 	// Which of that operator's tokens or sessions it is.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`

@@ -223,6 +223,8 @@ type Record struct {
 	//	*Record_Notice
 	//	*Record_NodeAlert
 	//	*Record_Logout
+	//	*Record_Session
+	//	*Record_SessionEnded
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	Mark          *EventMark    `protobuf:"bytes,40,opt,name=mark,proto3" json:"mark,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -536,6 +538,24 @@ func (x *Record) GetLogout() *Logout {
 	return nil
 }
 
+func (x *Record) GetSession() *Session {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Session); ok {
+			return x.Session
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetSessionEnded() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_SessionEnded); ok {
+			return x.SessionEnded
+		}
+	}
+	return ""
+}
+
 func (x *Record) GetMark() *EventMark {
 	if x != nil {
 		return x.Mark
@@ -671,6 +691,15 @@ type Record_Logout struct {
 	Logout *Logout `protobuf:"bytes,100,opt,name=logout,proto3,oneof"`
 }
 
+type Record_Session struct {
+	Session *Session `protobuf:"bytes,130,opt,name=session,proto3,oneof"`
+}
+
+type Record_SessionEnded struct {
+	// The ID of one that has been withdrawn.
+	SessionEnded string `protobuf:"bytes,131,opt,name=session_ended,json=sessionEnded,proto3,oneof"`
+}
+
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_KeyDeleted) isRecord_Kind() {}
@@ -730,6 +759,10 @@ func (*Record_Notice) isRecord_Kind() {}
 func (*Record_NodeAlert) isRecord_Kind() {}
 
 func (*Record_Logout) isRecord_Kind() {}
+
+func (*Record_Session) isRecord_Kind() {}
+
+func (*Record_SessionEnded) isRecord_Kind() {}
 
 type KeyDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1321,7 +1354,7 @@ var File_proto_store_proto protoreflect.FileDescriptor
 
 const file_proto_store_proto_rawDesc = "" +
 	"\n" +
-	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x13proto/notices.proto\x1a\x12proto/review.proto\x1a\x0fproto/run.proto\x1a\x13proto/saltapi.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
+	"\x11proto/store.proto\x12\aorch.v1\x1a\x12proto/access.proto\x1a\x0fproto/api.proto\x1a\x12proto/events.proto\x1a\x0fproto/job.proto\x1a\x10proto/node.proto\x1a\x13proto/notices.proto\x1a\x12proto/review.proto\x1a\x0fproto/run.proto\x1a\x13proto/saltapi.proto\x1a\x14proto/sessions.proto\x1a\x11proto/trees.proto\"\xde\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
@@ -1337,7 +1370,7 @@ const file_proto_store_proto_rawDesc = "" +
 	"\bLocation\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"\x99\v\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"\xf0\v\n" +
 	"\x06Record\x12 \n" +
 	"\x03key\x18\x01 \x01(\v2\f.orch.v1.KeyH\x00R\x03key\x126\n" +
 	"\vkey_deleted\x18\x02 \x01(\v2\x13.orch.v1.KeyDeletedH\x00R\n" +
@@ -1379,7 +1412,9 @@ const file_proto_store_proto_rawDesc = "" +
 	"\x06notice\x18F \x01(\v2\x0f.orch.v1.NoticeH\x00R\x06notice\x123\n" +
 	"\n" +
 	"node_alert\x18G \x01(\v2\x12.orch.v1.NodeAlertH\x00R\tnodeAlert\x12)\n" +
-	"\x06logout\x18d \x01(\v2\x0f.orch.v1.LogoutH\x00R\x06logout\x12&\n" +
+	"\x06logout\x18d \x01(\v2\x0f.orch.v1.LogoutH\x00R\x06logout\x12-\n" +
+	"\asession\x18\x82\x01 \x01(\v2\x10.orch.v1.SessionH\x00R\asession\x12&\n" +
+	"\rsession_ended\x18\x83\x01 \x01(\tH\x00R\fsessionEnded\x12&\n" +
 	"\x04mark\x18( \x01(\v2\x12.orch.v1.EventMarkR\x04markB\x06\n" +
 	"\x04kind\"r\n" +
 	"\n" +
@@ -1474,11 +1509,12 @@ var file_proto_store_proto_goTypes = []any{
 	(*Notice)(nil),             // 26: orch.v1.Notice
 	(*NodeAlert)(nil),          // 27: orch.v1.NodeAlert
 	(*Logout)(nil),             // 28: orch.v1.Logout
-	(*EventMark)(nil),          // 29: orch.v1.EventMark
-	(*Outcome)(nil),            // 30: orch.v1.Outcome
-	(*Environment)(nil),        // 31: orch.v1.Environment
-	(*Commit)(nil),             // 32: orch.v1.Commit
-	(NodeStatus)(0),            // 33: orch.v1.NodeStatus
+	(*Session)(nil),            // 29: orch.v1.Session
+	(*EventMark)(nil),          // 30: orch.v1.EventMark
+	(*Outcome)(nil),            // 31: orch.v1.Outcome
+	(*Environment)(nil),        // 32: orch.v1.Environment
+	(*Commit)(nil),             // 33: orch.v1.Commit
+	(NodeStatus)(0),            // 34: orch.v1.NodeStatus
 }
 var file_proto_store_proto_depIdxs = []int32{
 	12, // 0: orch.v1.Record.key:type_name -> orch.v1.Key
@@ -1505,20 +1541,21 @@ var file_proto_store_proto_depIdxs = []int32{
 	26, // 21: orch.v1.Record.notice:type_name -> orch.v1.Notice
 	27, // 22: orch.v1.Record.node_alert:type_name -> orch.v1.NodeAlert
 	28, // 23: orch.v1.Record.logout:type_name -> orch.v1.Logout
-	29, // 24: orch.v1.Record.mark:type_name -> orch.v1.EventMark
-	30, // 25: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
-	14, // 26: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
-	11, // 27: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
-	31, // 28: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
-	32, // 29: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
-	33, // 30: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
-	1,  // 31: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
-	1,  // 32: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	29, // 24: orch.v1.Record.session:type_name -> orch.v1.Session
+	30, // 25: orch.v1.Record.mark:type_name -> orch.v1.EventMark
+	31, // 26: orch.v1.JobOutcome.outcome:type_name -> orch.v1.Outcome
+	14, // 27: orch.v1.JobCheckpoint.job:type_name -> orch.v1.Job
+	11, // 28: orch.v1.JobCheckpoint.tasks:type_name -> orch.v1.JobCheckpoint.Task
+	32, // 29: orch.v1.Snapshot.environment:type_name -> orch.v1.Environment
+	33, // 30: orch.v1.Snapshot.commits:type_name -> orch.v1.Commit
+	34, // 31: orch.v1.JobCheckpoint.Task.status:type_name -> orch.v1.NodeStatus
+	1,  // 32: orch.v1.JobCheckpoint.Task.outcome:type_name -> orch.v1.Location
+	1,  // 33: orch.v1.JobCheckpoint.Task.late:type_name -> orch.v1.Location
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_proto_store_proto_init() }
@@ -1535,6 +1572,7 @@ func file_proto_store_proto_init() {
 	file_proto_review_proto_init()
 	file_proto_run_proto_init()
 	file_proto_saltapi_proto_init()
+	file_proto_sessions_proto_init()
 	file_proto_trees_proto_init()
 	file_proto_store_proto_msgTypes[0].OneofWrappers = []any{}
 	file_proto_store_proto_msgTypes[2].OneofWrappers = []any{
@@ -1568,6 +1606,8 @@ func file_proto_store_proto_init() {
 		(*Record_Notice)(nil),
 		(*Record_NodeAlert)(nil),
 		(*Record_Logout)(nil),
+		(*Record_Session)(nil),
+		(*Record_SessionEnded)(nil),
 	}
 	file_proto_store_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

@@ -68,6 +68,8 @@ func newRootCommand() *cobra.Command {
 	flags.StringVar(&config.HTTPListen, "http-listen", "", "the `HOST:PORT` for the HTTP API, metrics and the web page (default: none)")
 	flags.StringVar(&config.HTTPCert, "http-cert", "", "the `file` with the certificate for HTTP, and its chain (default: a self-signed one)")
 	flags.StringVar(&config.HTTPKey, "http-key", "", "the `file` with the key of --http-cert")
+	flags.StringVar(&config.HTTPURL, "http-url", "", "the `URL` at which browsers reach HTTP (default: the host's name, with the port of --http-listen)")
+	addOIDCFlags(flags, &config.OIDC)
 	flags.StringVar(&config.Webhooks, "webhooks", "", "the `file` that lists the receivers of notifications (default: none)")
 	flags.DurationVar(&config.LostAfter, "lost-after", 2*time.Minute, "how long a node may be away before the webhooks are told that it is lost")
 	flags.BoolVar(&config.LogArguments, "log-arguments", false, "put the arguments of jobs in the master's own log, and not only in orchctl audit")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/rpc/calls"
+	"orch/internal/rpc/client"
 	"orch/internal/salt/value"
 	"orch/internal/view/document"
 	"orch/proto"
@@ -20,8 +21,11 @@ func newHTTPCommand(c *ctl) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if own, _ := client.ReadContext(c.contextFile); own.Login != nil {
+				c.note("The token ends with your login, and no later than %s.", localTime(issued.ExpiresMs))
+			}
 			// A browser does not send what follows the #, so no proxy logs it.
-			shown := value.NewDict("token", issued.Token, "expires", document.Stamp(issued.ExpiresMs), "url", issued.Url, "page", issued.Url+"/ui/#token="+issued.Token)
+			shown := value.NewDict("token", issued.Token, "id", issued.Id, "expires", document.Stamp(issued.ExpiresMs), "url", issued.Url, "page", issued.Url+"/ui/#token="+issued.Token)
 			return c.result(shown, "%s", shown.At(printed))
 		})
 		command.Flags().DurationVar(&ttl, "ttl", 12*time.Hour, "how long the token lasts, up to a year")

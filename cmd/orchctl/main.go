@@ -81,13 +81,16 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed, was silent or 
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.contextFile, "context", "/var/lib/orch/master/admin.yaml", "the `file` with the master's address and your key")
+	flags.StringVar(&c.contextFile, "context", "/var/lib/orch/master/admin.yaml", "the `file` with the master's address and your key; after orchctl login, the default is ~/.config/orch/login.yaml")
 	flags.StringVarP(&c.format, "output", "o", "text", "the `format` of the output: text, json or yaml")
 	flags.DurationVar(&c.patience, "reconnect-timeout", 0, "how long to wait for a master that goes away (default 30s, or 45s for a cluster; 30m for runs and events)")
 	flags.String(config.FileFlag, "", "the configuration `file` (default ~/.config/orch/orchctl.yaml)")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		if err := config.Load(flags, defaultConfigFile); err != nil {
 			return err
+		}
+		if !flags.Changed("context") {
+			c.preferLogin()
 		}
 		return c.checkFormat()
 	}
@@ -99,6 +102,7 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed, was silent or 
 		newEventsCommand(c), newRunCommand(c), newRunsCommand(c), newMigrationsCommand(c), newAddonsCommand(c), newKubeconfigCommand(c), newLintCommand(c),
 		newReviewsCommand(c), newOperatorsCommand(c), newAuditCommand(c), newSecretCommand(c), newCACommand(c), newMastersCommand(c),
 		newSchedulesCommand(c), newDriftCommand(c), newHTTPCommand(c), newWebhooksCommand(c), newCopyCommand(c),
+		newLoginCommand(c), newLogoutCommand(c), newSessionsCommand(c),
 	)
 	return root
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
 
 	"orch/internal/rpc/calls"
@@ -39,15 +38,23 @@ func newOperatorsCommand(c *ctl) *cobra.Command {
 		return c.document(documents)
 	})
 	revoke := leaf("revoke NAME", "Cut an operator off at once, and revoke its join tokens; the jobs and runs that it started go on", 1, 1, func(ctx context.Context, words []string) error {
-		if _, err := calls.OperatorsRevoke.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err != nil {
+		revoked, err := calls.OperatorsRevoke.Ask(ctx, c.call, &proto.Name{Name: words[0]})
+		if err != nil {
 			return err
 		}
-		return c.result(value.NewDict("name", words[0], "revoked", true), "The key of %s is revoked.", words[0])
+		what := "The key of "
+		if revoked.IsGroup() || revoked.IsPerson() {
+			what = "The access of "
+		}
+		return c.result(value.NewDict("name", words[0], "revoked", true), "%s%s is revoked.", what, words[0])
 	})
-	confirm := leaf("confirm NAME", "Let an operator in again after a restore, with the rules that it had in the backup", 1, 1, func(ctx context.Context, words []string) error {
+	confirm := leaf("confirm NAME", "Let an operator or group in again after a restore, with the rules that it had in the backup, or let a revoked person sign in again", 1, 1, func(ctx context.Context, words []string) error {
 		operator, err := calls.OperatorsConfirm.Ask(ctx, c.call, &proto.Name{Name: words[0]})
 		if err != nil {
 			return err
+		}
+		if tokens, err := calls.SessionsList.Ask(ctx, c.call, &proto.Name{Name: words[0]}); err == nil && len(tokens.Sessions) > 0 {
+			c.note("Its tokens for HTTP work again. Check that none was withdrawn after the backup: orchctl sessions list --operator %s", words[0])
 		}
 		return c.result(document.Operator(operator), "%s: %s", operator.Name, display.Grant(operator))
 	})
@@ -119,7 +126,12 @@ func grantCommand(use, short string, run func(context.Context, *proto.Operator) 
 func newOperatorsAddCommand(c *ctl) *cobra.Command {
 	var path string
 	var masters []string
-	command := grantCommand("add NAME", "Make an operator's key, and write its context", func(ctx context.Context, wanted *proto.Operator) error {
+	command := grantCommand("add NAME", "Make an operator's key and write its context, or with @GROUP give rules to the people of a group", func(ctx context.Context, wanted *proto.Operator) error {
+		if wanted.IsGroup() && (path != "" || len(masters) > 0) {
+			return errors.New("a group has no context, so it takes neither --file nor --master; its people run `orchctl login`")
+		} else if wanted.IsGroup() {
+			return c.addGroup(ctx, wanted)
+		}
 		theirs, err := client.ReadContext(c.contextFile)
 		if err != nil {
 			return err
@@ -143,10 +155,23 @@ func newOperatorsAddCommand(c *ctl) *cobra.Command {
 		return c.result(added, "%s: %s\nIts context is %s, which holds the only copy of its key.", operator.Name, display.Grant(operator), path)
 	})
 	command.Example = `  orchctl operators add oncall --read-only
-  orchctl operators add shop --target 'web and G@cluster:shop' --state 'shop.*' --function 'service.*'`
+  orchctl operators add shop --target 'web and G@cluster:shop' --state 'shop.*' --function 'service.*'
+  orchctl operators add @developers --target web --state 'shop.*' --needs-review`
 	command.Flags().StringVar(&path, "file", "", "the `file` to write, which must not exist (default NAME.yaml)")
 	command.Flags().StringSliceVar(&masters, "master", nil, "the `HOST:PORT` at which it reaches a master (default: as in your context); may be repeated")
 	return command
+}
+
+func (c *ctl) addGroup(ctx context.Context, wanted *proto.Operator) (err error) {
+	// By the key, the master knows a request that is repeated.
+	if _, wanted.PublicKey, err = client.NewKey(); err != nil {
+		return err
+	}
+	added, err := calls.OperatorsAdd.Ask(ctx, c.call, wanted)
+	if err != nil {
+		return err
+	}
+	return c.result(document.Operator(added), "%s: %s", added.Name, display.Grant(added))
 }
 
 // writeNewContext writes a context with a new key, before the master hears of that key.
@@ -156,15 +181,10 @@ func writeNewContext(path string, context client.Context) (public string, err er
 			return "", fmt.Errorf("--master: %w", err)
 		}
 	}
-	key, err := nkeys.CreateUser()
-	if err != nil {
+	context.Login = nil
+	if context.Key, public, err = client.NewKey(); err != nil {
 		return "", err
 	}
-	seed, err := key.Seed()
-	if err != nil {
-		return "", err
-	}
-	context.Key = string(seed)
 	data, err := context.Marshal()
 	if err != nil {
 		return "", err
@@ -177,5 +197,5 @@ func writeNewContext(path string, context client.Context) (public string, err er
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
-	return key.PublicKey()
+	return public, nil
 }

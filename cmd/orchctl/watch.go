@@ -13,6 +13,9 @@ import (
 	"orch/proto"
 )
 
+// lostSight is a refusal of one who was following a run, as when a session ends. It is too late for the status of a refusal.
+type lostSight struct{ error }
+
 // watchRun shows a run from its event at cursor to its end, and returns its status.
 func (c *ctl) watchRun(ctx context.Context, id string, cursor uint32) error {
 	err := c.followRun(ctx, id, cursor)
@@ -20,7 +23,10 @@ func (c *ctl) watchRun(ctx context.Context, id string, cursor uint32) error {
 	if err == nil {
 		view, err = c.showRun(ctx, id)
 	}
-	switch {
+	switch _, lost := errors.AsType[lostSight](err); {
+	case lost:
+		c.note("%v\nThe run goes on. To attach: orchctl runs watch %s", err, id)
+		return exitUnknown
 	case err != nil && !wire.IsRefusal(err):
 		if errors.Is(err, context.Canceled) {
 			c.note("\nDetached; the run goes on.")
@@ -46,7 +52,9 @@ func (c *ctl) followRun(ctx context.Context, id string, cursor uint32) error {
 	defer func() { c.onLost = nil }()
 	for {
 		news, err := calls.RunsWait.Ask(ctx, c.call, request)
-		if err != nil {
+		if wire.IsRefusal(err) && request.Wait {
+			return lostSight{err}
+		} else if err != nil {
 			return err
 		}
 		screen.Show(news.Events, news.View)

@@ -21,6 +21,7 @@ type Context struct {
 	Masters []string `yaml:"masters"`
 	CA      string   `yaml:"ca"`  // PEM
 	Key     string   `yaml:"key"` // an nkey's seed
+	Login   *Login   `yaml:"login,omitempty"`
 }
 
 // Marshal returns the context as a file.
@@ -35,7 +36,7 @@ func ReadContext(path string) (context Context, err error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return context, fmt.Errorf("%w; run orchctl as root, or give a context of your own with --context", err)
 	} else if err != nil {
-		return context, fmt.Errorf("%w; give the admin.yaml in the master's data folder with --context or ORCH_CONTEXT", err)
+		return context, fmt.Errorf("%w; give the admin.yaml in the master's data folder with --context or ORCH_CONTEXT, or run `orchctl login URL`", err)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)

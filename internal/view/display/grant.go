@@ -17,6 +17,8 @@ func Grant(operator *proto.Operator) string {
 func rights(operator *proto.Operator) string {
 	if operator.Admin {
 		return "everything"
+	} else if len(operator.Rules) == 0 {
+		return "nothing"
 	}
 	var rules []string
 	for _, rule := range operator.Rules {

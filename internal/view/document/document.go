@@ -47,7 +47,8 @@ func Operator(operator *proto.Operator) *value.Dict {
 			"plans", value.ListOf(rule.Plans), "overrides", rule.Overrides), "envs", value.ListOf(rule.Envs), "hooks", value.ListOf(rule.Hooks)))
 	}
 	return WithAny(value.NewDict("name", operator.Name, "admin", operator.Admin, "rules", rules, "key", operator.PublicKey),
-		"suspended", operator.Suspended, "needs_review", operator.GetNeedsReview())
+		"suspended", operator.Suspended, "needs_review", operator.GetNeedsReview(),
+		"full_name", operator.FullName, "groups", value.ListOf(operator.Groups))
 }
 
 // Event is a line of `events`.

@@ -2,25 +2,44 @@ package access
 
 import (
 	"cmp"
-	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"strconv"
 	"strings"
+	"time"
+
+	"orch/master/internal/fleet"
+	"orch/proto"
 )
 
-// A session is a token that /login has given for another. It ends when either of the two logs out.
-
-// Name tells a token from the operator's others. One that is no session is known by its end, which is all that it holds.
-func (b Bearer) Name() string {
-	return cmp.Or(b.Session, strconv.FormatInt(b.Expires.UnixMilli(), 10))
+// BearerOf returns what the token of a session says.
+func BearerOf(session *proto.Session) Bearer {
+	return Bearer{PublicKey: session.OperatorKey, Expires: time.UnixMilli(session.ExpiresMs), Session: session.Id}
 }
 
-// Origin is the name of the token that a session was given for, and otherwise the token's own.
-func (b Bearer) Origin() string {
-	origin, _, _ := strings.Cut(b.Name(), "-")
-	return origin
+// ID returns that of the token's session.
+func (b Bearer) ID() string {
+	if unlisted, _ := b.Unlisted(); unlisted != nil {
+		return unlisted.Id
+	}
+	return b.Session
 }
 
-// NextSession names the session that the bearer gets by logging in. A session gets itself, so that it cannot outlive its logout.
-func (b Bearer) NextSession() string {
-	return cmp.Or(b.Session, b.Name()+"-"+rand.Text())
+// Unlisted returns the session of a token from before tokens were listed, and otherwise nil. Such a token is
+// named by its end, and a session of salt-api by that name and a random one. origin is the former.
+func (b Bearer) Unlisted() (_ *proto.Session, origin string) {
+	if len(b.Session) == fleet.SessionIDLength {
+		return nil, ""
+	}
+	idOf := func(name string) string {
+		sum := sha256.Sum256([]byte(b.PublicKey + "." + name))
+		return base32.StdEncoding.EncodeToString(sum[:])[:fleet.SessionIDLength]
+	}
+	name := cmp.Or(b.Session, strconv.FormatInt(b.Expires.UnixMilli(), 10))
+	session := &proto.Session{Id: idOf(name), OperatorKey: b.PublicKey, ExpiresMs: b.Expires.UnixMilli(), LogoutName: name}
+	origin, _, isSession := strings.Cut(name, "-")
+	if isSession {
+		session.Kind, session.Parent = proto.Session_SALT_API, idOf(origin)
+	}
+	return session, origin
 }

@@ -8,19 +8,21 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"orch/master/internal/fleet"
 )
 
 const tokenPrefix = "orch-http."
 
 // Tokens is the key that signs the tokens which stand for operators over HTTP. A token names an
-// operator's key and its own end, so none is stored, and it is worth only what that key is now.
+// operator's key, its own end and its session, so none is stored, and it is worth only what those are now.
 type Tokens []byte
 
 // Bearer is what a token says.
 type Bearer struct {
 	PublicKey string
 	Expires   time.Time
-	// Session is empty unless the token came from /login.
+	// Session is the ID of its session, unless the token is from before tokens were listed.
 	Session string
 }
 
@@ -53,13 +55,8 @@ func (t Tokens) Read(token string) (Bearer, error) {
 	if err != nil || !hmac.Equal([]byte(token), []byte(t.Issue(bearer))) {
 		return Bearer{}, Unknown("the token is not one of this master's; get one with `orchctl http token`")
 	}
-	return bearer, bearer.Check()
-}
-
-// Check refuses a bearer whose token has expired.
-func (b Bearer) Check() error {
-	if time.Now().After(b.Expires) {
-		return Unknown("the token expired at " + b.Expires.UTC().Format(time.RFC3339) + "; get another with `orchctl http token`")
+	if time.Now().After(bearer.Expires) {
+		return bearer, Unknown(fleet.Expired(expires).Error())
 	}
-	return nil
+	return bearer, nil
 }

@@ -23,7 +23,7 @@ func TestATokenCannotBeAltered(t *testing.T) {
 		_, err := tokens.Read(altered)
 		assert.ErrorContains(t, err, "not one of this master's", altered)
 	}
-	bearer.Session = bearer.NextSession()
+	bearer.Session = "K7Q2M9XW4D"
 	session := tokens.Issue(bearer)
 	read, err = tokens.Read(session)
 	require.NoError(t, err)
@@ -34,4 +34,14 @@ func TestATokenCannotBeAltered(t *testing.T) {
 	}
 	_, err = tokens.Read(tokens.Issue(Bearer{PublicKey: "UANN", Expires: time.UnixMilli(1000)}))
 	assert.ErrorContains(t, err, "expired at 1970-01-01T00:00:01Z")
+}
+
+func TestATokenFromBeforeTokensWereListedHasAnIDOfItsOwn(t *testing.T) {
+	token := Bearer{PublicKey: "UANN", Expires: time.UnixMilli(9_000_000_000_000)}
+	session := Bearer{PublicKey: "UANN", Expires: time.UnixMilli(8_000_000_000_000), Session: "9000000000000-ABC"}
+	listed, origin := session.Unlisted()
+	assert.Equal(t, []string{session.ID(), token.ID(), "9000000000000"}, []string{listed.Id, listed.Parent, origin})
+	assert.NotEqual(t, token.ID(), session.ID())
+	assert.NotEqual(t, token.ID(), Bearer{PublicKey: "UBOB", Expires: token.Expires}.ID())
+	assert.Equal(t, "K7Q2M9XW4D", Bearer{Session: "K7Q2M9XW4D"}.ID())
 }

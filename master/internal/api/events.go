@@ -79,7 +79,7 @@ func (a *API) Act(ctx context.Context, actor triggers.Actor, method wire.Method,
 		return nil, err
 	} else if actor.Operator == "" {
 		// Whoever writes the state tree is root on every node already.
-		return a.operate(ctx, &proto.Operator{Name: actor.Name, Admin: true}, method, body)
+		return a.operate(ctx, &proto.Operator{Name: actor.Name, Admin: true}, nil, method, body)
 	}
 	list, err := a.Fleet.Operators()
 	if err != nil {
@@ -88,10 +88,12 @@ func (a *API) Act(ctx context.Context, actor triggers.Actor, method wire.Method,
 	at := slices.IndexFunc(list.Operators, func(operator *proto.Operator) bool { return operator.Name == actor.Operator })
 	if at < 0 {
 		return nil, fmt.Errorf("there is no operator %.80q; `orchctl operators list` shows them", actor.Operator)
+	} else if strings.Contains(actor.Operator, "@") {
+		return nil, fmt.Errorf("%s acts only while signed in; name an operator from `orchctl operators add NAME`", actor.Operator)
 	} else if err := fleet.Barred(list.Operators[at]); err != nil {
 		return nil, err
 	}
-	return a.operate(ctx, list.Operators[at], method, body)
+	return a.operate(ctx, list.Operators[at], nil, method, body)
 }
 
 func (a *API) driftList(ctx context.Context, c *caller, request *proto.DriftRequest) (*proto.DriftList, error) {

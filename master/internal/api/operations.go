@@ -20,7 +20,8 @@ import (
 func (a *API) operations() map[wire.Method]operation {
 	served := map[wire.Method]operation{}
 	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveActions(),
-		a.serveSaltAPI(), serveVersion(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation()) {
+		a.serveSaltAPI(), serveVersion(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation(),
+		a.serveSessions()) {
 		served[operation.method] = operation
 	}
 	return served
@@ -38,6 +39,8 @@ type caller struct {
 	api   *API
 	store *store.Store
 	entry *proto.AuditEntry
+	// session is nil for one who has proved the operator's own key.
+	session *proto.Session
 	// withoutArguments is entry's request for the master's own log, if it has arguments.
 	withoutArguments string
 	// record puts entry, as it stands, in the audit log.
@@ -93,8 +96,8 @@ func guard[R any, Request message[R], Response protobuf.Message](call calls.Call
 	}}
 }
 
-// Operate answers a call of the operator who has proved to hold a key. It knows nothing of the bus.
-func (a *API) Operate(ctx context.Context, public string, method wire.Method, body []byte) (response protobuf.Message, err error) {
+// Operate answers a call of the operator who has proved to hold a key, or the token of the session with an ID. It knows nothing of the bus.
+func (a *API) Operate(ctx context.Context, credential string, method wire.Method, body []byte) (response protobuf.Message, err error) {
 	pass := a.Store.Fence()
 	defer func() {
 		if replaced := pass(); replaced != nil {
@@ -102,17 +105,32 @@ func (a *API) Operate(ctx context.Context, public string, method wire.Method, bo
 		}
 	}()
 	// Looked up for each call, so that a change of its rules holds at once.
-	operator := a.Fleet.Operator(public)
-	if operator == nil || operator.RevokedMs != 0 {
-		return nil, errRevoked
-	} else if err := fleet.Barred(operator); err != nil {
-		return nil, access.Unknown(err.Error())
+	operator, session, err := a.Holder(credential)
+	if err != nil {
+		return nil, err
 	}
-	return a.operate(ctx, operator, method, body)
+	response, err = a.operate(ctx, operator, session, method, body)
+	if session != nil && calls.Has(method, calls.Waits) {
+		// The news may have come after the session's end.
+		if _, _, ended := a.Holder(credential); ended != nil {
+			return nil, ended
+		}
+	}
+	return response, err
 }
 
-func (a *API) operate(ctx context.Context, operator *proto.Operator, method wire.Method, body []byte) (response protobuf.Message, err error) {
+// Holder is the fleet's, with an error that says that the caller is unknown.
+func (a *API) Holder(credential string) (*proto.Operator, *proto.Session, error) {
+	operator, session, err := a.Fleet.Holder(credential)
+	if err != nil {
+		return nil, nil, access.Unknown(err.Error())
+	}
+	return operator, session, nil
+}
+
+func (a *API) operate(ctx context.Context, operator *proto.Operator, session *proto.Session, method wire.Method, body []byte) (response protobuf.Message, err error) {
 	c := &caller{Grant: access.Grant{Operator: operator, Parse: a.Fleet.ParseRule}, api: a, store: a.Store, entry: &proto.AuditEntry{Who: operator.Name, Call: string(method)}}
+	c.session = session
 	var recorded *proto.AuditEntry
 	c.record = func(tx *store.Tx) {
 		a.Audit.Record(tx, c.entry)

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"orch/internal/rpc/calls"
-	"orch/internal/rpc/wire"
 	"orch/proto"
 )
 
@@ -29,21 +28,19 @@ func (a *API) operatorsSet(_ context.Context, c *caller, wanted *proto.Operator)
 	if wanted.Name == c.Name {
 		return nil, errItself
 	}
-	return a.cutOffOperator(a.Fleet.SetRules(wanted))
+	return c.cutOffOperator(a.Fleet.SetRules(wanted))
 }
 
 func (a *API) operatorsRevoke(_ context.Context, c *caller, name *proto.Name) (*proto.Operator, error) {
 	if name.Name == c.Name {
 		return nil, errItself
 	}
-	return a.cutOffOperator(a.Fleet.RevokeOperator(name.Name))
+	return c.cutOffOperator(a.Fleet.RevokeOperator(name.Name))
 }
 
-// cutOffOperator also ends the calls that are waiting for news under the old rules.
-func (a *API) cutOffOperator(operator *proto.Operator, err error) (*proto.Operator, error) {
+func (c *caller) cutOffOperator(operator *proto.Operator, err error) (*proto.Operator, error) {
 	if err == nil {
-		a.Bus.CutOff(wire.Peer{Kind: wire.Operator, Name: operator.PublicKey})
-		a.waits.end(operator.PublicKey)
+		c.api.cutOffKeys(c.session, c.api.Fleet.KeysOf(operator)...)
 	}
 	return operator, err
 }

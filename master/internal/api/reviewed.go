@@ -32,7 +32,7 @@ func (a *API) checkNeedOfReview(ctx context.Context, c *caller, method wire.Meth
 	}
 	what, allowed := "call "+string(method), false
 	switch method {
-	case calls.HTTPToken.Method, calls.HTTPLogout.Method, calls.ReviewsApprove.Method:
+	case calls.HTTPToken.Method, calls.SessionsWithdraw.Method, calls.ReviewsApprove.Method:
 		allowed = true
 	case calls.JobsStart.Method:
 		job := request.(*proto.JobRequest)

@@ -2,10 +2,8 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 	"unicode"
 
 	protobuf "google.golang.org/protobuf/proto"
@@ -13,7 +11,6 @@ import (
 	"orch/internal/rpc/calls"
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/value"
-	"orch/master/internal/access"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -21,31 +18,13 @@ import (
 const (
 	hookTag = "salt/netapi/hook"
 	// A hook's event has its body twice: as it came, and parsed.
-	maxHookData  = 4 * wire.MaxEventData
-	maxTokenName = 64
+	maxHookData = 4 * wire.MaxEventData
 )
 
 func (a *API) serveSaltAPI() []operation {
 	return []operation{
-		serve(calls.HTTPLogout, a.httpLogout),
 		serveRuled(calls.EventsHook, allowedHook, a.eventsHook),
 	}
-}
-
-func (a *API) httpLogout(_ context.Context, c *caller, request *proto.Logout) (*proto.Empty, error) {
-	if len(request.Name) > maxTokenName {
-		return nil, errors.New("no token has that name")
-	}
-	expires := min(request.ExpiresMs, time.Now().Add(longestToken).UnixMilli())
-	return empty(a.Fleet.LogOut(&proto.Logout{PublicKey: c.PublicKey, Name: request.Name, ExpiresMs: expires}))
-}
-
-// CheckBearer refuses a token that has expired or logged out.
-func (a *API) CheckBearer(bearer access.Bearer) error {
-	if a.Fleet.LoggedOut(bearer.PublicKey, bearer.Name(), bearer.Origin()) {
-		return access.Unknown("the token has logged out; get another from /login, or with `orchctl http token`")
-	}
-	return bearer.Check()
 }
 
 func allowedHook(_ context.Context, c *caller, request *proto.HookRequest, answer func() (*proto.Empty, error)) (*proto.Empty, error) {

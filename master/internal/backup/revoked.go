@@ -17,7 +17,7 @@ import (
 // revokedFile is in the data folder. It is apart from the log, so that it can be read when that cannot.
 const revokedFile = "revoked"
 
-// Revoked is the enrolments and operators' keys that have ended for good. None of them is a secret.
+// Revoked is the enrolments, operators' keys and IDs of tokens that have ended for good. None of them is a secret.
 type Revoked struct {
 	dir   string
 	mu    sync.Mutex

@@ -29,7 +29,8 @@ func (f *Fleet) Admit(peer wire.Peer, public string) (admitted bool) {
 		case wire.Stranger:
 			admitted = peer.Name == public
 		case wire.Operator:
-			admitted = peer.Name == public && f.operators[public] != nil && Barred(f.operators[public]) == nil
+			_, _, err := f.holder(public)
+			admitted = peer.Name == public && err == nil
 		case wire.Node:
 			node := f.nodes[peer.Name]
 			admitted = node != nil && node.Key.PublicKey == public

@@ -34,7 +34,7 @@ type Config struct {
 	Fingerprint   func() string // of the CA, for join tokens
 	// PillarWords returns the bare words of the pillar's top file, and whether those are sure to be all.
 	PillarWords func(ctx context.Context, key *proto.Key) (words []string, all bool)
-	// Revoked is told of each enrolment and each key that ends for good.
+	// Revoked is told of each enrolment, key and token for HTTP that ends for good.
 	Revoked func(name string)
 	Log     zerolog.Logger
 }
@@ -76,8 +76,12 @@ type Fleet struct {
 	// lastGrains are those that came last, with which the next node's share what is the same.
 	lastGrains  *value.Dict
 	lastArrival time.Duration
-	index       target.Index
-	freeSlots   []int // of nodes that have gone
+
+	sessions sessions
+	// wasRevoked is what RevokeAgain was given.
+	wasRevoked func(name string) bool
+	index      target.Index
+	freeSlots  []int // of nodes that have gone
 }
 
 // New returns a fleet with no nodes, for the store to load.
@@ -86,6 +90,7 @@ func New(config Config, st *store.Store, clock *store.Clock, feed *events.Feed) 
 		config: config, store: st, clock: clock, feed: feed, decided: make(chan struct{}),
 		keys: map[string]*proto.Key{}, byPublic: map[string]*proto.Key{}, deleted: map[string]int64{},
 		tokens: map[string]*proto.Token{}, operators: map[string]*proto.Operator{}, logouts: map[string]logouts{},
+		sessions: newSessions(), wasRevoked: func(string) bool { return false },
 		former: map[string]*proto.KeyDeleted{}, foldedIDs: map[string]string{}, cloned: map[string]bool{},
 		nodes: map[string]*Node{}, roleUsers: map[string]int{}, mine: map[string]map[string][]byte{},
 	}
@@ -123,6 +128,10 @@ func (f *Fleet) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 		f.setOperator(kind.AddedOperator)
 	case *proto.Record_Logout:
 		f.applyLogout(kind.Logout)
+	case *proto.Record_Session:
+		f.sessions.add(kind.Session)
+	case *proto.Record_SessionEnded:
+		f.sessions.remove(kind.SessionEnded)
 	case *proto.Record_Mine:
 		f.setMine(kind.Mine)
 	}
@@ -227,6 +236,9 @@ func (f *Fleet) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 		emit(operatorRecord(operator))
 	}
 	f.checkpointLogouts(emit)
+	for _, session := range f.liveSessions("") {
+		emit(sessionRecord(session))
+	}
 	for id, key := range f.keys {
 		emit(&proto.Record{Kind: &proto.Record_Key{Key: key}})
 		if node := f.nodes[id]; node != nil && node.facts != nil {

@@ -1,16 +1,15 @@
 package fleet
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"orch/master/internal/store"
 	"orch/proto"
 )
 
-const maxLogouts = 100_000
+// A token from before tokens were listed works until it logs out. It is listed when it is first used.
 
 // logouts is one operator's tokens that have logged out, by name, each with the time at which it expires anyway.
 type logouts map[string]int64
@@ -41,25 +40,14 @@ func (f *Fleet) checkpointLogouts(emit func(*proto.Record)) {
 	}
 }
 
-// LogOut ends one of an operator's tokens for HTTP.
-func (f *Fleet) LogOut(logout *proto.Logout) error {
-	return f.store.Update(func(tx *store.Tx) error {
-		own := f.logouts[logout.PublicKey]
-		if len(own) >= maxLogouts {
-			own.forgetExpired()
+// Adopt lists such a token, unless it is listed or has ended, or the token origin that it was made with has.
+func (f *Fleet) Adopt(session *proto.Session, origin string) {
+	f.store.Submit(func(tx *store.Tx) {
+		operator, own := f.operators[session.OperatorKey], f.logouts[session.OperatorKey]
+		ended := own[session.LogoutName] != 0 || own[origin] != 0 || f.wasRevoked(cmp.Or(session.Parent, session.Id))
+		if !ended && f.sessions.byID[session.Id] == nil && operator != nil && operator.RevokedMs == 0 {
+			session.Operator = operator.Name
+			tx.Record(sessionRecord(session))
 		}
-		if len(own) >= maxLogouts {
-			return fmt.Errorf("the token still works, since its operator has logged out %d others that have yet to expire; revoke the operator", maxLogouts)
-		}
-		tx.Record(logoutRecord(logout))
-		return nil
 	})
-}
-
-// LoggedOut reports whether an operator's token of any of these names has.
-func (f *Fleet) LoggedOut(public string, names ...string) (ended bool) {
-	f.store.View(func(*store.Tx) {
-		ended = slices.ContainsFunc(names, func(name string) bool { return f.logouts[public][name] != 0 })
-	})
-	return ended
 }

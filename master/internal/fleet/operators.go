@@ -56,12 +56,20 @@ func (f *Fleet) Operator(public string) (operator *proto.Operator) {
 // Barred says why an operator's key does not work, or returns nil.
 func Barred(operator *proto.Operator) error {
 	switch {
+	case operator.IsPerson():
+		return barredPerson(operator)
 	case operator.RevokedMs != 0:
 		return fmt.Errorf("the key of %s is revoked", operator.Name)
+	case operator.Suspended && operator.IsGroup():
+		return errSuspended("the group "+operator.Name, operator)
 	case operator.Suspended:
-		return fmt.Errorf("the key of %s is suspended since the master was restored; admin can run `orchctl operators confirm %[1]s`", operator.Name)
+		return errSuspended("the key of "+operator.Name, operator)
 	}
 	return nil
+}
+
+func errSuspended(what string, operator *proto.Operator) error {
+	return fmt.Errorf("%s is suspended since the master was restored; admin can run `orchctl operators confirm %s`", what, operator.Name)
 }
 
 // Operators lists those who are not revoked, by name.
@@ -90,10 +98,21 @@ func (f *Fleet) operatorNamed(name string) (*proto.Operator, error) {
 	return nil, fmt.Errorf("there is no operator %.80q%s", name, cmp.Or(suggest.Hint(name, names), "; `orchctl operators list` shows them"))
 }
 
-// AddOperator lets a new key in. Asking again with the same name and key changes nothing.
+func checkOperatorName(operator *proto.Operator) error {
+	if operator.IsGroup() {
+		return checkGroupName(operator.Name)
+	} else if operator.IsPerson() {
+		return errPersonsRules(operator)
+	} else if err := target.ValidateRole(operator.Name); err != nil {
+		return fmt.Errorf("an operator is named like a role: %w", err)
+	}
+	return nil
+}
+
+// AddOperator lets a new key in, or the people of a group. Asking again with the same name and key changes nothing.
 func (f *Fleet) AddOperator(wanted *proto.Operator) (*proto.Operator, error) {
-	if err := target.ValidateRole(wanted.Name); err != nil {
-		return nil, fmt.Errorf("an operator is named like a role: %w", err)
+	if err := checkOperatorName(wanted); err != nil {
+		return nil, err
 	} else if !nkeys.IsValidPublicUserKey(wanted.PublicKey) {
 		return nil, errors.New("the operator's public key is malformed")
 	} else if err := f.checkGrant(wanted); err != nil {
@@ -101,6 +120,9 @@ func (f *Fleet) AddOperator(wanted *proto.Operator) (*proto.Operator, error) {
 	}
 	added := &proto.Operator{Name: wanted.Name, PublicKey: wanted.PublicKey, Admin: wanted.Admin, Rules: wanted.Rules, SinceMs: time.Now().UnixMilli()}
 	added.NeedsReview = wanted.NeedsReview
+	if added.IsGroup() {
+		added.PublicKey = "group-" + added.PublicKey // which nobody can prove to hold
+	}
 	err := f.store.Update(func(tx *store.Tx) error {
 		namesake, _ := f.operatorNamed(added.Name)
 		switch {
@@ -111,7 +133,7 @@ func (f *Fleet) AddOperator(wanted *proto.Operator) (*proto.Operator, error) {
 		case f.operators[added.PublicKey] != nil:
 			return errors.New("that key is or was another operator's")
 		default:
-			tx.Record(operatorRecord(added))
+			f.recordOperator(tx, added)
 		}
 		return nil
 	})
@@ -124,6 +146,9 @@ func (f *Fleet) SetRules(wanted *proto.Operator) (*proto.Operator, error) {
 		return nil, err
 	}
 	return f.changeOperator(wanted.Name, func(operator *proto.Operator) error {
+		if operator.IsPerson() {
+			return errPersonsRules(operator)
+		}
 		operator.Admin, operator.Rules, operator.SinceMs = wanted.Admin, wanted.Rules, time.Now().UnixMilli()
 		operator.NeedsReview = cmp.Or(wanted.NeedsReview, operator.NeedsReview)
 		return nil
@@ -136,17 +161,26 @@ func (f *Fleet) AddRules(wanted *proto.Operator) (*proto.Operator, error) {
 		return nil, err
 	}
 	return f.changeOperator(wanted.Name, func(operator *proto.Operator) error {
-		if operator.Admin {
+		if operator.IsPerson() {
+			return errPersonsRules(operator)
+		} else if operator.Admin {
 			return fmt.Errorf("%s is an administrator, and may do everything; to limit it, use `orchctl operators set`", operator.Name)
 		}
-		for _, rule := range wanted.Rules {
-			if !slices.ContainsFunc(operator.Rules, func(held *proto.Rule) bool { return protobuf.Equal(held, rule) }) {
-				operator.Rules = append(operator.Rules, rule)
-			}
-		}
+		operator.Rules = withRules(operator.Rules, wanted.Rules)
 		operator.NeedsReview = cmp.Or(wanted.NeedsReview, operator.NeedsReview)
 		return checkRuleCount(operator)
 	})
+}
+
+// withRules returns rules, followed by those of more that it lacks.
+func withRules(rules, more []*proto.Rule) []*proto.Rule {
+	rules = slices.Clone(rules)
+	for _, rule := range more {
+		if !slices.ContainsFunc(rules, func(held *proto.Rule) bool { return protobuf.Equal(held, rule) }) {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
 }
 
 // RevokeOperator keeps an operator's key out for good. The caller cuts it off.
@@ -186,6 +220,10 @@ func (f *Fleet) recordOperator(tx *store.Tx, operator *proto.Operator) {
 	tx.Record(operatorRecord(operator))
 	if !operator.Admin {
 		f.revokeTokensOf(tx, operator.Name)
+	}
+	for _, member := range f.members(operator) {
+		person, _ := f.regrant(member)
+		f.recordOperator(tx, person)
 	}
 }
 

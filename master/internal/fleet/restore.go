@@ -9,8 +9,9 @@ import (
 
 // A backup cannot know what was revoked after it was taken.
 
-// suspend stops every token, and every operator but admin.
+// suspend stops every join token and every operator but admin, and signs everyone out.
 func (f *Fleet) suspend() {
+	f.sessions.keepLasting()
 	for public, operator := range f.operators {
 		if operator.Name != admin && operator.RevokedMs == 0 {
 			f.operators[public] = protobuf.CloneOf(operator)
@@ -23,8 +24,9 @@ func (f *Fleet) suspend() {
 	}
 }
 
-// ConfirmOperator lets a suspended operator in again.
+// ConfirmOperator lets a suspended operator in again, or a revoked person.
 func (f *Fleet) ConfirmOperator(name *proto.Name) (*proto.Operator, error) {
+	f.store.Submit(func(tx *store.Tx) { f.readmit(tx, name.Name) })
 	return f.changeOperator(name.Name, func(operator *proto.Operator) error {
 		operator.Suspended = false
 		return nil
@@ -41,8 +43,14 @@ func (f *Fleet) ConfirmToken(name string) error {
 	})
 }
 
-// RevokeAgain ends the enrolments and operators that Config.Revoked has been told of, and that a backup has brought back.
+// RevokeAgain ends the enrolments, operators and tokens that Config.Revoked has been told of, and that a backup has brought back.
 func (f *Fleet) RevokeAgain(tx *store.Tx, revoked func(name string) bool) {
+	f.wasRevoked = revoked
+	for _, session := range f.liveSessions("") {
+		if revoked(session.Id) {
+			f.Withdraw(tx, session)
+		}
+	}
 	for _, node := range f.Nodes(tx) {
 		if revoked(node.Key.Enrolment) || revoked(node.Key.PublicKey) {
 			f.deleteAgain(tx, node.Key)

@@ -10,8 +10,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,7 +42,11 @@ func openCertificate(config Config) (_ *certificate, err error) {
 	c := &certificate{cert: config.Cert, key: config.Key, log: config.Log}
 	if c.cert == "" {
 		c.cert, c.key = filepath.Join(config.Dir, "cert.pem"), filepath.Join(config.Dir, "key.pem")
-		if err := c.keepSelfSigned(config.Host); err != nil {
+		hosts := []string{config.Host}
+		if public, err := url.Parse(config.PublicURL); err == nil && public.Host != "" {
+			hosts = append(hosts, public.Hostname())
+		}
+		if err := c.keepSelfSigned(hosts); err != nil {
 			return nil, fmt.Errorf("make a certificate for HTTP: %w", err)
 		}
 	}
@@ -66,9 +72,11 @@ func (c *certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return new(c.served), nil
 }
 
-// keepSelfSigned makes a pair, unless there is one for host. It is not from the bus's CA, which a standby does not know once it has been rotated.
-func (c *certificate) keepSelfSigned(host string) error {
-	if kept, err := tls.LoadX509KeyPair(c.cert, c.key); err == nil && kept.Leaf.VerifyHostname(host) == nil && time.Now().Before(kept.Leaf.NotAfter) {
+// keepSelfSigned makes a pair, unless there is one for the hosts. It is not from the bus's CA, which a standby does not know once it has been rotated.
+func (c *certificate) keepSelfSigned(hosts []string) error {
+	kept, err := tls.LoadX509KeyPair(c.cert, c.key)
+	lacks := func(host string) bool { return kept.Leaf.VerifyHostname(host) != nil }
+	if err == nil && !slices.ContainsFunc(hosts, lacks) && time.Now().Before(kept.Leaf.NotAfter) {
 		return nil
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -76,10 +84,10 @@ func (c *certificate) keepSelfSigned(host string) error {
 		return err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "orch-master", Organization: []string{host}}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(selfSignedLifetime),
+		Subject: pkix.Name{CommonName: "orch-master", Organization: hosts[:1]}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(selfSignedLifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, BasicConstraintsValid: true,
 	}
-	for _, name := range []string{host, "localhost", "127.0.0.1", "::1"} {
+	for _, name := range append(hosts, "localhost", "127.0.0.1", "::1") {
 		if address := net.ParseIP(name); address != nil {
 			template.IPAddresses = append(template.IPAddresses, address)
 		} else {

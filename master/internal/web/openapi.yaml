@@ -7,12 +7,79 @@ info:
     A parameter that a route does not have is refused.
 security:
   - token: []
+  - page: []
 paths:
   /api/v1/operator:
     get:
       summary: The operator that the token stands for
       responses:
         "200": {description: Its name and rules, content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/signin:
+    get:
+      summary: How to sign in, beside with a token
+      security: []
+      responses:
+        "200":
+          description: Empty unless the master has an OpenID Connect provider
+          content: {application/json: {schema: {type: object, properties: {oidc: {type: string, description: The URL of /oidc/login.}, provider: {type: string}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      summary: Get the page's cookie for a token
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [token], properties: {token: {type: string}}}}}
+      responses:
+        "200": {description: "The session lasts 12 hours, or until the token ends"}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/signout:
+    post:
+      summary: End the session or token that is sent, and delete the page's cookie
+      responses:
+        "200": {description: Also if it had ended}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/sessions:
+    get:
+      summary: List tokens and sessions. An operator who is no administrator sees its own
+      parameters:
+        - {name: operator, in: query, schema: {type: string}, description: Only those of this operator.}
+      responses:
+        "200": {description: Newest first, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Session"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /api/v1/sessions/{id}/withdraw:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: End a token or session at once, and those that were made with it
+      responses:
+        "200": {description: Those that have ended, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Session"}}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /oidc/login:
+    get:
+      summary: Send a browser to the provider
+      description: "The query may hold `return`, the place on the page to come back to, or `orchctl`, the key of an `orchctl login`."
+      security: []
+      responses:
+        "303": {description: To the provider}
+        default: {description: "Why not, in HTML"}
+  /oidc/callback:
+    get:
+      summary: The redirect URI to register at the provider
+      security: []
+      responses:
+        "200": {description: "The code for `orchctl login`, in HTML"}
+        "303": {description: "To the page, with its cookie"}
+        default: {description: "Why not, in HTML"}
+  /oidc/orchctl:
+    post:
+      summary: Finish an `orchctl login`
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [key, code], properties: {key: {type: string}, code: {type: string}}}}}
+      responses:
+        "200": {description: "The `session`, the addresses of the `masters`, and their `ca`"}
         default: {$ref: "#/components/responses/Refused"}
   /api/v1/nodes:
     get:
@@ -559,6 +626,7 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: What `orchctl http token` prints.}
     session: {type: apiKey, in: header, name: X-Auth-Token}
+    page: {type: apiKey, in: cookie, name: __Host-orch-session, description: A POST from another origin is refused.}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
     last: {name: last, in: query, schema: {type: integer, minimum: 1, default: 50}, description: How many.}
@@ -608,6 +676,18 @@ components:
         peers: {type: integer, description: "In a cluster, the other masters that it is connected to."}
         damaged: {type: boolean, description: Present until its damaged log has been rebuilt.}
         damaged_copies: {type: integer, description: "The damaged logs that it has set aside, if any."}
+    Session:
+      type: object
+      required: [id, operator, kind, expires]
+      properties:
+        id: {type: string}
+        operator: {type: string}
+        kind: {enum: [token, page, orchctl, salt-api]}
+        created: {$ref: "#/components/schemas/Time"}
+        expires: {$ref: "#/components/schemas/Time"}
+        address: {type: string, description: Where it signed in from.}
+        parent: {type: string, description: "The one that it was made with, and ends with."}
+        current: {type: boolean, description: This request was made with it.}
     Operator:
       type: object
       required: [name, admin, rules, key]
@@ -615,6 +695,8 @@ components:
         name: {type: string}
         admin: {type: boolean}
         needs_review: {type: boolean}
+        full_name: {type: string, description: "A person's, as the provider last gave it."}
+        groups: {$ref: "#/components/schemas/Texts"}
         key: {type: string}
         rules:
           type: array

@@ -112,7 +112,8 @@ func TestOpenAPIDescribesTheDocuments(t *testing.T) {
 	for schema, documents := range map[string][]*value.Dict{
 		"Node":     {document.Node(&proto.NodeInfo{Key: &proto.Key{Hold: &proto.Hold{}}})},
 		"Holding":  {document.Hold("w1", &proto.HoldResponse{Hold: &proto.Hold{}, Running: some, Ended: &proto.Hold{}})},
-		"Operator": {document.Operator(&proto.Operator{Rules: []*proto.Rule{{}}})},
+		"Operator": {document.Operator(&proto.Operator{Rules: []*proto.Rule{{}}, FullName: "x", Groups: some})},
+		"Session":  {document.Session(&proto.Session{CreatedMs: 1, Address: "x", Parent: "x", Current: true})},
 		"Job":      {document.Job(job, object{"w1": outcome}, 0), document.JobSummary(&proto.JobSummary{Job: job, NodeStatus: new(proto.NodeStatus)})},
 		"Run":      {document.Run(run), document.RunStarted("R")},
 		"Review": {document.Review(&proto.ReviewPage{Overrides: some, Run: run,

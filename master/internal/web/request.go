@@ -156,8 +156,7 @@ func (r *request) identify(token, name string) (err error) {
 	} else if token == "" {
 		return errNoToken
 	}
-	address, _, _ := net.SplitHostPort(r.RemoteAddr) // the server wrote it
-	if r.bearer, r.operator, err = r.term.Identify(token, name, address); err != nil {
+	if r.bearer, r.operator, err = r.term.Identify(token, name, r.address()); err != nil {
 		return err
 	}
 	r.uncount()
@@ -166,6 +165,11 @@ func (r *request) identify(token, name string) (err error) {
 		return refuse(http.StatusTooManyRequests, "%s has %d requests under way, which is the limit", r.operator.Name, openRequests)
 	}
 	return nil
+}
+
+func (r *request) address() string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr) // the server wrote it
+	return host
 }
 
 func (r *request) uncount() {
@@ -180,23 +184,18 @@ func (r *request) call(ctx context.Context, method wire.Method, question, answer
 	body, err := protobuf.Marshal(question)
 	if err != nil {
 		return err
-	} else if err := r.term.CheckBearer(r.bearer); err != nil {
-		return err
 	}
-	operate, waits := r.term.Operate, calls.Has(method, calls.Waits)
+	var response protobuf.Message
+	waits := calls.Has(method, calls.Waits)
 	if waits {
-		operate = r.term.Await
+		response, err = r.term.Await(ctx, r.bearer, method, body)
+	} else {
+		response, err = r.term.Operate(ctx, r.bearer.ID(), method, body)
 	}
-	response, err := operate(ctx, r.bearer.PublicKey, method, body)
-	switch {
-	case ctx.Err() != nil && (waits || err != nil):
+	if ctx.Err() != nil && (waits || err != nil) {
 		return wire.Unavailable("it is stopping")
-	case err != nil:
+	} else if err != nil {
 		return err
-	case waits:
-		if err := r.term.CheckBearer(r.bearer); err != nil {
-			return err
-		}
 	}
 	protobuf.Merge(answer, response)
 	return nil

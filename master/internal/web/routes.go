@@ -49,6 +49,14 @@ func routes() map[string]methods {
 		"/api/v1/events":               {get: operators(followEvents)},
 		"/api/v1/openapi.yaml":         {get: {handle: showOpenAPI}},
 
+		"/api/v1/signin":                 {get: withParameters(showSignIn), post: withParameters(signInWithToken)},
+		"/api/v1/signout":                {post: withParameters(signOut)},
+		"/api/v1/sessions":               {get: operators(listSessions)},
+		"/api/v1/sessions/{id}/withdraw": {post: operators(withdrawSession)},
+		loginPath:                        {get: visited(beginSignIn)},
+		callbackPath:                     {get: visited(finishSignIn)},
+		"/oidc/orchctl":                  {post: withParameters(finishLogin)},
+
 		"/healthz": {get: {handle: showHealth}, head: {handle: showHealth}},
 		"/readyz":  {get: {handle: showReadiness}, head: {handle: showReadiness}},
 		"/metrics": {get: {handle: showMetrics}},
@@ -63,7 +71,7 @@ func routes() map[string]methods {
 		"/minions/{id}":   {get: inSession(saltMinions)},
 		"/jobs":           {get: inSession(saltJobs)},
 		"/jobs/{id}":      {get: inSession(showSaltJob)},
-		"/events":         {get: withQuery(saltEvents)},
+		"/events":         {get: withParameters(saltEvents)},
 		"/hook":           {post: inSession(saltHook)},
 		"/hook/{name...}": {post: inSession(saltHook)},
 	}
@@ -80,11 +88,11 @@ type route struct {
 // none is the parameters of a route that has none.
 type none struct{}
 
-// operators makes a route that takes a token, and the parameters A: in the query of a GET, or as the JSON body of a POST.
+// operators makes a route that takes a token or the page's cookie, and the parameters A: in the query of a GET, or as the JSON body of a POST.
 func operators[A any](handle func(*request, A) (any, error)) route {
 	params := args.Params[A]()
 	return route{params: params, handle: func(r *request) (any, error) {
-		if err := r.identify(r.bearerToken(), ""); err != nil {
+		if err := r.identifyBy(r.bearerToken(), pageCookie); err != nil {
 			return nil, err
 		}
 		given, err := r.parameters()

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"orch/internal/rpc/calls"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/value"
 	"orch/master/internal/access"
@@ -125,9 +124,8 @@ func (r *request) session(nameKey string) (*value.Dict, error) {
 		return nil, err
 	}
 	start := time.Now()
-	question := &proto.HTTPTokenRequest{TtlMs: sessionLifetime.Milliseconds(), NotAfterMs: r.bearer.Expires.UnixMilli(), Session: r.bearer.NextSession()}
-	issued, err := calls.HTTPToken.Ask(r.Context(), r.call, question)
-	return value.NewDict("token", issued.Token, "start", float64(start.UnixMilli())/1000, "expire", float64(issued.ExpiresMs)/1000,
+	issued, err := r.exchangeToken(proto.Session_SALT_API)
+	return value.NewDict("token", r.server.Tokens.Issue(issued), "start", float64(start.UnixMilli())/1000, "expire", float64(issued.Expires.UnixMilli())/1000,
 		nameKey, r.operator.GetName(), "eauth", given.eauth), err
 }
 
@@ -146,7 +144,7 @@ func saltLogin(r *request) (any, error) {
 	session.Set("perms", perms)
 	token := value.Str(session.At("token"))
 	r.w.Header().Set("X-Auth-Token", token)
-	http.SetCookie(r.w, newSessionCookie(token))
+	r.setCookie(sessionCookie, token, sessionLifetime, http.SameSiteStrictMode)
 	return r.saltAnswer(value.NewDict("return", value.NewList(session)))
 }
 

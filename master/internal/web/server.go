@@ -2,6 +2,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,6 +19,7 @@ import (
 
 	"orch/master/internal/access"
 	"orch/master/internal/api"
+	"orch/master/internal/openid"
 	"orch/master/internal/store"
 )
 
@@ -36,6 +38,10 @@ type Config struct {
 	// Cert and Key are PEM files. Without them, the server keeps a self-signed pair in Dir.
 	Cert, Key, Dir string
 	Tokens         access.Tokens
+	// PublicURL, if set, is where browsers reach it.
+	PublicURL string
+	// Provider is nil unless people sign in by OpenID Connect.
+	Provider *openid.Provider
 	// Cluster is nil for a single master.
 	Cluster Cluster
 	Log     zerolog.Logger
@@ -55,16 +61,20 @@ type Server struct {
 	// URL is where it is reached.
 	URL string
 
-	http    *http.Server
-	term    atomic.Pointer[term]
-	metrics *metrics
-	open    sync.Map // an *atomic.Int32 by operator's key: its requests under way
+	http        *http.Server
+	term        atomic.Pointer[term]
+	metrics     *metrics
+	certificate *certificate
+	logins      logins
+	open        sync.Map // an *atomic.Int32 by operator's key: its requests under way
 }
 
 // term is the time for which this master is the active one.
 type term struct {
 	*api.API
 	ctx context.Context
+	// addresses are where an orchctl that logs in reaches the masters.
+	addresses []string
 }
 
 // Start listens.
@@ -77,9 +87,10 @@ func Start(config Config) (*Server, error) {
 	if !bound.IP.IsUnspecified() {
 		config.Host, _, _ = net.SplitHostPort(config.Listen) // Listen has read it
 	}
-	s := &Server{Config: config, URL: "https://" + net.JoinHostPort(config.Host, fmt.Sprint(bound.Port))}
+	own := "https://" + net.JoinHostPort(config.Host, fmt.Sprint(bound.Port))
+	s := &Server{Config: config, URL: cmp.Or(config.PublicURL, own)}
 	s.metrics = newMetrics(s)
-	certificate, err := openCertificate(config)
+	s.certificate, err = openCertificate(config)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -89,7 +100,7 @@ func Start(config Config) (*Server, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	s.http = &http.Server{
-		Handler: compress(s.handler()), TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate.current},
+		Handler: compress(s.handler()), TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.certificate.current},
 		MaxHeaderBytes: largestHeader, ReadHeaderTimeout: clientPatience / 4, IdleTimeout: clientPatience,
 		// It reports failed handshakes, which anyone can cause.
 		ErrorLog: slog.NewLogLogger(zerolog.NewSlogHandler(config.Log), slog.LevelDebug),
@@ -99,14 +110,17 @@ func Start(config Config) (*Server, error) {
 			config.Log.Error().Err(err).Msg("HTTP is no longer served")
 		}
 	}()
-	config.Log.Info().Str("url", s.URL).Msg("serving HTTP")
+	config.Log.Info().Str("url", own).Msg("serving HTTP")
+	if s.Provider != nil {
+		config.Log.Info().Str("issuer", s.Provider.Issuer).Str("redirect_uri", s.URL+callbackPath).Msg("people sign in by OpenID Connect")
+	}
 	return s, nil
 }
 
 // Activate has the server answer from a until ctx ends.
-func (s *Server) Activate(ctx context.Context, a *api.API) {
+func (s *Server) Activate(ctx context.Context, a *api.API, addresses []string) {
 	a.Store.View(func(*store.Tx) { a.Jobs.Observe(s.metrics.countResult) })
-	current := &term{a, ctx}
+	current := &term{a, ctx, addresses}
 	s.term.Store(current)
 	context.AfterFunc(ctx, func() { s.term.CompareAndSwap(current, nil) })
 }
