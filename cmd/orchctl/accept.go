@@ -38,6 +38,9 @@ func newAcceptCommand(c *ctl) *cobra.Command {
 		}
 		return c.assignWith(calls.KeysAccept)(ctx, assignment)
 	})
+	explain(command, `If a node claims roles or a cluster, the flags must grant or deny them; --role '' grants none.
+With a glob, it lists the waiting keys that match and asks before it accepts them.
+On a node that is accepted already, it vouches for the node's ID and forgets its clones.`)
 	command.Example = `  orchctl keys accept w1 --role pool
   orchctl keys accept 'web*' --claimed`
 	command.Flags().BoolVar(&flags.claimed, "claimed", false, "grant each node the roles and cluster that it claims, once you have seen them")

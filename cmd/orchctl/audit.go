@@ -37,7 +37,7 @@ func newAuditCommand(c *ctl) *cobra.Command {
 			return []any{localTime(entry.TimeMs), shortWho(entry.Who), entry.Call, entry.Request, entry.Nodes, outcome}
 		})
 	})
-	command.Flags().Uint32Var(&request.Limit, "last", 50, "how many")
+	command.Flags().Uint32Var(&request.Limit, "last", 50, "how many of the latest entries to show")
 	command.Flags().StringVar(&request.Who, "operator", "", "only those of the operator with this `name`")
 	command.Flags().StringVar(&request.Node, "node", "", "only those about the node with this `ID`")
 	command.Flags().BoolVar(&request.Refused, "refused", false, "only refusals")

@@ -15,7 +15,7 @@ import (
 
 func newDriftCommand(c *ctl) *cobra.Command {
 	var brief bool
-	command := leaf("drift [TARGET]", "Show the nodes that have strayed from their highstate, and how", 0, 1, func(ctx context.Context, words []string) error {
+	command := leaf("drift [TARGET]", "Show the nodes that differ from their highstate, and how", 0, 1, func(ctx context.Context, words []string) error {
 		request := &proto.DriftRequest{Target: strings.Join(words, ""), Results: !brief}
 		nodes, counts := value.NewDict(), map[proto.Drift_Status]int{}
 		for more := true; more; {
@@ -45,6 +45,7 @@ func newDriftCommand(c *ctl) *cobra.Command {
 		}
 		return err
 	})
+	explain(command, "It reads each node's latest highstate or test of it, and runs nothing. It exits 1 unless every node is clean.")
 	command.Example = "  orchctl drift pool --brief"
 	command.Flags().BoolVar(&brief, "brief", false, "name the states, without their changes")
 	return command

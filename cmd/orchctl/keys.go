@@ -13,7 +13,7 @@ import (
 )
 
 func newKeysCommand(c *ctl) *cobra.Command {
-	list := leaf("list", "List the keys; a waiting one shows what its node claims", 0, 0, func(ctx context.Context, _ []string) error {
+	list := leaf("list", "List the nodes' keys; a waiting one shows the roles and cluster that its node claims", 0, 0, func(ctx context.Context, _ []string) error {
 		keys, err := calls.KeysList.Ask(ctx, c.call, &proto.Empty{})
 		if err != nil {
 			return err
@@ -39,8 +39,8 @@ func newKeysCommand(c *ctl) *cobra.Command {
 	}
 	return group("keys", "Decide which nodes may connect", list, newKeysRotateCommand(c),
 		newAcceptCommand(c),
-		decide("reject ID", "Keep a key out", calls.KeysReject, "rejected"),
-		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with", calls.KeysDelete, "deleted"))
+		decide("reject ID", "Cut a node off at once, revoke the token that it joined with, and never let its key ask again", calls.KeysReject, "rejected"),
+		decide("delete ID", "Forget a node, cut it off at once, and revoke the token that it joined with; it may ask again", calls.KeysDelete, "deleted"))
 }
 
 // newAssignCommand is `keys accept` or `nodes set`.

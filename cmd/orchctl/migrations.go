@@ -45,8 +45,8 @@ func newMigrationsCommand(c *ctl) *cobra.Command {
 	})
 	create.Example = "  orchctl migrations new v2-v3\n  orchctl migrations new rotate-logs --tgt 'pool and not master'"
 	create.Flags().StringVar(&states, "states", "/srv/orch/states", "the `folder` of states to write into")
-	create.Flags().StringVar(&target, "tgt", "", "the `target` of a one-off")
-	return group("migrations", "See and start migrations", list, create)
+	create.Flags().StringVar(&target, "tgt", "", "the `target` of a migration that runs once, whatever the release")
+	return group("migrations", "List and create migrations", list, create)
 }
 
 func migrationRows(migrations []*proto.MigrationInfo) [][]any {

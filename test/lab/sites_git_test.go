@@ -29,7 +29,7 @@ ext-pillar: ['cmd_yaml: "echo rack: rack-%s"']
 	node.Await(t, time.Minute, "orchctl exec orch test.ping")
 	assert.Contains(t, node.Try(t, "orchctl", "apply", "orch", "motd").Stderr, "Host key verification failed")
 
-	// As docs/git.md has it.
+	// As docs/reference/trees.md has it.
 	node.Sh(t, `cd /; echo | sudo -u orch ssh-keygen -q -t ed25519 -N ''
 		cp /var/lib/orch/master/.ssh/id_ed25519.pub /home/git/.ssh/authorized_keys; chown git /home/git/.ssh/authorized_keys
 		sudo -u orch git -c core.sshCommand='ssh -o StrictHostKeyChecking=accept-new' ls-remote git@127.0.0.1:ops`)

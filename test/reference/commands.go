@@ -14,6 +14,12 @@ import (
 const completions = "`%[1]s --version` prints the version, and `--help` works on every command. " +
 	"`%[1]s completion SHELL` prints the completions for bash, zsh or fish, which the packages and `make install` put in place.\n\n"
 
+// manPreamble keeps man from hyphenating flags and from stretching lines.
+const manPreamble = `.\" Written by "make generate". Do not edit.
+.nr HY 0
+.ds AD l
+`
+
 // CheckProgram fails unless a program's page in docs/reference and its man page say what its commands do.
 func CheckProgram(t *testing.T, program *cobra.Command) {
 	keepCurrent(t, "docs/reference/"+program.Name()+".md", commandsPage(program))
@@ -85,7 +91,7 @@ func manPage(program *cobra.Command) string {
 		}
 	}
 	page.WriteString("## SEE ALSO\n\n**orchctl**(1), **orch-master**(1), **orch-minion**(1), and the manual in docs/ of orch's source.\n")
-	return strings.Replace(string(md2man.Render([]byte(page.String()))), ".nh\n", ".\\\" Written by `make generate`. Do not edit.\n.nh\n.ad l\n", 1)
+	return manPreamble + string(md2man.Render([]byte(page.String())))
 }
 
 // section describes one command, with its flags in the given form.

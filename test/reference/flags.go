@@ -42,7 +42,7 @@ func describe(declared *pflag.Flag) flag {
 	if told := regexp.MustCompile(`^(.*) \(default:? (.*)\)$`).FindStringSubmatch(usage); told != nil {
 		usage, described.fallback = told[1], cell(told[2])
 	}
-	described.meaning = cell(usage)
+	described.meaning = cell(strings.ToUpper(usage[:1])+usage[1:]) + "."
 	return described
 }
 
@@ -86,7 +86,7 @@ func flagsList(command *cobra.Command) string {
 	for _, f := range flagsOf(command) {
 		fmt.Fprintf(&list, "`%s`\n: %s", f.spelling, f.meaning)
 		if f.fallback != "" {
-			fmt.Fprintf(&list, " (default: %s)", f.fallback)
+			fmt.Fprintf(&list, " Default: %s.", f.fallback)
 		}
 		list.WriteString("\n\n")
 	}

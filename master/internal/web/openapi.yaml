@@ -339,7 +339,7 @@ paths:
                 test: {type: boolean}
                 skip_unreachable: {type: boolean}
                 confirm: {type: boolean, description: "Without it, a run that deletes nodes, machines or data is refused."}
-                trust_ledger: {type: boolean, description: "After a restore, go by the ledger also where a node cannot bear it out."}
+                trust_ledger: {type: boolean, description: "After a restore, trust the master's record of migrations where a node cannot confirm it."}
                 env: {type: string, description: "The environment. The default is the usual one of the cluster's nodes."}
                 pillar_env: {type: string, description: "That of the pillar, if it is another."}
                 stale: {$ref: "#/components/schemas/Stale"}
