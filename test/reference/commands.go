@@ -18,6 +18,7 @@ const completions = "`%[1]s --version` prints the version, and `--help` works on
 const manPreamble = `.\" Written by "make generate". Do not edit.
 .nr HY 0
 .ds AD l
+.ad l
 `
 
 // CheckProgram fails unless a program's page in docs/reference and its man page say what its commands do.
