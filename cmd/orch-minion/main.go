@@ -20,6 +20,7 @@ import (
 const defaultDataDir = "/var/lib/orch/minion"
 
 func main() {
+	collectLessOften()
 	started := false
 	if err := newRootCommand(&started).Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "orch-minion:", display.Text(err.Error()))

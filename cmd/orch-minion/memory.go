@@ -15,12 +15,15 @@ const (
 	garbageBytes = 1 << 20
 )
 
-// releaseMemoryWhenIdle gives back what a job used. A minion is idle nearly
-// always, and the runtime by itself would keep several MiB for minutes.
-func releaseMemoryWhenIdle(ctx context.Context) {
-	// With so small a heap, the default would collect many times in each job.
+// collectLessOften is for so small a heap, which the default would collect many times in each job.
+func collectLessOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
+}
+
+// releaseMemoryWhenIdle gives back what a job used. A minion is idle nearly
+// always, and the runtime by itself would keep several MiB for minutes.
+func releaseMemoryWhenIdle(ctx context.Context) {
 	idle.AfterWork(ctx, quietBytes, garbageBytes, debug.FreeOSMemory)
 }

@@ -37,10 +37,13 @@ func newDetector(root fs.FS) *detector {
 		return text
 	}}
 	d.fixed = sync.OnceValue(func() *value.Dict {
-		grains := value.NewDict()
+		grains, system := value.NewDict(), value.NewDict()
+		var asking sync.WaitGroup
+		asking.Go(func() { d.initSystem(system) })
 		d.processor(grains)
 		d.virtual(grains)
-		d.initSystem(grains)
+		asking.Wait()
+		grains.Update(system)
 		d.kernelParameters(grains)
 		identity(grains)
 		return grains
@@ -49,6 +52,7 @@ func newDetector(root fs.FS) *detector {
 }
 
 func (d *detector) detect(grains *value.Dict) {
+	go d.fixed() // The first time, it waits for two programs.
 	var names unix.Utsname
 	_ = unix.Uname(&names) // It fails only on a bad pointer.
 	hostname, machine := unix.ByteSliceToString(names.Nodename[:]), unix.ByteSliceToString(names.Machine[:])

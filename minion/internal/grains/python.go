@@ -1,7 +1,6 @@
 package grains
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
@@ -82,16 +81,29 @@ func numberAfter(name string, prefix []byte) (int, bool) {
 		return 0, false
 	}
 	defer file.Close()
-	for texts := bufio.NewReaderSize(file, 32<<10); ; {
-		text, err := texts.ReadSlice(0)
-		if rest, matches := bytes.CutPrefix(text, prefix); matches {
-			if number, err := strconv.Atoi(strings.TrimRight(string(rest), "+\x00")); err == nil {
-				return number, true
-			}
+	// A text that straddles two parts is whole in the second.
+	const overlap = 64
+	part := make([]byte, 32<<10)
+	for at := int64(0); ; at += int64(len(part) - overlap) {
+		size, err := file.ReadAt(part, at)
+		if number, found := numberIn(part[:size], prefix); found || err != nil {
+			return number, found
 		}
-		if err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it as it is.
+	}
+}
+
+func numberIn(data, prefix []byte) (int, bool) {
+	for {
+		before, after, found := bytes.Cut(data, prefix)
+		if !found {
 			return 0, false
 		}
+		digits, _, isWhole := bytes.Cut(after, []byte{0})
+		number, err := strconv.Atoi(string(bytes.TrimRight(digits, "+")))
+		if err == nil && isWhole && bytes.HasSuffix(before, []byte{0}) {
+			return number, true
+		}
+		data = after
 	}
 }
 

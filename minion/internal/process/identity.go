@@ -24,6 +24,9 @@ type Account struct {
 func LookupUser(name string) (Account, error) {
 	found, err := user.Lookup(name)
 	if err != nil {
+		found, err = user.LookupId(name)
+	}
+	if err != nil {
 		fields := askDirectory("passwd", name)
 		if len(fields) < 6 {
 			return Account{}, MissingError(fmt.Sprintf("there is no user %q", name))
