@@ -81,6 +81,8 @@ type Env struct {
 	Mine Mine
 	// Witness is nil unless a state looks for a review.
 	Witness Witness
+	// Deferred is nil outside a run of states.
+	Deferred Deferred
 	// Node is nil on the master.
 	Node Node
 }
@@ -159,7 +161,8 @@ func (e *Env) Opts() *value.Dict {
 		program, files = "salt-call", "local"
 	}
 	saltenv, pillarenv := e.chosenEnvironment()
-	opts := value.NewDict("id", e.ID, "test", e.Test && !e.Showing, "saltenv", saltenv, "pillarenv", pillarenv,
+	opts := value.NewDictFor(10)
+	opts.SetPairs("id", e.ID, "test", e.Test && !e.Showing, "saltenv", saltenv, "pillarenv", pillarenv,
 		"__cli", program, "file_client", files, "renderer", "jinja|yaml", "hash_type", "sha256")
 	if e.Node != nil {
 		opts.Set("cachedir", e.Node.CacheDir())

@@ -27,10 +27,14 @@ var ErrNoPython = errors.New("a tree's Python does not run here; it runs on node
 
 // Find returns the function called name. One in the tree's Python replaces one that is built in.
 func (e *Env) Find(name string) (Func, error) {
+	if !needsNoNode(name) {
+		e.AwaitAll()
+	}
 	var declined error
 	if e.Python != nil {
 		f, found, err := e.Python.Function(e, name)
 		if found || err != nil && !errors.Is(err, ErrNoFunction) {
+			e.AwaitAll()
 			return f, err
 		}
 		declined = err

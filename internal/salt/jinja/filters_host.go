@@ -55,7 +55,7 @@ func (c *call) host() fs.FS {
 	if c.spend(stepsPerLoad); c.env.Host == nil {
 		fail("%s reads a node's files, so it works only in a template that a node renders", c.builtin.name)
 	}
-	return c.env.Host
+	return c.env.Host()
 }
 
 func hostPath(name string) string {

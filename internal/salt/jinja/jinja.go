@@ -70,8 +70,8 @@ type Environment struct {
 	Sealed Sealed
 	// Fleeting, if set, is told when a template reads the clock or draws by chance.
 	Fleeting func()
-	// Host is the file system behind filters such as file_hashsum. Without it they are refused.
-	Host fs.FS
+	// Host gives the file system behind filters such as file_hashsum. Without it they are refused.
+	Host func() fs.FS
 	// Holder, if set, keeps the values that a template prints out of its text.
 	Holder Holder
 }

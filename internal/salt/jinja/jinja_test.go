@@ -3,6 +3,7 @@ package jinja_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"testing"
@@ -145,10 +146,11 @@ func TestLoadedSecretsAreLearnt(t *testing.T) {
 }
 
 func TestHostFilters(t *testing.T) {
-	env := jinja.Environment{Host: fstest.MapFS{
+	host := fstest.MapFS{
 		"srv/empty": {}, "srv/sub/text": {Data: []byte("é")}, "sbin/only-here": {Data: []byte("\x7fELF\x00"), Mode: 0o755},
 		"etc/passwd": {Data: []byte("root:x:0:0::/root:/bin/sh\nweb:x:33:33::/:\n")},
-	}}
+	}
+	env := jinja.Environment{Host: func() fs.FS { return host }}
 	for text, want := range map[string]string{
 		"{{ ['/srv/empty', '/srv/sub/text', '/gone'] | map('is_empty') | list }}":            "[True, False, False]",
 		"{{ ['/srv/sub/text', '/sbin/only-here', '/srv'] | map('is_text_file') | list }}":    "[True, False, False]",

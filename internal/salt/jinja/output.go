@@ -72,6 +72,7 @@ func (o Output) Origin(line int) source.Position {
 
 func (o Output) index() {
 	offset := 0
+	o.lines.starts = make([]int, 0, strings.Count(o.Text, "\n")+1)
 	for line := range strings.Lines(o.Text) {
 		o.lines.starts = append(o.lines.starts, offset)
 		offset += len(line)

@@ -167,7 +167,7 @@ func (s *Session) has(env *function.Env, folder, name string) bool {
 		f, err := env.FindBuiltIn(name)
 		return !env.Lacks(name, err) && !env.Hides(f)
 	}
-	return slices.Contains(s.builtIn(env, folder), name)
+	return s.isBuiltIn(env, folder, name)
 }
 
 func (s *Session) callBack(ctx context.Context, env *function.Env, folder, name string, positional []any, keywords *value.Dict) (any, error) {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +39,7 @@ type Cell interface {
 // States are the state functions that are not in Python.
 type States interface {
 	Names() []string
+	Has(name string) bool
 	// Apply runs one, and returns its result in Salt's shape.
 	Apply(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) (any, error)
 }
@@ -125,15 +125,25 @@ func (s *Session) outline(folder string) ([]outline.File, error) {
 func (s *Session) providers(env *function.Env, folder, name string) (paths []string, _ error) {
 	files, err := s.outline(folder)
 	module, _, _ := strings.Cut(name, ".")
-	if _, away := fs.Stat(s.files, "."); source.IsUnreadable(away) && !slices.Contains(s.builtIn(env, folder), name) {
-		return nil, away
+	isBuiltIn := s.isBuiltIn(env, folder, name)
+	if !isBuiltIn {
+		if _, away := fs.Stat(s.files, "."); source.IsUnreadable(away) {
+			return nil, away
+		}
 	}
 	for _, f := range files {
-		if f.MayDefine(name) || f.MayBe(module) && !slices.Contains(s.builtIn(env, folder), name) {
+		if f.MayDefine(name) || f.MayBe(module) && !isBuiltIn {
 			paths, err = append(paths, f.Path), errors.Join(err, f.Err)
 		}
 	}
 	return paths, err
+}
+
+func (s *Session) isBuiltIn(env *function.Env, folder, name string) bool {
+	if folder == outline.Modules {
+		return env.Functions[name].Name != ""
+	}
+	return folder == outline.States && s.options.States != nil && s.options.States.Has(name)
 }
 
 func (s *Session) builtIn(env *function.Env, folder string) []string {

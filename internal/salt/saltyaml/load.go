@@ -170,7 +170,7 @@ func (b *builder) mapping(node *yaml.Node) (any, error) {
 	if node.Tag != "!!map" && node.Tag != "!!omap" && node.Tag != secretTag {
 		return nil, unknownTag(node)
 	}
-	dict := value.NewDict()
+	dict := value.NewDictFor(len(node.Content) / 2)
 	var merges []merge
 	own := node.Content[:0] // the pairs that are not merges, in the order of dict
 	for i := 0; i < len(node.Content); i += 2 {

@@ -97,7 +97,7 @@ func (c *compiler) chunk(d *declaration, overrides []argument, end int) *Chunk {
 	s := d.state
 	chunk := &Chunk{
 		ID: s.id, SLS: s.unit.name, Module: d.module, Function: d.function, Position: d.at.position(),
-		Args: value.NewDict(), state: s, order: float64(end), slots: c.slots,
+		Args: value.NewDictFor(len(d.arguments) + len(overrides)), state: s, order: float64(end), slots: c.slots,
 		arguments: append(make([]argument, 0, 1+len(d.arguments)+len(overrides)), argument{key: "name", value: s.id, at: s.at}),
 	}
 	for _, a := range d.arguments {

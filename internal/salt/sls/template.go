@@ -59,7 +59,8 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 		return jinja.Output{}, fmt.Errorf("%s: what a node reported cannot be run as a template; hand it over as a variable", name)
 	}
 	outbox := &function.Outbox{}
-	all := value.NewDict(
+	all := value.NewDictFor(5 + vars.Len())
+	all.SetPairs(
 		"salt", functions{ctx: ctx, env: env, effort: &effort{}, outbox: outbox},
 		"grains", cmp.Or(env.Grains, value.NewDict()),
 		"pillar", cmp.Or(env.Pillar, value.NewDict()),
@@ -67,18 +68,22 @@ func renderJinja(ctx context.Context, env *function.Env, name, text string, vars
 		"saltenv", environment.Of(env.Environment),
 	)
 	if !how.placeless {
-		all.Update(value.NewDict("tplfile", name, "tplpath", name, "tpldir", path.Dir(name), "tpldot", strings.ReplaceAll(folder(name), "/", ".")))
+		all.SetPairs("tplfile", name, "tplpath", name, "tpldir", path.Dir(name), "tpldot", strings.ReplaceAll(folder(name), "/", "."))
 	}
 	all.Update(vars)
 	templates := jinja.Environment{
 		Cache: env.Templates, Secrets: env.Secrets, Reported: env.Reported, Sealed: env.Sealed, Fleeting: env.Fleeting, Holder: how.holder,
 		Load: func(name string) (string, error) {
+			env.AwaitInTree(name)
 			text, err := read(env.Files, name)
 			return how.prepare(text), err
 		},
 	}
 	if env.Node != nil {
-		templates.Host = os.DirFS("/")
+		templates.Host = func() fs.FS {
+			env.AwaitAll()
+			return os.DirFS("/")
+		}
 	}
 	output, err := templates.Render(ctx, name, text, all)
 	if unsent := outbox.Flush(ctx); unsent != nil && err == nil {

@@ -26,7 +26,18 @@ type Dir struct {
 func (d Dir) Locate(name string) string { return filepath.Join(d.Path, name) }
 
 // Open implements fs.FS.
-func (d Dir) Open(name string) (fs.File, error) { return try(d, name, os.DirFS(d.Path).Open) }
+func (d Dir) Open(name string) (fs.File, error) {
+	return try(d, name, func(name string) (fs.File, error) {
+		if !fs.ValidPath(name) {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+		}
+		file, err := OpenOnDisk(d.Path + "/" + name)
+		if err != nil {
+			return nil, err
+		}
+		return file, nil
+	})
+}
 
 // Stat implements fs.StatFS.
 func (d Dir) Stat(name string) (fs.FileInfo, error) {

@@ -14,22 +14,23 @@ const indexFrom = 16
 // so many goroutines may share one that nobody changes.
 type Dict struct {
 	entries []entry
-	index   map[any]int // by entry.id; nil while the dict is small
+	index   map[any]int // by keyID; nil while the dict is small
 	ordered bool        // see [Ordered]
 }
 
-type entry struct{ id, key, value any }
+type entry struct{ key, value any }
 
 type tupleID string
 
 // NewDict returns a dict of alternating keys and values.
 func NewDict(pairs ...any) *Dict {
-	dict := &Dict{entries: make([]entry, 0, len(pairs)/2)}
-	for i := 0; i < len(pairs); i += 2 {
-		dict.Set(pairs[i], pairs[i+1])
-	}
+	dict := NewDictFor(len(pairs) / 2)
+	dict.SetPairs(pairs...)
 	return dict
 }
+
+// NewDictFor returns an empty dict with room for so many keys.
+func NewDictFor(count int) *Dict { return &Dict{entries: make([]entry, 0, count)} }
 
 // keyID makes keys that Python finds equal, such as 1, 1.0 and True, equal in Go.
 func keyID(key any) any {
@@ -53,11 +54,18 @@ func (d *Dict) find(id any) int {
 	if d == nil {
 		return -1
 	}
-	if d.index == nil {
-		return slices.IndexFunc(d.entries, func(e entry) bool { return e.id == id })
+	if d.index != nil {
+		if at, ok := d.index[id]; ok {
+			return at
+		}
+		return -1
 	}
-	if at, ok := d.index[id]; ok {
-		return at
+	text, isText := id.(string)
+	for at := range d.entries {
+		key := d.entries[at].key
+		if own, ok := key.(string); isText && ok && own == text || !isText && !ok && keyID(key) == id {
+			return at
+		}
 	}
 	return -1
 }
@@ -94,12 +102,19 @@ func (d *Dict) Set(key, v any) {
 		d.entries[at].value = v
 		return
 	}
-	d.entries = append(d.entries, entry{id, key, v})
+	d.entries = append(d.entries, entry{key, v})
 	if d.index != nil {
 		d.index[id] = len(d.entries) - 1
 	} else if len(d.entries) > indexFrom {
 		d.index = make(map[any]int, cap(d.entries))
 		d.reindex(0)
+	}
+}
+
+// SetPairs sets alternating keys and values.
+func (d *Dict) SetPairs(pairs ...any) {
+	for i := 0; i < len(pairs); i += 2 {
+		d.Set(pairs[i], pairs[i+1])
 	}
 }
 
@@ -112,7 +127,7 @@ func (d *Dict) Delete(key any) (any, bool) {
 	gone := d.entries[at]
 	d.entries = slices.Delete(d.entries, at, at+1)
 	if d.index != nil {
-		delete(d.index, gone.id)
+		delete(d.index, keyID(gone.key))
 		d.reindex(at)
 	}
 	return gone.value, true
@@ -120,7 +135,7 @@ func (d *Dict) Delete(key any) (any, bool) {
 
 func (d *Dict) reindex(from int) {
 	for at := from; at < len(d.entries); at++ {
-		d.index[d.entries[at].id] = at
+		d.index[keyID(d.entries[at].key)] = at
 	}
 }
 
@@ -163,7 +178,7 @@ func (d *Dict) Sharing(like *Dict) *Dict {
 	shared := &Dict{entries: slices.Clone(d.entries), index: d.index}
 	sameKeys := d.Len() == like.Len()
 	for at, own := range d.entries {
-		found := like.find(own.id)
+		found := like.find(keyID(own.key))
 		if sameKeys = sameKeys && found == at; found < 0 {
 			continue
 		}

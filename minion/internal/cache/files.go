@@ -92,7 +92,7 @@ func (f *files) content(file *proto.File) (io.ReadCloser, error) {
 // fromDisk deletes a file that does not have its hash.
 func (f *files) fromDisk(file *proto.File) (io.ReadCloser, error) {
 	name := f.cache.path(file.Hash)
-	stored, err := os.Open(name)
+	stored, err := tree.OpenOnDisk(name)
 	if err != nil {
 		return nil, err
 	}

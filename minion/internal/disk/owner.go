@@ -60,12 +60,14 @@ func lookup(env *function.Env, kind, database, name string) (*int, error) {
 			return new(int(id)), nil
 		}
 	}
+	env.Await(database)
 	var stat syscall.Stat_t
 	_ = syscall.Stat(database, &stat) // Without the file the lookup says what is wrong.
 	key := account{kind, name, stat.Ino, stat.Ctim, env.Test}
 	if id, known := env.Memo.Load(key); known {
 		return id.(*int), nil
 	}
+	env.AwaitAll() // Other files say how a directory is asked.
 	id, err := findID(kind, name)
 	if err != nil {
 		if !env.Test {

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -50,56 +51,8 @@ func Write(path string, content io.Reader, want Perms) error {
 
 // WriteThen is [Write] with another way to sync the folder, once the file has its name there.
 func WriteThen(path string, content io.Reader, want Perms, sync func(dir string) error) error {
-	old, err := os.Lstat(path)
-	replacing := err == nil && old.Mode().IsRegular()
-	switch {
-	case replacing && IsKernelSetting(path):
-		return overwrite(path, content, want)
-	case replacing:
-		want = want.Or(PermsOf(old))
-	case err == nil && old.Mode().Type() != fs.ModeSymlink:
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	firstMode := fs.FileMode(0o600)
-	if want.Mode == nil {
-		firstMode = 0o666
-	}
-	draft, err := os.OpenFile(Sibling(path), os.O_RDWR|os.O_CREATE|os.O_EXCL, firstMode)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	size, err := io.Copy(draft, content)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	// By descriptor, because whoever can write to the folder can swap the name for a link.
-	if err := draft.Chown(want.IDs()); err != nil {
-		return fmt.Errorf("cannot set the owner of %s: %w", path, errors.Unwrap(err))
-	}
-	if replacing {
-		CopyAttributes(path, draft)
-	}
-	if want.Mode != nil {
-		if err := draft.Chmod(want.Mode.FileMode()); err != nil {
-			return err
-		}
-	}
-	if err := draft.Sync(); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); errors.Is(err, syscall.EBUSY) {
-		return overwrite(path, io.NewSectionReader(draft, 0, size), want)
-	} else if err != nil {
-		return err
-	}
-	if !replacing {
-		if err := Label(path); err != nil {
-			return err
-		}
-	}
-	return sync(filepath.Dir(path))
+	draft := Draft{Path: path, Want: want, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(content), nil }}
+	return draft.Place(context.Background(), sync)
 }
 
 // Sibling returns an unused hidden name in path's folder, from which a rename to path is atomic.

@@ -24,6 +24,8 @@ type call struct {
 	chunk      *sls.Chunk
 	function   state.Func
 	requisites [][]state.Ref
+	// turn is set if its change may be deferred.
+	turn *turn
 	// notified is set when something that it watches has changed.
 	notified bool
 	// admitted is set when the guards have been asked for the next attempt.
@@ -39,7 +41,7 @@ type call struct {
 // newCall returns a call, or else the result that says why there is none.
 func (e *Engine) newCall(ctx context.Context, env *function.Env, chunk *sls.Chunk) (*call, *result) {
 	if ctx.Err() != nil {
-		return nil, notRun(failed, "Not run: "+context.Cause(ctx).Error())
+		return nil, interrupted(ctx)
 	}
 	f, err := e.find(env, chunk.Module+"."+chunk.Function)
 	if err != nil {
@@ -61,6 +63,10 @@ func (e *Engine) newCall(ctx context.Context, env *function.Env, chunk *sls.Chun
 	return c, nil
 }
 
+func interrupted(ctx context.Context) *result {
+	return notRun(failed, "Not run: "+context.Cause(ctx).Error())
+}
+
 func (c *call) errorf(argument, format string, a ...any) error {
 	return c.chunk.ArgPosition(argument).Errorf(format, a...)
 }
@@ -73,7 +79,7 @@ func (c *call) warn(argument, format string, a ...any) {
 
 // takes reports whether the function handles a global argument itself.
 func (c *call) takes(argument string) bool {
-	return slices.ContainsFunc(c.function.Params(), func(p args.Param) bool { return p.Name == argument || slices.Contains(p.Aliases, argument) })
+	return args.Takes(c.function.Params(), argument)
 }
 
 // execute runs the state, and its reaction to a watch when it made no change of its own.
@@ -130,7 +136,7 @@ func (c *call) attempt(ctx context.Context, look state.Look) result {
 
 // keywords returns the arguments that are the function's own.
 func (c *call) keywords(ctx context.Context) (*value.Dict, error) {
-	keywords := value.NewDict()
+	keywords := value.NewDictFor(c.chunk.Args.Len())
 	for key, v := range c.chunk.Args.All() {
 		name := value.Str(key)
 		if catalog.IsGlobal(name) && !c.takes(name) {
@@ -178,8 +184,10 @@ func (c *call) converge(ctx context.Context, look state.Look, keywords *value.Di
 	case c.env.Test:
 		c.warnings = append(c.warnings, undo.Warnings(c.env, c.undoOf(ctx, change))...)
 		return result{status: pending, comment: "Would " + change.Summary, changes: change.Changes, stillWatch: change.StillWatch}
+	case c.turn != nil && c.turn.deferred.add(ctx, c, change):
+		return result{} // The turn gets the real one when the change is made.
 	}
-	return c.applyUndoably(ctx, change)
+	return c.applyUndoably(ctx, change, c.undoOf(ctx, change))
 }
 
 func apply(ctx context.Context, change state.Change) result {

@@ -56,16 +56,24 @@ type run struct {
 	surveyed map[group]survey
 	// anyPending is set once a state has only been predicted to change the node.
 	anyPending bool
+	deferred   *deferred
 }
 
-// turn is a state that has started. result may be read once done is closed, or if done is nil.
+// turn is a state that has started. result may be read once done is closed, or if done is nil and it is not deferred.
 type turn struct {
 	chunk  *sls.Chunk
 	done   chan struct{}
 	result result
+	// deferred is the run's, and isDeferred is set while this state's change waits there.
+	deferred   *deferred
+	isDeferred bool
 }
 
 func (t *turn) wait() result {
+	// A parallel state may itself be waiting for a file.
+	if t.isDeferred || t.done != nil {
+		t.deferred.AwaitAll()
+	}
 	if t.done != nil {
 		<-t.done
 	}
@@ -84,10 +92,12 @@ func (e *Engine) runAll(ctx context.Context, env *function.Env, program *sls.Pro
 // The error is a [function.Failed] with the report when a state failed.
 func (e *Engine) run(ctx context.Context, env *function.Env, program *sls.Program, chosen []int) (any, error) {
 	program.ExpectSources(env, chosen)
+	own := *env
 	r := &run{
-		engine: e, env: env, graph: newGraph(program.Chunks),
+		engine: e, env: &own, graph: newGraph(program.Chunks), deferred: &deferred{ctx: ctx, env: &own},
 		started: make([]*turn, len(program.Chunks)), predicted: map[int]result{}, surveyed: map[group]survey{},
 	}
+	own.Deferred = r.deferred
 	for _, index := range chosen {
 		r.started[index] = r.start(ctx, index)
 		r.order = append(r.order, r.started[index])
@@ -108,11 +118,21 @@ func (r *run) failsHard(t *turn) bool {
 }
 
 func (r *run) start(ctx context.Context, index int) *turn {
-	t := &turn{chunk: r.graph.chunks[index]}
+	t := &turn{chunk: r.graph.chunks[index], deferred: r.deferred}
+	mayDefer := r.engine.mayDefer(t.chunk)
+	if !mayDefer {
+		r.deferred.AwaitAll()
+	}
 	c, stop := r.prepare(ctx, r.env, index)
 	if stop != nil {
 		t.result = *stop
 		return t
+	}
+	// The tree may have a function of its own by that name.
+	if mayDefer && c.function.Defers && c.function.OnWatch == nil {
+		c.turn = t
+	} else {
+		r.deferred.AwaitAll()
 	}
 	if !value.Truthy(t.chunk.Args.At("parallel")) {
 		t.result = c.execute(ctx)
@@ -126,7 +146,7 @@ func (r *run) start(ctx context.Context, index int) *turn {
 	}
 	r.anyPending = r.anyPending || r.env.Test
 	own := *r.env
-	own.Grains, own.Pillar = value.DeepCopy(own.Grains), value.DeepCopy(own.Pillar)
+	own.Grains, own.Pillar, own.Deferred = value.DeepCopy(own.Grains), value.DeepCopy(own.Pillar), nil
 	c.env, c.admitted, t.done = &own, true, make(chan struct{})
 	go func() {
 		defer close(t.done)

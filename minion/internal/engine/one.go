@@ -15,6 +15,9 @@ import (
 // Names returns the state functions that are built in, sorted.
 func (e *Engine) Names() []string { return slices.Sorted(maps.Keys(e.states)) }
 
+// Has reports whether a state function is built in.
+func (e *Engine) Has(name string) bool { return e.states[name].Name != "" }
+
 // Apply runs a state function that is built in, for one in Python, and returns its result in Salt's shape.
 func (e *Engine) Apply(ctx context.Context, env *function.Env, name string, positional []any, keywords *value.Dict) (any, error) {
 	keywords = keywords.Clone()

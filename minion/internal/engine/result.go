@@ -88,7 +88,7 @@ func (r result) entry(chunk *sls.Chunk, number int) *value.Dict {
 // report returns the turns in Salt's shape, inside a [function.Failed] if any failed.
 // The program's own warnings go with the first.
 func report(turns []*turn, warnings []string) (any, error) {
-	states, failures := value.NewDict(), 0
+	states, failures := value.NewDictFor(len(turns)), 0
 	for number, t := range turns {
 		r, chunk := t.result, t.chunk
 		entry := r.entry(chunk, number)

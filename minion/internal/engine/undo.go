@@ -13,8 +13,8 @@ func (c *call) undoOf(ctx context.Context, change state.Change) undo.Change {
 }
 
 // applyUndoably makes a change once the way back is kept.
-func (c *call) applyUndoably(ctx context.Context, change state.Change) (r result) {
-	described := c.undoOf(ctx, change)
+func (c *call) applyUndoably(ctx context.Context, change state.Change, described undo.Change) (r result) {
+	defer c.survive(func(crash result) { r = crash })
 	warnings, err := undo.Around(ctx, c.env, described, func() bool {
 		r = apply(ctx, change)
 		return r.changed()

@@ -94,6 +94,9 @@ func newFile(env *function.Env, request Request, candidate any) (*File, error) {
 	location := value.Str(candidate)
 	file := &File{env: env, request: request, location: location}
 	scheme, rest, _ := strings.Cut(location, "://")
+	if scheme != "salt" {
+		env.AwaitAll()
+	}
 	switch scheme {
 	case "salt":
 		rest, escaped := strings.CutPrefix(rest, "|")
@@ -107,6 +110,7 @@ func newFile(env *function.Env, request Request, candidate any) (*File, error) {
 		if file.inTree = path.Clean(strings.TrimLeft(rest, "/")); !fs.ValidPath(file.inTree) {
 			return nil, fmt.Errorf("%s is outside the state tree", location)
 		}
+		env.AwaitInTree(file.inTree)
 	case "http", "https":
 		var err error
 		if file.remote, err = url.Parse(location); err != nil {

@@ -17,6 +17,7 @@ import (
 
 	"orch/internal/salt/function"
 	"orch/internal/salt/hashes"
+	"orch/internal/salt/tree"
 	"orch/internal/salt/tree/stamp"
 )
 
@@ -102,7 +103,7 @@ func (f *File) WrittenTo(name string) {
 
 // recallSum is SumOfFile, but does not read a large file again until it has changed.
 func recallSum(sums *lru.Cache[function.SumKey, string], name, kind string) (Sum, error) {
-	file, err := os.Open(name)
+	file, err := tree.OpenOnDisk(name)
 	if err != nil {
 		return Sum{}, err
 	}

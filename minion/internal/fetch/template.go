@@ -51,9 +51,13 @@ func (t Template) Render(ctx context.Context, env *function.Env, name, text stri
 	if vars == nil {
 		vars = value.NewDict()
 	}
-	vars.Update(value.Ordered(t.Defaults))
-	vars.Update(value.Ordered(t.Context))
+	for _, given := range []*value.Dict{t.Defaults, t.Context} {
+		if given != nil {
+			vars.Update(value.Ordered(given))
+		}
+	}
 	if t.Engine == "py" {
+		env.AwaitAll()
 		merged := t.Defaults.Clone()
 		merged.Update(t.Context)
 		vars.Set("context", merged)

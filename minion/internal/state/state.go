@@ -10,6 +10,7 @@ import (
 	"orch/internal/salt/function"
 	"orch/internal/salt/function/args"
 	"orch/internal/salt/value"
+	"orch/minion/internal/disk"
 	"orch/minion/internal/undo"
 )
 
@@ -29,6 +30,10 @@ type Change struct {
 	Opaque bool
 	// Undo names all that Apply may alter. With nil, the change is named as one that cannot be undone.
 	Undo []undo.Subject
+	// Only is set if Apply alters this one file or link, and reads nothing that the look has not awaited. It may then be deferred.
+	Only string
+	// Draft, if set, is what Apply places. It may be written beforehand, together with others.
+	Draft *disk.Draft
 	// Apply makes the change. It is never called under test. done starts as the
 	// prediction, and is reported also when Apply fails, unless Apply left it as it was.
 	Apply func(ctx context.Context, done *Outcome) error
@@ -62,6 +67,9 @@ type Func struct {
 	// OnWatch, if set, is used after Look found nothing to do, when something that
 	// the state watches or listens to has changed.
 	OnWatch Look
+	// Defers promises that Look calls [function.Env.Await] before it reads anything on the node.
+	// It may then look before the changes of the states just ahead of it are made.
+	Defers bool
 }
 
 // New defines a state function. A is a struct as package args describes.
@@ -99,6 +107,12 @@ func (f Func) NotEmpty(arguments ...string) Func {
 		}
 		return look(ctx, env, keywords)
 	}
+	return f
+}
+
+// Deferring returns f with Defers set.
+func (f Func) Deferring() Func {
+	f.Defers = true
 	return f
 }
 

@@ -142,8 +142,8 @@ func (s *survey) include(subject Subject) error {
 }
 
 // keepPaths adds paths to a step, with the contents of its files.
-func (r *Recorder) keepPaths(ctx context.Context, env *function.Env, s *step, subjects []Subject) error {
-	found := survey{viewer: newViewer(), ctx: ctx, step: s, index: map[string]int{}, resolved: map[string]string{}}
+func (r *Recorder) keepPaths(ctx context.Context, env *function.Env, s *step, subjects []Subject, v *viewer) error {
+	found := survey{viewer: v, ctx: ctx, step: s, index: map[string]int{}, resolved: map[string]string{}}
 	for _, subject := range subjects {
 		if err := found.include(subject); err != nil {
 			return err

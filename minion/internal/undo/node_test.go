@@ -26,6 +26,7 @@ type node struct {
 	t         testing.TB
 	dir, data string
 	tree      fstest.MapFS
+	files     fs.FS // is tree, unless a test needs another
 	runner    *runner.Runner
 	limit     int64
 	store     *undo.Store
@@ -36,6 +37,7 @@ type node struct {
 
 func newNode(t testing.TB) *node {
 	n := &node{t: t, dir: t.TempDir(), data: t.TempDir(), tree: fstest.MapFS{}, runner: runner.New(), limit: undo.DefaultLimit}
+	n.files = n.tree
 	n.restart()
 	t.Cleanup(func() { n.store.Close() })
 	return n
@@ -52,7 +54,7 @@ func (n *node) CacheDir() string             { return filepath.Join(n.data, "cac
 func (n *node) UndoStore() *undo.Store       { return n.store }
 func (n *node) UndoRecorder() *undo.Recorder { return n.recorder }
 
-func (n *node) env() *function.Env { return &function.Env{ID: "n1", Files: n.tree, Node: n} }
+func (n *node) env() *function.Env { return &function.Env{ID: "n1", Files: n.files, Node: n} }
 
 func (n *node) call(name string, positional []any, keywords ...any) (job string, result runner.Result) {
 	n.jobs++

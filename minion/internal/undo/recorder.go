@@ -147,6 +147,9 @@ type Change struct {
 	// Watched are the states whose changes it follows from.
 	Watched  []State
 	Subjects []Subject
+
+	// begun is set once [Ahead] has the way back on disk.
+	begun *step
 }
 
 const noWayBack = "it keeps no way back"
@@ -181,7 +184,10 @@ func Around(ctx context.Context, env *function.Env, c Change, apply func() (chan
 		apply()
 		return nil, nil
 	}
-	s, err := r.begin(ctx, env, c)
+	s := c.begun
+	if s == nil {
+		s, err = r.begin(ctx, env, c)
+	}
 	if err != nil && ctx.Err() != nil {
 		return nil, fmt.Errorf("nothing was changed: %w", context.Cause(ctx))
 	}
@@ -220,8 +226,41 @@ func masked(env *function.Env, s State) State {
 	return s
 }
 
+// Ahead keeps the ways back of changes to different files and links, with one sync. Each is then passed to [Around],
+// in order. That begins anew with one for which this has failed, and so reports why.
+func Ahead(ctx context.Context, env *function.Env, changes []Change) {
+	r := recorderOf(env)
+	if r == nil {
+		return
+	}
+	var steps []*step
+	folders := newViewer()
+	for _, c := range changes {
+		s, err := r.describe(ctx, env, c, folders)
+		if err != nil {
+			break
+		}
+		steps = append(steps, s)
+	}
+	if len(steps) == 0 || r.sync(steps...) != nil {
+		return
+	}
+	for i, s := range steps {
+		changes[i].begun = s
+	}
+}
+
 // begin looks at the subjects, and returns once that is on disk.
 func (r *Recorder) begin(ctx context.Context, env *function.Env, c Change) (*step, error) {
+	s, err := r.describe(ctx, env, c, newViewer())
+	if err != nil || len(s.Parts) == 0 && makesOnlyFolders(s, c) {
+		return s, err
+	}
+	return s, r.sync(s)
+}
+
+// describe looks at the subjects, and appends that to the record.
+func (r *Recorder) describe(ctx context.Context, env *function.Env, c Change, v *viewer) (*step, error) {
 	s := &step{State: masked(env, c.State), Lost: c.lost()}
 	for _, watched := range c.Watched {
 		s.Watched = append(s.Watched, masked(env, watched))
@@ -241,7 +280,7 @@ func (r *Recorder) begin(ctx context.Context, env *function.Env, c Change) (*ste
 		}
 	}
 	s.Secrets = env.Secrets.Within(texts)
-	err := r.keepPaths(ctx, env, s, paths)
+	err := r.keepPaths(ctx, env, s, paths, v)
 	if err == nil {
 		err = r.write(s)
 	}
@@ -249,10 +288,7 @@ func (r *Recorder) begin(ctx context.Context, env *function.Env, c Change) (*ste
 		r.discard(s.Paths, nil)
 		return nil, err
 	}
-	if len(s.Parts) == 0 && makesOnlyFolders(s, c) {
-		return s, nil
-	}
-	return s, r.sync(s)
+	return s, nil
 }
 
 // makesOnlyFolders is for a step that is not worth a sync of its own. It has nothing to
@@ -370,11 +406,14 @@ func (r *Recorder) showLife() {
 	}
 }
 
-// sync puts a step on disk. If it cannot, the step is ended as one that did nothing.
-func (r *Recorder) sync(s *step) error {
+// sync puts steps on disk. If it cannot, they are ended as ones that did nothing.
+func (r *Recorder) sync(steps ...*step) error {
 	r.listed.Do(func() { r.listErr = datadir.SyncDir(r.store.dir) })
 	err := errors.Join(r.listErr, r.record.sync())
-	if err != nil {
+	if err == nil {
+		return nil
+	}
+	for _, s := range steps {
 		_ = r.finish(&ending{Step: s.Number, Unchanged: true, After: make([]map[string]text, len(s.Parts))}, false)
 	}
 	return err

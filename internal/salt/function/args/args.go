@@ -76,17 +76,20 @@ func Names(params []Param) []string {
 
 // Unknown returns the keywords that params have no place for.
 func Unknown(params []Param, keywords *value.Dict) []string {
-	if slices.ContainsFunc(params, Param.takesKeywords) {
-		return nil
-	}
 	var unknown []string
 	for key := range keywords.All() {
-		if name := value.Str(key); find(params, name) < 0 {
+		if name := value.Str(key); !Takes(params, name) {
 			unknown = append(unknown, name)
 		}
 	}
+	if unknown != nil && slices.ContainsFunc(params, Param.takesKeywords) {
+		return nil
+	}
 	return unknown
 }
+
+// Takes reports whether name is among the [Names] of params.
+func Takes(params []Param, name string) bool { return find(params, name) >= 0 }
 
 func (p Param) takesKeywords() bool { return strings.HasPrefix(p.Name, "**") }
 
@@ -111,13 +114,13 @@ func Bind[A any](params []Param, positional []any, keywords *value.Dict) (A, err
 
 // Fill is Bind for a pointer to the struct.
 func Fill(pointer any, params []Param, positional []any, keywords *value.Dict) error {
-	given, err := assign(params, positional, keywords)
-	if err != nil {
+	given := slices.Grow(make([]argument, 0, 48), len(params))[:len(params)] // This is on the stack for nearly every function.
+	if err := assign(given, params, positional, keywords); err != nil {
 		return err
 	}
 	target := reflect.ValueOf(pointer).Elem()
-	for i, param := range params {
-		field := target.FieldByIndex(param.field)
+	for i := range params {
+		param := &params[i]
 		v, isGiven := given[i].value, given[i].isSet
 		if isGiven && v == nil && param.Type != "any" {
 			isGiven = false
@@ -131,7 +134,7 @@ func Fill(pointer any, params []Param, positional []any, keywords *value.Dict) e
 		default:
 			continue
 		}
-		if err := convert(field, v); err != nil {
+		if err := convert(target.FieldByIndex(param.field), v); err != nil {
 			return param.refuse(err)
 		}
 	}
@@ -160,13 +163,12 @@ type argument struct {
 	isSet bool
 }
 
-// assign returns the value given for each parameter, by its index.
-func assign(params []Param, positional []any, keywords *value.Dict) ([]argument, error) {
-	given := make([]argument, len(params))
+// assign sets the value given for each parameter, by its index.
+func assign(given []argument, params []Param, positional []any, keywords *value.Dict) error {
 	others, taken := value.NewDict(), 0
-	for i, param := range params {
-		switch {
-		case param.takesKeywords():
+	for i := range params {
+		switch param := &params[i]; {
+		case strings.HasPrefix(param.Name, "**"):
 			given[i] = argument{others, true}
 		case strings.HasPrefix(param.Name, "*"):
 			given[i] = argument{value.NewList(positional[taken:]...), true}
@@ -177,7 +179,7 @@ func assign(params []Param, positional []any, keywords *value.Dict) ([]argument,
 		}
 	}
 	if taken < len(positional) {
-		return nil, fmt.Errorf("it takes at most %d arguments, and was given %d", taken, len(positional))
+		return fmt.Errorf("it takes at most %d arguments, and was given %d", taken, len(positional))
 	}
 	for key, v := range keywords.All() {
 		if at := find(params, value.Str(key)); at < 0 {
@@ -185,10 +187,10 @@ func assign(params []Param, positional []any, keywords *value.Dict) ([]argument,
 		} else if given[at].value == nil {
 			given[at] = argument{v, true}
 		} else if v != nil {
-			return nil, fmt.Errorf("the argument %q is given twice", params[at].Name)
+			return fmt.Errorf("the argument %q is given twice", params[at].Name)
 		}
 	}
-	return given, nil
+	return nil
 }
 
 func parseDefault(text string) any {

@@ -75,6 +75,9 @@ func toString(v any) (string, error) {
 }
 
 func toBool(v any) (bool, error) {
+	if truth, isBool := v.(bool); isBool {
+		return truth, nil
+	}
 	switch strings.ToLower(value.Str(v)) {
 	case "true", "yes", "on", "1":
 		return true, nil

@@ -39,7 +39,7 @@ func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 	if value.Truthy(arguments.At("reload_pillar")) {
 		add("reload_pillar", false, "reload_pillar has no effect: a job keeps the pillar that it began with")
 	}
-	own, variables := args.Names(e.Params), e.variables(arguments)
+	variables := e.variables(arguments)
 	guarded := arguments.Has("onlyif") || arguments.Has("unless")
 	for key, v := range arguments.All() {
 		switch name := value.Str(key); {
@@ -47,7 +47,7 @@ func (e Entry) Review(arguments *value.Dict, job *proto.Environment) []Finding {
 			add(name, false, `%s takes "user" as "runas", though Salt 3006 passes it over and runs the command as root; write runas, or remove it`, e.Name)
 		case name == "user" && strings.HasPrefix(e.Name, "cmd."):
 			add(name, false, `"user" has no effect on this %s; remove it`, e.Name)
-		case name == "name", slices.Contains(own, name), slices.Contains(e.Unsupported, name):
+		case name == "name", args.Takes(e.Params, name), slices.Contains(e.Unsupported, name):
 		case guarded && slices.Contains(GuardOptions(), name):
 		case name == "runas" && !e.takesAnyArgument() && !arguments.Has("check_cmd"):
 			add(name, IsAnotherUser(v), "%s does not run as another user; runas applies only to its onlyif, unless and check_cmd", e.Name)

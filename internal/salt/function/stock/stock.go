@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 //go:embed stock.txt
@@ -33,9 +34,19 @@ func HasModule(module string) bool {
 	return len(programs)+len(functions) > 0
 }
 
+// needingPrograms is asked at each call that a template makes.
+var needingPrograms = sync.OnceValue(func() (modules []string) {
+	for line := range strings.Lines(listing) {
+		if module, rest, _ := strings.Cut(line, " "); strings.HasPrefix(rest, "@") {
+			modules = append(modules, module)
+		}
+	}
+	return modules
+})
+
 // Hidden reports whether Salt would not load a module on this machine, because its program is neither in PATH nor in folder.
 func Hidden(module, folder string) bool {
-	if !strings.Contains(listing, "\n"+module+" @") {
+	if !slices.Contains(needingPrograms(), module) {
 		return false
 	}
 	programs, _ := entry(module)

@@ -88,7 +88,7 @@ func copyPath(_ context.Context, env *function.Env, args copyArgs) (state.Change
 		if err != nil {
 			return state.Change{}, err
 		}
-		want = withDefaultOwner(asked).Or(want)
+		want = withDefaultOwner(env, asked).Or(want)
 	}
 	args.Source = disk.Path(source)
 	parents := want.WithMode(parentMode(args.DirMode, want.Mode))

@@ -66,7 +66,7 @@ func directory(ctx context.Context, env *function.Env, args directoryArgs) (stat
 	if len(removed) > 0 {
 		steps.note("removed", value.ListOf(removed))
 	}
-	return steps.change(name), err
+	return steps.change(env, name), err
 }
 
 func (a directoryArgs) validate() error {

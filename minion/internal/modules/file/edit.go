@@ -106,7 +106,7 @@ func (e edit) look(env *function.Env, transform func(text string) (string, error
 		if err != nil {
 			return err
 		}
-		return writeInJob(env, path, strings.NewReader(after), e.want)
+		return disk.WriteThen(path, strings.NewReader(after), e.want, syncInJob(env))
 	}
 	return change, nil
 }

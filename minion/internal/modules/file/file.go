@@ -12,7 +12,7 @@ import (
 func Managed() state.Func {
 	return state.New("file.managed", "Keep a file's content, owner and mode.", managed).Without(
 		"selinux", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
-		"ignore_ordering", "ignore_whitespace", "ignore_comment_characters")
+		"ignore_ordering", "ignore_whitespace", "ignore_comment_characters").Deferring()
 }
 
 // States returns the file states.
@@ -22,7 +22,7 @@ func States() []state.Func {
 		state.New("file.serialize", "Keep data in a file as YAML, JSON or TOML.", serialize).Without("deserializer_opts"),
 		state.New("file.directory", "Keep a directory, with its owner and mode.", directory),
 		state.New("file.recurse", "Keep a copy of a directory of the state tree.", recurse).Without("mode", "selinux"),
-		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink"),
+		state.New("file.symlink", "Keep a symbolic link.", symlink).Without("disallow_copy_and_unlink").Deferring(),
 		state.New("file.decode", "Keep a file whose content is given in base64.", decode),
 		state.New("file.hardlink", "Keep a hard link.", hardlink),
 		state.New("file.mknod", "Keep a named pipe or a device node.", mknod),

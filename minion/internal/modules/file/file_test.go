@@ -40,7 +40,7 @@ func TestTheDiffIsPredictedAndReported(t *testing.T) {
 	assert.Equal(t, "<show_changes=False>", hidden.At("diff"))
 }
 
-// hashedTree knows its hashes, and counts how often it is read.
+// hashedTree knows its hashes and sizes, and counts how often it is read.
 type hashedTree struct {
 	files fstest.MapFS
 	opens int
@@ -50,6 +50,8 @@ func (h *hashedTree) Open(name string) (fs.File, error) {
 	h.opens++
 	return h.files.Open(name)
 }
+
+func (h *hashedTree) Stat(name string) (fs.FileInfo, error) { return h.files.Stat(name) }
 
 func (h *hashedTree) Hash(name string) (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(h.files[name].Data)), nil

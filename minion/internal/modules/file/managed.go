@@ -58,13 +58,14 @@ func managed(ctx context.Context, env *function.Env, args managedArgs) (state.Ch
 		if args.Engine == "" {
 			return sourced{streamed{source}, source}, nil
 		}
-		if isSameFile(source.LocalPath(), string(args.Name)) {
+		if source.IsLocal() && isSameFile(source.LocalPath(), string(args.Name)) {
 			return nil, fmt.Errorf("%s is its own template, which rendering would destroy; keep the template elsewhere", args.Name)
 		}
 		text, err := source.RenderWhole(ctx, args.Template, accumulatorVars(env, args.Name, args.vars(source)))
 		return sourced{literal(text), source}, err
 	})
 	if err == nil && args.Attributes != nil {
+		change.Only, change.Draft = "", nil
 		change, err = args.withAttributes(change, *args.Attributes)
 	}
 	change.Warnings = append(change.Warnings, warnings...)
@@ -76,7 +77,8 @@ func managed(ctx context.Context, env *function.Env, args managedArgs) (state.Ch
 
 // vars are the arguments that a template may read.
 func (a managedArgs) vars(source *fetch.File) *value.Dict {
-	vars := value.NewDict("name", string(a.Name), "source", source.String(), "user", orNone(a.User), "group", orNone(a.Group), "mode", nil)
+	vars := value.NewDictFor(5 + a.Context.Len() + a.Defaults.Len())
+	vars.SetPairs("name", string(a.Name), "source", source.String(), "user", orNone(a.User), "group", orNone(a.Group), "mode", nil)
 	if a.Mode.mode != nil {
 		vars.Set("mode", a.Mode.mode.String())
 	}

@@ -115,6 +115,7 @@ func (p placement) target() (path string, info fs.FileInfo, err error) {
 // look compares the file with what load returns. With replace false, or with nil
 // content, an existing file only has its owner and mode put right.
 func (p placement) look(ctx context.Context, env *function.Env, replace bool, load func() (content, error)) (state.Change, error) {
+	env.Await(string(p.Name))
 	path, info, err := p.target()
 	if err != nil {
 		return state.Change{}, err
@@ -176,17 +177,25 @@ func (p placement) update(ctx context.Context, env *function.Env, path string, i
 	if p.Describe(want.Lacking(info), changes).Len() == 0 {
 		return state.None("%s is in the correct state", p.Name), nil
 	}
-	subject := undo.Path(path)
+	change := state.Change{Summary: "update " + string(p.Name), Changes: changes}
 	if same {
-		subject = undo.Perms(path)
+		change.Undo, change.Only = []undo.Subject{undo.Perms(path)}, path
+		change.Apply = func(context.Context, *state.Outcome) error { return want.Set(path) }
+		return change, nil
 	}
-	return state.Change{Summary: "update " + string(p.Name), Changes: changes, Undo: []undo.Subject{subject},
-		Apply: func(ctx context.Context, _ *state.Outcome) error {
-			if same {
-				return want.Set(path)
-			}
-			return p.write(ctx, env, path, wanted, want)
-		}}, nil
+	change.Undo = []undo.Subject{undo.Path(path)}
+	draft := p.draft(&change, path, wanted, want)
+	change.Apply = func(ctx context.Context, _ *state.Outcome) error { return p.write(ctx, env, draft, wanted) }
+	return change, nil
+}
+
+// draft returns what change is to place, and lets that share its syncs with others where nothing could tell.
+func (p placement) draft(change *state.Change, path string, wanted content, want disk.Perms) *disk.Draft {
+	draft := &disk.Draft{Path: path, Want: want, Open: wanted.open}
+	if p.CheckCmd == "" && wanted.isSmall() && !disk.IsKernelSetting(path) {
+		change.Only, change.Draft = path, draft
+	}
+	return draft
 }
 
 func (p placement) create(ctx context.Context, env *function.Env, path string, wanted content, want disk.Perms) (state.Change, error) {
@@ -211,6 +220,7 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 	if err == nil {
 		err = p.tellWitness(ctx, env, path, nil, wanted, diff)
 	}
+	draft := p.draft(&change, path, wanted, want)
 	change.Apply = func(ctx context.Context, done *state.Outcome) error {
 		if p.overDirectory && isDir(path) {
 			if err := os.RemoveAll(path); err != nil {
@@ -220,7 +230,7 @@ func (p placement) create(ctx context.Context, env *function.Env, path string, w
 		if err := needParent(path, p.MakeDirs, parents); err != nil {
 			return err
 		}
-		if err := p.write(ctx, env, path, wanted, want); err != nil {
+		if err := p.write(ctx, env, draft, wanted); err != nil {
 			return err
 		}
 		done.Changes = p.Describe(want, value.NewDict("diff", diff))
@@ -280,9 +290,10 @@ func (p placement) diff(ctx context.Context, env *function.Env, path string, inf
 	return disk.SafeDiff(env, path, before, after), err
 }
 
-func (p placement) write(ctx context.Context, env *function.Env, path string, wanted content, want disk.Perms) error {
+func (p placement) write(ctx context.Context, env *function.Env, draft *disk.Draft, wanted content) error {
+	path := draft.Path
 	if p.CheckCmd != "" {
-		if err := p.check(ctx, env, wanted, want); err != nil {
+		if err := p.check(ctx, env, wanted, draft.Want); err != nil {
 			return err
 		}
 	}
@@ -291,8 +302,7 @@ func (p placement) write(ctx context.Context, env *function.Env, path string, wa
 			return fmt.Errorf("cannot back up %s: %w", path, err)
 		}
 	}
-	err := withReader(ctx, wanted, func(reader io.Reader) error { return writeInJob(env, path, reader, want) })
-	if err != nil {
+	if err := draft.Place(ctx, syncInJob(env)); err != nil {
 		return err
 	}
 	if source, isSourced := wanted.(sourced); isSourced {
@@ -344,9 +354,9 @@ func backUp(env *function.Env, path string) error {
 	return copyFile(path, backup, perms)
 }
 
-// writeInJob is [disk.Write], with the folder synced once for all that the job writes there.
-func writeInJob(env *function.Env, path string, content io.Reader, want disk.Perms) error {
-	return disk.WriteThen(path, content, want, func(dir string) error { return undo.SyncLater(env, dir) })
+// syncInJob has a folder synced once for all that the job writes there.
+func syncInJob(env *function.Env) func(dir string) error {
+	return func(dir string) error { return undo.SyncLater(env, dir) }
 }
 
 func copyFile(from, to string, want disk.Perms) error {

@@ -77,7 +77,7 @@ func recurse(ctx context.Context, env *function.Env, args recurseArgs) (state.Ch
 	if len(removed) > 0 && !env.Test { // Salt predicts them in the comment alone.
 		r.steps.note("removed", value.ListOf(removed))
 	}
-	change := r.steps.change(name)
+	change := r.steps.change(env, name)
 	if len(removed) > 0 {
 		change.Summary += ", removing " + strings.Join(removed, ", ")
 	}

@@ -72,6 +72,8 @@ func symlink(_ context.Context, env *function.Env, args symlinkArgs) (state.Chan
 	if !filepath.IsAbs(target) {
 		target = filepath.Dir(name) + "/" + target
 	}
+	env.Await(name)
+	env.Await(target)
 	if leadsThrough(target, name) {
 		return state.Change{}, fmt.Errorf("the target %s leads back to %s, which would link to itself", args.Target, name)
 	}
@@ -86,22 +88,24 @@ func symlink(_ context.Context, env *function.Env, args symlinkArgs) (state.Chan
 	if args.Inherit && isLink(info) {
 		want = want.Or(disk.PermsOf(info).WithMode(nil))
 	}
-	want = withDefaultOwner(want)
+	want = withDefaultOwner(env, want)
 	change := state.Change{Summary: fmt.Sprintf("link %s to %s", name, args.Target), Changes: value.NewDict("new", name)}
-	change.Undo = []undo.Subject{undo.Path(name)}
+	change.Undo, change.Only = []undo.Subject{undo.Path(name)}, name
 	clearWay := func() error { return nil }
 	if isLink(info) {
 		if target, err := os.Readlink(name); err == nil && filepath.Clean(target) == filepath.Clean(args.Target) {
 			if want.Lacking(info) == (disk.Perms{}) {
 				return state.None("%s links to %s", name, args.Target), nil
 			}
+			env.Await("/etc/passwd")
+			env.Await("/etc/group")
 			change.Changes = value.NewDict("ownership", userName(*want.UID)+":"+groupName(*want.GID))
 			change.Apply = func(context.Context, *state.Outcome) error { return want.Set(name) }
 			return change, nil
 		}
 	} else if info != nil {
 		change.Changes = nil // Salt predicts none.
-		change.Undo = args.subjects(name)
+		change.Undo, change.Only = args.subjects(name), ""
 		if args.BackupName != "" || !args.Force && !args.Atomic {
 			if clearWay, err = args.plan(name, "link"); err != nil {
 				return state.Change{}, err
@@ -145,8 +149,9 @@ func putLink(target, name string, want disk.Perms, clearWay func() error) error 
 }
 
 // withDefaultOwner fills in the minion's user, and the user's own group.
-func withDefaultOwner(want disk.Perms) disk.Perms {
+func withDefaultOwner(env *function.Env, want disk.Perms) disk.Perms {
 	if want.UID != nil && want.GID == nil {
+		env.Await("/etc/passwd")
 		if account, err := process.LookupUser(strconv.Itoa(*want.UID)); err == nil {
 			want.GID = &account.GID
 		}
