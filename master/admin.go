@@ -82,7 +82,7 @@ func (d *daemon) addresses() (all []string) {
 	if d.member != nil {
 		return all
 	}
-	address := *d.Bus.Address().(*net.TCPAddr)
+	address := *d.bus.Address().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}

@@ -53,7 +53,7 @@ func (c *Config) checkPeers() error {
 	return nil
 }
 
-// addressOf returns where a master of the cluster serves while it is the active one.
+// addressOf returns where a master of the cluster listens for minions and orchctl.
 func (c Config) addressOf(name string) string {
 	host, _, _ := net.SplitHostPort(c.Peers[name])
 	_, port, _ := net.SplitHostPort(c.Listen)

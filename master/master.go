@@ -25,6 +25,7 @@ import (
 	"orch/master/internal/kubernetes"
 	"orch/master/internal/notify"
 	"orch/master/internal/pki"
+	"orch/master/internal/relay"
 	"orch/master/internal/reviews"
 	"orch/master/internal/runs"
 	"orch/master/internal/signing"
@@ -47,9 +48,12 @@ type daemon struct {
 	revoked *backup.Revoked
 	web     *web.Server // nil while HTTP is off
 	files   *logfiles.Files
-	// One of these is set: member in a cluster, and otherwise the connection to the bus's own JetStream.
-	member    *member
+	// A single master has these: its bus, and the connection to the bus's own JetStream.
+	bus       *bus.Bus
 	jetStream *nats.Conn
+	// One in a cluster has these instead.
+	member *member
+	hub    *relay.Hub
 }
 
 // Run is a master until ctx ends, or until its log cannot be written.
@@ -92,27 +96,34 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	if d.ca, err = pki.Open(d.path(busCA)); err != nil {
 		return err
 	}
-	listening := bus.Config{Listen: d.config.Listen, SpoolDir: d.config.DataDir, TLS: d.ca.ServerTLS(), Log: d.Log}
+	if d.member != nil {
+		return d.lead(ctx)
+	}
 	// A single master's log is in its bus.
-	if d.member == nil {
-		listening.StoreDir = d.files.Path()
-	} else if err := d.load(ctx); err != nil {
+	d.bus, err = bus.Start(bus.Config{Listen: d.config.Listen, StoreDir: d.files.Path(), SpoolDir: d.config.DataDir, TLS: d.ca.ServerTLS(), Log: d.Log})
+	if err != nil {
 		return err
 	}
-	if d.Bus, err = bus.Start(listening); err != nil {
+	defer d.bus.Close()
+	if err := d.load(ctx); err != nil {
 		return err
-	}
-	defer d.Bus.Close()
-	if d.member == nil {
-		if err := d.load(ctx); err != nil {
-			return err
-		}
 	}
 	// Not before, or a waiting fleet's handshakes would slow the replay.
-	if err := d.Bus.Listen(); err != nil {
+	if err := d.bus.Listen(); err != nil {
 		return err
 	}
-	return d.serve(ctx)
+	d.Bus = d.bus
+	return d.serve(ctx, d.bus.Address().String())
+}
+
+// lead serves the peers of every master in the cluster.
+func (d *daemon) lead(ctx context.Context) error {
+	if err := d.load(ctx); err != nil {
+		return err
+	}
+	d.hub = relay.NewHub(d.member.replica().Trunks, d.Store.Term(), d.Log)
+	d.Bus, d.Rendering = d.hub, d.config.rendering()
+	return d.serve(ctx, d.config.Listen)
 }
 
 func (d *daemon) path(name string) string { return d.config.path(name) }
@@ -127,7 +138,7 @@ func (d *daemon) openLog(ctx context.Context) (_ content.Shared, err error) {
 		d.Store.SetWitness(d.member)
 		return store.OpenBlobs(ctx, peers.replica.Conn, len(d.config.Peers))
 	}
-	if d.jetStream, err = d.Bus.StoreConn(); err != nil {
+	if d.jetStream, err = d.bus.StoreConn(); err != nil {
 		return nil, err
 	} else if err := store.Import(ctx, d.jetStream, d.path(backup.Log), 1); err != nil {
 		return nil, err
@@ -203,10 +214,10 @@ func (d *daemon) load(lifetime context.Context) error {
 	return d.Content.TakeOver(ctx, d.snapshotsInUse())
 }
 
-func (d *daemon) serve(ctx context.Context) error {
+func (d *daemon) serve(ctx context.Context, address string) error {
 	running, ctx := errgroup.WithContext(ctx)
-	running.Go(func() error { return awaitFailure(ctx, d.Bus.Failed()) })
 	if d.member == nil {
+		running.Go(func() error { return awaitFailure(ctx, d.bus.Failed()) })
 		backups := listenForBackups(d.config, d.jetStream, d.files)
 		running.Go(func() error { return backups(ctx) })
 		running.Go(func() error { return d.watchSingleLog(ctx) })
@@ -220,7 +231,9 @@ func (d *daemon) serve(ctx context.Context) error {
 		d.Store.Submit(d.Runs.Recover)
 		d.Store.Submit(func(tx *store.Tx) { d.Fleet.RevokeAgain(tx, d.revoked.Has) })
 		service := d.openAPI(ctx)
-		if err := d.Bus.Serve(service); err != nil {
+		if d.member != nil {
+			running.Go(func() error { return d.hub.Serve(ctx, service) })
+		} else if err := d.bus.Serve(service); err != nil {
 			return err
 		}
 		running.Go(func() error {
@@ -230,7 +243,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		if err := d.writeAdminContext(); err != nil {
 			return err
 		}
-		d.Log.Info().Stringer("listen", d.Bus.Address()).Str("fingerprint", d.ca.Fingerprint()).Msg("master is ready")
+		d.Log.Info().Str("listen", address).Str("fingerprint", d.ca.Fingerprint()).Msg("master is ready")
 		d.config.ready()
 		d.clock.Run(ctx, d.Jobs.Tick, d.Runs.Tick, d.Notifier.Tick)
 		return nil

@@ -17,6 +17,7 @@ import (
 	"orch/master/internal/backup"
 	"orch/master/internal/bus"
 	"orch/master/internal/pki"
+	"orch/master/internal/relay"
 	"orch/master/internal/store"
 	"orch/master/internal/store/logfiles"
 	"orch/master/internal/web"
@@ -31,13 +32,14 @@ const (
 
 var errDeposed = errors.New("it no longer leads the log")
 
-// member is a master in a cluster. It is the active one for as long as JetStream
+// member is a master in a cluster. It carries nodes, and is the active one for as long as JetStream
 // has it lead the log. That only chooses: what keeps two from acting is the log's fence.
 type member struct {
 	config Config
 	files  *logfiles.Files
 	routes *tls.Config
 	web    *web.Server
+	gate   *relay.Gate
 	// peers is replaced, with its replica, whenever the master leaves the cluster or joins it.
 	peers  atomic.Pointer[peers]
 	active atomic.Bool
@@ -56,7 +58,7 @@ func runMember(ctx context.Context, config Config) error {
 		return err
 	}
 	defer files.Close()
-	// A standby does not listen, and should not find out only at a takeover that it cannot.
+	// A damaged master does not listen, and should not find out only after its repair that it cannot.
 	trial, err := net.Listen("tcp", config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; stop what is using that address, or choose another with --listen", err)
@@ -66,7 +68,7 @@ func runMember(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	m := &member{config: config, files: files}
+	m := &member{config: config, files: files, gate: relay.NewGate()}
 	m.config.Ready = sync.OnceFunc(config.ready)
 	if m.routes, err = pki.RouteTLS(secret); err != nil {
 		return err
@@ -127,6 +129,7 @@ func (m *member) takePart(ctx context.Context) error {
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return awaitFailure(ctx, p.replica.Failed()) })
 	running.Go(func() error { return m.takeTurns(ctx) })
+	running.Go(func() error { return m.carry(ctx, p) })
 	running.Go(func() error { return p.watch(ctx) })
 	running.Go(func() error { return backups(ctx) })
 	running.Go(func() error { return m.files.Watch(ctx) })

@@ -64,6 +64,7 @@ func (p *peers) status() *proto.MasterStatus {
 	status := &proto.MasterStatus{
 		Info:     describe(p.config.Name, p.config.addressOf(p.config.Name), p.member.active.Load(), p.trees),
 		HostNode: p.config.HostNode, MachineId: machineID(), AdminFiles: map[string][]byte{}, Acknowledged: p.member.files.Acknowledged(),
+		Carries: p.member.gate.IsOpen(),
 	}
 	status.Info.Behind = !status.Info.Active && p.behind()
 	if damage := p.member.damage.Load(); damage != nil {
@@ -157,10 +158,19 @@ func (p *peers) copyAdminFiles(active *proto.MasterStatus) (err error) {
 func (d *daemon) masters(ctx context.Context, _ *proto.Empty) (*proto.MasterList, error) {
 	list := &proto.MasterList{}
 	if d.member == nil {
-		list.Masters = append(list.Masters, describe(d.config.Name, d.Bus.Address().String(), true, &content.Digester{Config: d.config.trees()}))
+		only := describe(d.config.Name, d.bus.Address().String(), true, &content.Digester{Config: d.config.trees()})
+		for _, node := range d.Fleet.Census().Nodes {
+			if node.Connected() {
+				only.Nodes++
+			}
+		}
+		list.Masters = append(list.Masters, only)
 		return list, nil
 	}
-	for _, status := range d.member.peers.Load().survey(ctx) {
+	all, carried := d.member.peers.Load().survey(ctx), d.hub.Carried()
+	for _, status := range all {
+		status = protobuf.CloneOf(status) // lastHeard has it too
+		status.Info.Nodes = uint32(carried[status.Info.Name])
 		list.Masters = append(list.Masters, status.Info)
 	}
 	return list, nil

@@ -36,7 +36,9 @@ type MasterInfo struct {
 	// Its copy of the log or of the snapshots has not caught up, so the cluster cannot yet spare another master.
 	Behind bool `protobuf:"varint,7,opt,name=behind,proto3" json:"behind,omitempty"`
 	// What is wrong with its copy of the log, until that has been rebuilt.
-	Damage        string `protobuf:"bytes,8,opt,name=damage,proto3" json:"damage,omitempty"`
+	Damage string `protobuf:"bytes,8,opt,name=damage,proto3" json:"damage,omitempty"`
+	// How many nodes it carries. The active master fills it in.
+	Nodes         uint32 `protobuf:"varint,9,opt,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *MasterInfo) GetDamage() string {
 	return ""
 }
 
+func (x *MasterInfo) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
 type MasterList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Masters       []*MasterInfo          `protobuf:"bytes,1,rep,name=masters,proto3" json:"masters,omitempty"`
@@ -180,7 +189,9 @@ type MasterStatus struct {
 	// The active master's admin.key and admin.yaml, by name.
 	AdminFiles map[string][]byte `protobuf:"bytes,4,rep,name=admin_files,json=adminFiles,proto3" json:"admin_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The last sequence of the log that it knows to have been acknowledged.
-	Acknowledged  uint64 `protobuf:"varint,5,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	Acknowledged uint64 `protobuf:"varint,5,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	// It has a trunk to an active master.
+	Carries       bool `protobuf:"varint,6,opt,name=carries,proto3" json:"carries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +261,13 @@ func (x *MasterStatus) GetAcknowledged() uint64 {
 	return 0
 }
 
+func (x *MasterStatus) GetCarries() bool {
+	if x != nil {
+		return x.Carries
+	}
+	return false
+}
+
 // LogExport opens the log in a backup. Its frames follow, each behind its length.
 type LogExport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -316,7 +334,7 @@ var File_proto_master_proto protoreflect.FileDescriptor
 
 const file_proto_master_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/master.proto\x12\aorch.v1\"\xce\x01\n" +
+	"\x12proto/master.proto\x12\aorch.v1\"\xe4\x01\n" +
 	"\n" +
 	"MasterInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -326,10 +344,11 @@ const file_proto_master_proto_rawDesc = "" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12\x12\n" +
 	"\x04tree\x18\x06 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06behind\x18\a \x01(\bR\x06behind\x12\x16\n" +
-	"\x06damage\x18\b \x01(\tR\x06damage\";\n" +
+	"\x06damage\x18\b \x01(\tR\x06damage\x12\x14\n" +
+	"\x05nodes\x18\t \x01(\rR\x05nodes\";\n" +
 	"\n" +
 	"MasterList\x12-\n" +
-	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\x9e\x02\n" +
+	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\xb8\x02\n" +
 	"\fMasterStatus\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.orch.v1.MasterInfoR\x04info\x12\x1b\n" +
 	"\thost_node\x18\x02 \x01(\tR\bhostNode\x12\x1d\n" +
@@ -337,7 +356,8 @@ const file_proto_master_proto_rawDesc = "" +
 	"machine_id\x18\x03 \x01(\tR\tmachineId\x12F\n" +
 	"\vadmin_files\x18\x04 \x03(\v2%.orch.v1.MasterStatus.AdminFilesEntryR\n" +
 	"adminFiles\x12\"\n" +
-	"\facknowledged\x18\x05 \x01(\x04R\facknowledged\x1a=\n" +
+	"\facknowledged\x18\x05 \x01(\x04R\facknowledged\x12\x18\n" +
+	"\acarries\x18\x06 \x01(\bR\acarries\x1a=\n" +
 	"\x0fAdminFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"E\n" +

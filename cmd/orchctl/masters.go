@@ -12,7 +12,7 @@ import (
 )
 
 func newMastersCommand(c *ctl) *cobra.Command {
-	return leaf("masters", "List the masters: which is active, and whose states or pillar differ from its", 0, 0, func(ctx context.Context, _ []string) error {
+	return leaf("masters", "List the masters: which is active, how many nodes each carries, and whose states or pillar differ", 0, 0, func(ctx context.Context, _ []string) error {
 		list, err := calls.MastersList.Ask(ctx, c.call, &proto.Empty{})
 		if err != nil {
 			return err
@@ -36,16 +36,16 @@ func newMastersCommand(c *ctl) *cobra.Command {
 			case master.Tree == list.Masters[active].Tree:
 				tree = "same"
 			}
-			return []any{master.Name, master.Address, status, tree, master.Version}
+			return []any{master.Name, master.Address, status, tree, master.Version, int(master.Nodes)}
 		}
 		document := func(master *proto.MasterInfo) *value.Dict {
 			cells := row(master)
-			entry := value.NewDict("name", cells[0], "address", cells[1], "status", cells[2], "tree", cells[3], "version", cells[4])
+			entry := value.NewDict("name", cells[0], "address", cells[1], "status", cells[2], "tree", cells[3], "version", cells[4], "nodes", cells[5])
 			if master.Damage != "" {
 				entry.Set("damage", master.Damage)
 			}
 			return entry
 		}
-		return listing(&c.output, list.Masters, document, "NAME ADDRESS STATUS TREE VERSION", row)
+		return listing(&c.output, list.Masters, document, "NAME ADDRESS STATUS TREE VERSION NODES", row)
 	})
 }

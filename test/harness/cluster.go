@@ -43,7 +43,10 @@ type Member struct {
 }
 
 // MasterInfo is an entry of `orchctl -o json masters`.
-type MasterInfo struct{ Name, Status, Tree string }
+type MasterInfo struct {
+	Name, Status, Tree string
+	Nodes              int
+}
 
 // LoopbackHost returns an address that no other test is likely to have.
 func LoopbackHost() string {

@@ -120,7 +120,7 @@ func (c *Client) try(ctx context.Context, progress *wire.Progress, method wire.M
 	return c.conn.Resume(ctx, progress, method, request, response)
 }
 
-// dial tries every master at once, so that one that hangs costs nothing. Only the active one listens.
+// dial tries every master at once, so that one that hangs costs nothing. Each leads to the active one.
 func (c *Client) dial(ctx context.Context) (*wire.Conn, error) {
 	// In a cluster, another may become active while one is silent, and the call comes round again.
 	patience := wire.DeadAfter

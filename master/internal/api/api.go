@@ -34,9 +34,12 @@ import (
 	"orch/proto"
 )
 
+// Door ends a peer's connections. It is the bus, or in a cluster the hub of every master's bus.
+type Door interface{ CutOff(wire.Peer) }
+
 // Parts is what the handlers work on.
 type Parts struct {
-	Bus      *bus.Bus
+	Bus      Door
 	Store    *store.Store
 	Fleet    *fleet.Fleet
 	Jobs     *jobs.Board
@@ -55,6 +58,8 @@ type Parts struct {
 	// Tokens stand for operators at URL. Both are unset while HTTP is off.
 	Tokens access.Tokens
 	URL    string
+	// Rendering is the same on two masters that would render a pillar alike.
+	Rendering string
 	// OnNewBundle is called when the CAs that peers should trust have changed.
 	OnNewBundle func() error
 	// Patience is how long a node may take to answer an operator's job.
@@ -161,10 +166,14 @@ func (a *API) Handle(ctx context.Context, call bus.Call) (_ []byte, err error) {
 		err = errNoCall(call.Method, peer.Kind)
 		a.auditOutsider(peer, call.Method, err.Error())
 	}
-	if err == nil {
-		err = spool.Reserve(ctx, int64(protobuf.Size(response)))
-	}
 	if err != nil {
+		return nil, err
+	}
+	return encodeAnswer(ctx, response)
+}
+
+func encodeAnswer(ctx context.Context, response protobuf.Message) ([]byte, error) {
+	if err := spool.Reserve(ctx, int64(protobuf.Size(response))); err != nil {
 		return nil, err
 	}
 	// A transfer resumes only if the answer is the same bytes again.

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	protobuf "google.golang.org/protobuf/proto"
+
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/target"
 	"orch/master/internal/bus"
@@ -103,7 +105,7 @@ func (a *API) jobResult(_ context.Context, call bus.Call, result *proto.Result) 
 }
 
 // context gives a node the pillar of a job that it has open, and of no other snapshot.
-func (a *API) context(ctx context.Context, call bus.Call, request *proto.ContextRequest) (*proto.ContextResponse, error) {
+func (a *API) context(ctx context.Context, call bus.Call, request *proto.ContextRequest) (protobuf.Message, error) {
 	var offer *proto.Offer
 	var node *fleet.Node
 	// Nothing here has to be on disk before the node hears of it.
@@ -120,11 +122,11 @@ func (a *API) context(ctx context.Context, call bus.Call, request *proto.Context
 	if err != nil {
 		return nil, err
 	}
-	return a.Content.Context(ctx, snapshot, node, wire.DecodeDict(offer.Call.Grains), request)
+	return a.give(ctx, call, grant{snapshot, node, wire.DecodeDict(offer.Call.Grains), request})
 }
 
 // ownCall gives a node the tree and its own pillar as they are now, for `orch-minion call`. It starts no job.
-func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallRequest) (*proto.CallResponse, error) {
+func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallRequest) (protobuf.Message, error) {
 	if err := a.meterOf(call).WaitN(ctx, callCharge); err != nil {
 		return nil, err
 	}
@@ -149,9 +151,7 @@ func (a *API) ownCall(ctx context.Context, call bus.Call, request *proto.CallReq
 	if err != nil {
 		return nil, err
 	}
-	response := &proto.CallResponse{Offer: &proto.Offer{Snapshot: snapshot.ID, Roles: node.Key.Roles, Cluster: node.Key.Cluster}}
-	response.Context, err = a.Content.Context(ctx, snapshot, node, nil, request.Context)
-	return response, err
+	return a.give(ctx, call, grant{snapshot, node, nil, request.Context})
 }
 
 func (a *API) file(_ context.Context, _ bus.Call, request *proto.FileRequest) (*proto.FileResponse, error) {

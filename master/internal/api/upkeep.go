@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	protobuf "google.golang.org/protobuf/proto"
+
 	"orch/master/internal/bus"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
@@ -11,7 +13,7 @@ import (
 
 // upkeep is ownCall for what a node does by itself, which is to run _grains and publish mine_functions.
 // The answer is empty if the trees have neither.
-func (a *API) upkeep(ctx context.Context, call bus.Call, request *proto.CallRequest) (*proto.CallResponse, error) {
+func (a *API) upkeep(ctx context.Context, call bus.Call, request *proto.CallRequest) (protobuf.Message, error) {
 	if err := a.meterOf(call).WaitN(ctx, callCharge); err != nil {
 		return nil, err
 	}
@@ -25,9 +27,7 @@ func (a *API) upkeep(ctx context.Context, call bus.Call, request *proto.CallRequ
 	}
 	snapshot, err := a.Content.ForUpkeep(ctx, node.Key.Env, request.Function != "")
 	if snapshot == nil {
-		return &proto.CallResponse{}, err
+		return empty(err)
 	}
-	response := &proto.CallResponse{Offer: &proto.Offer{Snapshot: snapshot.ID, Roles: node.Key.Roles, Cluster: node.Key.Cluster}}
-	response.Context, err = a.Content.Context(ctx, snapshot, node, nil, request.Context)
-	return response, err
+	return a.give(ctx, call, grant{snapshot, node, nil, request.Context})
 }

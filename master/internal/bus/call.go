@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 	protobuf "google.golang.org/protobuf/proto"
 
 	"orch/internal/rpc/wire"
@@ -115,7 +116,7 @@ func (l *Link) answerWhole(call Call, request *proto.Packet, spooled *spool.Body
 			return nil, err
 		}
 	}
-	response, err := l.handle(ctx, call)
+	response, err := Survive(ctx, &l.bus.log, call, l.bus.service.Handle)
 	if err != nil || call.OneWay {
 		return nil, err
 	}
@@ -126,13 +127,13 @@ func (l *Link) answerWhole(call Call, request *proto.Packet, spooled *spool.Body
 	return answer, err
 }
 
-// handle keeps one bad request from ending the master for everyone.
-func (l *Link) handle(ctx context.Context, call Call) (response []byte, err error) {
+// Survive calls handle, and keeps one bad request from ending the master for everyone.
+func Survive(ctx context.Context, log *zerolog.Logger, call Call, handle func(context.Context, Call) ([]byte, error)) (response []byte, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			l.bus.log.Error().Stringer("peer", l.Peer).Msgf("%s panicked: %v\n%s", call.Method, fault, debug.Stack())
+			log.Error().Stringer("peer", call.Link.Peer).Msgf("%s panicked: %v\n%s", call.Method, fault, debug.Stack())
 			err = errors.New("the master failed on this request; its log has the details")
 		}
 	}()
-	return l.bus.service.Handle(ctx, call)
+	return handle(ctx, call)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/netip"
 	"time"
@@ -36,15 +37,20 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 	case <-d.ctx.Done():
 	}
 	if d.ctx.Err() != nil {
-		// A refusal would tell the peer that its key is unknown. An error means that it is gone already.
-		_ = d.server.DisconnectClientByID(client.GetID())
-		return false
+		return d.hangUp(client)
 	}
-	peer := wire.ParsePeer(options.Name)
+	peer, origin := wire.ParsePeer(options.Name), originOf(client.RemoteAddress())
 	if !holdsKey(options.Nkey, client.GetNonce(), options.Sig) || d.service.Occupied(d.ctx, peer, options.Nkey) {
 		return false
 	}
-	if !d.join(peer, options.Nkey, client.GetID(), originOf(client.RemoteAddress())) {
+	seated, err := d.usher(peer, options.Nkey, client.GetID(), origin)
+	if errors.Is(err, wire.ErrUnavailable) {
+		return d.hangUp(client)
+	} else if err != nil {
+		return false
+	}
+	joined := d.join(peer, options.Nkey, client.GetID(), origin)
+	if seated(); !joined {
 		return false
 	}
 	d.measure(client.GetID(), handshake, greeted)
@@ -61,6 +67,12 @@ func (d doorman) Check(client server.ClientAuthentication) bool {
 		d.part(client.GetID())
 	}
 	return admitted
+}
+
+// hangUp is for a peer that cannot be served now. A refusal would tell it that its key is unknown.
+func (d doorman) hangUp(client server.ClientAuthentication) (admitted bool) {
+	_ = d.server.DisconnectClientByID(client.GetID()) // an error means that it is gone already
+	return false
 }
 
 func (d doorman) register(client server.ClientAuthentication, account string, user *server.User) bool {

@@ -43,6 +43,8 @@ type Link struct {
 	// Origin is where its first connection came from.
 	Origin netip.Prefix
 	reach
+	// far is set if it only stands for a link. Then it has no more than ctx of what follows.
+	far Far
 
 	bus       *Bus
 	orders    string
@@ -81,7 +83,11 @@ func (l *Link) Ended() <-chan struct{} { return l.ctx.Done() }
 
 // Order sends a node an encoded packet. It may be lost, so its sender repeats it.
 func (l *Link) Order(packet []byte) {
-	if l.Alive() {
+	switch {
+	case !l.Alive():
+	case l.far != nil:
+		l.far.Order(packet)
+	default:
 		_ = l.bus.lanes[wire.Control].Publish(l.orders, packet)
 		l.sent(len(packet))
 	}
@@ -105,6 +111,8 @@ func (b *Bus) receive(lane wire.Lane, message *nats.Msg) {
 // takesAtOnce reports whether a result may pass the queue. One that nobody waits for takes less time than a worker does to start.
 func (l *Link) takesAtOnce(lane wire.Lane, message *nats.Msg) bool {
 	if l.Peer.Kind != wire.Node || lane != wire.Control || message.Reply != "" || message.Size() >= bytesPerTurn {
+		return false
+	} else if _, waitsForAnother := l.bus.service.(Usher); waitsForAnother {
 		return false
 	}
 	l.mu.Lock()

@@ -28,10 +28,12 @@ type ReplicaConfig struct {
 }
 
 // Replica is a master's part in a JetStream cluster. It is a NATS server apart from
-// the Bus, so nothing that a minion sends can cross a route, and a standby has no Bus at all.
+// the Bus, so a peer's subscriptions and floods stay off the routes.
 type Replica struct {
 	// Conn reaches JetStream and the other masters.
 	Conn *nats.Conn
+	// Trunks reaches them too. It is for the peers' calls, which the log is not to wait behind.
+	Trunks *nats.Conn
 
 	server *server.Server
 	failed <-chan error
@@ -69,7 +71,11 @@ func StartReplica(config ReplicaConfig) (*Replica, error) {
 	if r.failed, err = launch(r.server, config.Log); err != nil {
 		return nil, err
 	}
-	if r.Conn, err = connectInProcess(r.server, storeAccount, password, config.Log); err != nil {
+	if r.Conn, err = connectInProcess(r.server, storeAccount, password, config.Log); err == nil {
+		r.Trunks, err = connectInProcess(r.server, storeAccount, password, config.Log)
+	}
+	if err != nil {
+		r.Conn.Close()
 		r.server.Shutdown()
 		return nil, err
 	}
@@ -137,6 +143,7 @@ func (r *Replica) Failed() <-chan error { return r.failed }
 
 // Close hands over what it leads, and stops the server.
 func (r *Replica) Close() {
+	r.Trunks.Close()
 	r.Conn.Close()
 	// Shutdown alone stops before it has told the next leaders, who then wait for an election.
 	r.server.LameDuckShutdown()

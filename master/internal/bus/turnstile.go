@@ -15,11 +15,16 @@ const turnstileWait = 8 * time.Second
 // It waits for no peer, so a slow one holds up nobody.
 type turnstile chan struct{}
 
-// withTurnstile has passed called for each handshake that goes on.
+// withTurnstile has passed called for each handshake that goes on. config may have a check of its own, which comes first.
 func withTurnstile(config *tls.Config, passed func(*tls.ClientHelloInfo)) *tls.Config {
 	config = config.Clone()
-	gate := make(turnstile, 1)
+	gate, check := make(turnstile, 1), config.GetConfigForClient
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (unchanged *tls.Config, err error) {
+		if check != nil {
+			if _, err := check(hello); err != nil {
+				return nil, err
+			}
+		}
 		if err = gate.pass(); err == nil {
 			passed(hello)
 		}

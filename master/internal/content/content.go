@@ -102,6 +102,14 @@ type Library struct {
 
 // Open returns the library in config.Dir. What it does in the background ends with lifetime.
 func Open(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library, error) {
+	config.Trees.awaitFirstFetch(lifetime)
+	if err := config.Trees.Check(); err != nil {
+		config.Log.Warn().Err(err).Msg("the jobs that need the tree are refused for now")
+	}
+	return newLibrary(lifetime, config, nodes)
+}
+
+func newLibrary(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library, error) {
 	blobs, err := openBlobs(config.Dir)
 	if err != nil {
 		return nil, err
@@ -112,10 +120,6 @@ func Open(lifetime context.Context, config Config, nodes *fleet.Fleet) (*Library
 	}
 	if config.Stores == nil {
 		config.Stores, _ = stores.Open(stores.Config{}, config.Log) // it refuses only settings
-	}
-	config.Trees.awaitFirstFetch(lifetime)
-	if err := config.Trees.Check(); err != nil {
-		config.Log.Warn().Err(err).Msg("the jobs that need the tree are refused for now")
 	}
 	open, err := lru.New[string, *Snapshot](openSnapshots)
 	library := &Library{

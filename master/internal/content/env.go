@@ -47,6 +47,9 @@ func (l *Library) masterFunctions() function.Table {
 		if env.Fleeting != nil {
 			env.Fleeting()
 		}
+		if follower, is := env.Mine.(*granted); is {
+			return nil, follower.lacksFleet()
+		}
 		return runner.Call(ctx, env, args.Args, args.Keywords)
 	}
 	return function.NewTable(builtin.Functions(), []function.Func{function.Reads("saltutil.runner", "", run)})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -34,6 +35,8 @@ type Keyring struct {
 	keys  atomic.Pointer[[]*age.X25519Identity]
 	pgp   atomic.Pointer[stores.PGPKeys]
 	plain *lru.Cache[string, string]
+	// following stands for the store's lock on a master that is not the active one.
+	following sync.Mutex
 }
 
 // NewKeyring returns a keyring with no keys, for the store to load.

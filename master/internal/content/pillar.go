@@ -101,7 +101,7 @@ func (l *Library) render(ctx context.Context, snapshot *Snapshot, sources tree.F
 	env.Environment, env.Vault = snapshot.pillarEnvironment(), values
 	values.reported = env.Reported
 	defer values.openPython(ctx, snapshot, env)()
-	env.SelfNamed = l.fleet.SelfNamed(id)
+	l.showFleet(ctx, env, outside)
 	p.Data, p.Err = values.finish(sls.Pillar(ctx, env, sls.PillarOptions{Restrict: true, HarmlessGrains: l.fleet.Harmless()}))
 	if p.Err == nil {
 		env.Pillar = p.Data

@@ -50,6 +50,10 @@ func (l *Library) Context(
 		response.Manifest = snapshot.Manifest
 	}
 	l.withPillar(ctx, snapshot, node, overlay, request.GetPillarHash(), func(pillar *Pillar) {
+		if pillar.Err != nil && grantedIn(ctx) != nil {
+			err = pillar.Err
+			return
+		}
 		response.PillarHash = pillar.Hash
 		if request.GetPillarHash() != pillar.Hash {
 			response.Pillar = pillar.Encoded
@@ -62,13 +66,24 @@ func (l *Library) Context(
 
 // File answers a node's request for files of a snapshot's state tree. Pillar sources are out of its reach.
 func (l *Library) File(request *proto.FileRequest) (*proto.FileResponse, error) {
-	if request.Size < 0 || len(request.Further) > mostFurther {
-		return nil, errors.New("the request for files is malformed")
+	if err := checkFileRequest(request); err != nil {
+		return nil, err
 	}
 	snapshot, err := l.Snapshot(request.Snapshot)
 	if err != nil {
 		return nil, err
 	}
+	return l.fileOf(snapshot, request)
+}
+
+func checkFileRequest(request *proto.FileRequest) error {
+	if request.Size < 0 || len(request.Further) > mostFurther {
+		return errors.New("the request for files is malformed")
+	}
+	return nil
+}
+
+func (l *Library) fileOf(snapshot *Snapshot, request *proto.FileRequest) (*proto.FileResponse, error) {
 	if request.HashOnly {
 		file, err := snapshot.States.Find(request.Path)
 		if err != nil {

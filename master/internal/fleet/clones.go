@@ -139,6 +139,8 @@ func (f *Fleet) checkMachine(node *Node, hello *proto.Hello) error {
 	left := node.LeftAt
 	if node.Session == "" {
 		left = f.clock.Grace()
+	} else if node.Moving {
+		left += MoveGrace
 	}
 	// With a link, its end has not been noted yet.
 	if node.Link != nil || f.clock.Now() < left+keptPlace {

@@ -29,6 +29,8 @@ type Node struct {
 	Link    *bus.Link
 	// LeftAt is when its last connection ended, by the store's clock.
 	LeftAt time.Duration
+	// Moving is set if that was its master's doing, until it has found another.
+	Moving bool
 
 	facts *proto.NodeFacts
 	slot  int // in the index of targets
@@ -93,10 +95,7 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 	if _, err := f.recordFacts(tx, before, facts); err != nil {
 		return nil, err
 	}
-	if before.Session == "" {
-		f.lastArrival = f.clock.Now()
-	}
-	f.edit(id, func(node *Node) { node.Session, node.Link = hello.Session, link })
+	f.arrive(before, hello.Session, link)
 	f.presence(tx, "new", id)
 	if started {
 		f.feed.Publish(tx, "salt/minion/"+id+"/start", value.NewDict("id", id))
@@ -105,7 +104,7 @@ func (f *Fleet) Hello(tx *store.Tx, link *bus.Link, hello *proto.Hello) (*Node, 
 	return f.nodes[id], nil
 }
 
-// LastArrival is when a node last connected to this master process for the first time, by the store's clock.
+// LastArrival is when a node last connected to this master process for the first time or after moving, by the store's clock.
 func (f *Fleet) LastArrival(*store.Tx) time.Duration { return f.lastArrival }
 
 // Left notes the end of a link.
@@ -115,7 +114,7 @@ func (f *Fleet) Left(link *bus.Link) {
 		if node := f.nodes[id]; node == nil || node.Link != link {
 			return
 		}
-		f.edit(id, func(node *Node) { node.Link, node.LeftAt = nil, f.clock.Now() })
+		f.edit(id, func(node *Node) { node.Link, node.LeftAt, node.Moving = nil, f.clock.Now(), link.Moving() })
 		f.presence(tx, "lost", id)
 		f.changed(tx, id)
 	})

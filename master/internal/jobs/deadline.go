@@ -88,6 +88,7 @@ func (b *Board) overdue(tx *store.Tx, t *task, now time.Duration) string {
 		return fmt.Sprintf("no result within %s", timeout)
 	case now-t.since > timeout:
 		return fmt.Sprintf("no answer within %s", timeout)
+	case b.isOnItsWay(tx, node, now):
 	case t.answered:
 		if limit := max(silence, 2*patience) + cutOff; now-t.heardAt > limit {
 			return fmt.Sprintf("it has been silent for %s", limit)
@@ -107,7 +108,6 @@ func (b *Board) overdue(tx *store.Tx, t *task, now time.Duration) string {
 			return fmt.Sprintf("no answer within %s", max(patience, limit.Truncate(time.Second/2)))
 		}
 	case node.Session == "" && (now < b.clock.Grace() || j.recovered && now < recoveryGrace):
-	case node.Session == "" && now < min(b.fleet.LastArrival(tx)+arrivalGap, longestReturn):
 	case node.Link == nil && now-node.LeftAt >= patience-DefaultPatience/2:
 		return "its minion is not connected"
 	}

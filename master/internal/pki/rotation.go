@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"sync"
 
 	"orch/master/internal/store"
 	"orch/proto"
@@ -21,6 +22,8 @@ type Rotation struct {
 	sealer *store.Sealer
 	stored *proto.Authority // nil until the first rotation
 	broken error            // why that could not be read
+
+	following sync.Mutex // stands for the store's lock in Follow
 }
 
 // NewRotation returns that of a CA, for the store to load.
@@ -46,6 +49,16 @@ func (r *Rotation) Apply(_ *store.Tx, record *proto.Record, _ store.Ref) {
 		defer r.mu.Unlock()
 		r.signer, r.next, r.lineage, r.server = signer, next.Leaf, r.stored.Lineage, nil
 	}
+}
+
+// Follow takes the CA from the records of the active master, on one that has no store.
+func (r *Rotation) Follow(records []*proto.Record) error {
+	r.following.Lock()
+	defer r.following.Unlock()
+	for _, record := range records {
+		r.Apply(nil, record, store.Ref{})
+	}
+	return r.broken
 }
 
 // Checkpoint implements store.Part.

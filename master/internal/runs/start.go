@@ -94,10 +94,16 @@ func (s *setting) mask(err error) error {
 	return fmt.Errorf("%s", secrets.Mask(err.Error()))
 }
 
-// awaitMinions waits, in the master's first seconds, for the minions that have not found it yet.
+// awaitMinions waits for the minions that have not found the master in its first seconds, or are moving to another.
 func (d *Driver) awaitMinions(ctx context.Context) {
-	unseen := func(node *fleet.Node) bool { return node.Session == "" }
-	for ctx.Err() == nil && d.Clock.Now() < d.Clock.Grace() && slices.ContainsFunc(d.Fleet.Census().Nodes, unseen) {
+	began := d.Clock.Now()
+	expected := func(node *fleet.Node) bool {
+		if node.Moving {
+			return d.Clock.Now() < min(node.LeftAt, began)+fleet.MoveGrace
+		}
+		return node.Session == "" && d.Clock.Now() < d.Clock.Grace()
+	}
+	for ctx.Err() == nil && slices.ContainsFunc(d.Fleet.Census().Nodes, expected) {
 		time.Sleep(store.Tick / 4)
 	}
 }

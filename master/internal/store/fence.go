@@ -15,3 +15,6 @@ func (s *Store) Fence() (pass func() error) {
 		return s.Update(func(*Tx) error { return nil })
 	}
 }
+
+// Term returns the sequence with which Claim fenced out the last master. Each later master has a higher one.
+func (s *Store) Term() uint64 { return s.log.last }

@@ -34,6 +34,9 @@ func (s *Store) RoomForReturn(size int) error {
 	return nil
 }
 
+// RoomIn refuses so many bytes in a folder, if they might leave the log too little.
+func RoomIn(dir string, size int) error { return (&Store{Dir: dir}).RoomForReturn(size) }
+
 // space returns no reserve if the disk does not say how large it is.
 func (s *Store) space() (free, reserve uint64) {
 	var disk unix.Statfs_t

@@ -21,7 +21,7 @@ import (
 const starting = 64
 
 func main() {
-	master, token := flag.String("master", "", "HOST:PORT"), flag.String("token", "", "a join token")
+	master, token := flag.String("master", "", "HOST:PORT, or several with commas between"), flag.String("token", "", "a join token")
 	dir := flag.String("dir", "", "holds the static grains, and a data folder for each minion")
 	first, count := flag.Int("first", 0, "the number in the first ID"), flag.Int64("count", 1, "how many minions")
 	flag.Parse()
@@ -31,7 +31,7 @@ func main() {
 	for i := range int(*count) {
 		id, joined := fmt.Sprint("w", *first+i), false
 		config := minion.Config{
-			ID: id, Masters: []string{*master}, Token: *token, DataDir: filepath.Join(*dir, id), ConfigDir: *dir,
+			ID: id, Masters: strings.Split(*master, ","), Token: *token, DataDir: filepath.Join(*dir, id), ConfigDir: *dir,
 			RebootCommand: "false", Log: zerolog.Nop(), Machine: machine,
 		}
 		config.Status = func(news string) {

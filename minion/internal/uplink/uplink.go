@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -72,10 +73,12 @@ type fatal struct{ error }
 
 // Run connects again and again until ctx ends. It fails only if the node cannot enrol as it is configured.
 func (u *Uplink) Run(ctx context.Context, minion Minion) error {
-	delay, masters := firstRetry, u.config.Masters
+	delay, masters := firstRetry, slices.Clone(u.config.Masters)
+	// Each minion has an order of its own, so a fleet spreads over the masters, and the nodes of one that is lost over the rest.
+	rand.Shuffle(len(masters), func(i, j int) { masters[i], masters[j] = masters[j], masters[i] })
 	var failures []string
-	for first, turn := rand.IntN(len(masters)), 1; ; turn++ {
-		address, began := masters[(first+turn)%len(masters)], time.Now()
+	for turn := 1; ; turn++ {
+		address, began := masters[turn%len(masters)], time.Now()
 		trying, drop := u.beginAttempt(ctx)
 		err := u.session(trying, address, minion)
 		if errors.Is(err, wire.ErrUnknownKey) {
@@ -95,7 +98,7 @@ func (u *Uplink) Run(ctx context.Context, minion Minion) error {
 		if time.Since(began) > slowestRetry {
 			delay = firstRetry
 		}
-		// Only one master of a cluster listens, so it is news only that none does.
+		// Any master of a cluster will do, so it is news only that none answers.
 		if failures = append(failures, address+": "+err.Error()); turn%len(masters) != 0 {
 			continue
 		}
@@ -124,7 +127,7 @@ func (u *Uplink) say(level zerolog.Level, news string) {
 // dial is as patient as it can be: a fleet that gave up on a busy master and came again would keep it busy for good.
 func (u *Uplink) dial(ctx context.Context, address string, peer wire.Peer, key nkeys.KeyPair) (*wire.Conn, error) {
 	patience := wire.LongestDial
-	// One that is slow may be frozen, while another is active.
+	// One that is slow may be frozen, while another serves.
 	if len(u.config.Masters) > 1 {
 		patience = min(wire.DialTimeout<<u.timeouts, patience)
 	}
