@@ -13,6 +13,7 @@ import (
 	"orch/internal/daemon/datadir"
 	"orch/internal/salt/saltyaml"
 	"orch/internal/salt/source"
+	"orch/internal/salt/tree/stamp"
 	"orch/internal/salt/value"
 )
 
@@ -23,9 +24,31 @@ type stored struct{ static, byJobs file }
 type file struct{ path, text string }
 
 func (s *Store) readFiles() (stored, error) {
-	static, staticErr := read(s.staticFile)
-	byJobs, err := readJobFile(s.jobFile)
+	static, staticErr := s.static.refresh(s.staticFile, read)
+	byJobs, err := s.byJobs.refresh(s.jobFile, readJobFile)
 	return stored{static, byJobs}, cmp.Or(staticErr, err)
+}
+
+// lastRead spares reading a file that has not changed, before and after each job and every few seconds.
+type lastRead struct {
+	stamp stamp.Stamp
+	file  file
+}
+
+func (l *lastRead) refresh(path string, read func(string) (file, error)) (file, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return read(path)
+	}
+	now, settled := stamp.Of(info)
+	if settled && now == l.stamp {
+		return l.file, nil
+	}
+	found, err := read(path)
+	if settled && err == nil {
+		*l = lastRead{now, found}
+	}
+	return found, err
 }
 
 func read(path string) (file, error) {

@@ -28,9 +28,10 @@ type Store struct {
 
 	machine *Machine
 
-	mu   sync.Mutex
-	last look
-	tree fromTree
+	mu             sync.Mutex
+	static, byJobs lastRead
+	last           look
+	tree           fromTree
 }
 
 // look is what was last found.
