@@ -47,7 +47,7 @@ func (a *API) eventSend(ctx context.Context, call bus.Call, request *proto.Event
 		if err != nil {
 			return nil, err
 		}
-		all[i] = events.Event{Tag: event.Tag, Data: data}
+		all[i] = events.New(event.Tag, data)
 	}
 	if err := a.Store.RoomForJob(); err != nil {
 		return nil, err

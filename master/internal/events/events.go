@@ -13,12 +13,28 @@ import (
 	"orch/proto"
 )
 
-// Event is something that has happened. Nobody changes its data.
+// Event is something that has happened.
 type Event struct {
 	Tag  string
 	Time time.Time
-	Data *value.Dict
+
+	data   *value.Dict
+	ending ending
 }
+
+// New returns an event for PublishFrom.
+func New(tag string, data *value.Dict) Event { return Event{Tag: tag, data: data} }
+
+// Data returns what the event says. Nobody changes it.
+func (e Event) Data() *value.Dict {
+	if e.ending.job != "" {
+		return e.ending.data()
+	}
+	return e.data
+}
+
+// EndedJob returns the job whose outcome on a node the event is, or "".
+func (e Event) EndedJob() string { return e.ending.job }
 
 // Feed is a store.Part.
 type Feed struct {
@@ -51,7 +67,7 @@ func (f *Feed) PublishFrom(tx *store.Tx, node string, key uint64, events ...Even
 		return
 	}
 	for _, event := range events {
-		f.publish(tx, node, key, event.Tag, event.Data)
+		f.publish(tx, node, key, event.Tag, event.data)
 	}
 }
 
@@ -60,14 +76,13 @@ func (f *Feed) publish(tx *store.Tx, node string, key uint64, tag string, data *
 	encoded, _ := wire.Marshal(data)
 	record := &proto.Record{Kind: &proto.Record_Event{Event: &proto.StoredEvent{Tag: tag, Data: encoded, Node: node, Key: key}}}
 	f.mark(tx, record, "")
-	f.Tell(tx, Event{Tag: tag, Time: time.UnixMilli(record.Mark.TimeMs), Data: data})
+	f.Tell(tx, Event{Tag: tag, Time: time.UnixMilli(record.Mark.TimeMs), data: data})
 }
 
 // Record stores a new job, or a node's outcome of a job of function, as an event. The caller passes that to Tell.
 func (f *Feed) Record(tx *store.Tx, record *proto.Record, function string) Event {
 	f.mark(tx, record, function)
-	tag, data := ofJob(record)
-	return Event{Tag: tag, Time: time.UnixMilli(record.Mark.TimeMs), Data: data}
+	return ofJob(record)
 }
 
 // Tell calls the observers.
@@ -86,38 +101,4 @@ func (f *Feed) mark(tx *store.Tx, record *proto.Record, function string) {
 	}
 	tx.Record(record)
 	tx.After(func() { f.recent.add(encode(record)) })
-}
-
-// encoded is an event as it is held. Decoded, a node's data can take twenty times its size.
-type encoded struct {
-	sequence uint64
-	timeMs   int64
-	tag      string
-	data     []byte
-}
-
-// encode returns the event of a record that has a mark.
-func encode(record *proto.Record) encoded {
-	event := encoded{sequence: record.Mark.Sequence, timeMs: record.Mark.TimeMs}
-	if stored := record.GetEvent(); stored != nil {
-		event.tag, event.data = stored.Tag, stored.Data
-		return event
-	}
-	tag, data := ofJob(record)
-	event.tag = tag
-	event.data, _ = wire.Marshal(data) // names and numbers cannot fail
-	return event
-}
-
-func ofJob(record *proto.Record) (tag string, data *value.Dict) {
-	if job := record.GetJob(); job != nil {
-		return "salt/job/" + job.Id + "/new",
-			value.NewDict("jid", job.Id, "fun", job.Function, "tgt", job.Target, "minions", value.ListOf(job.Nodes), "user", job.Operator)
-	}
-	id, outcome, retcode := record.GetJobOutcome().GetJob(), record.GetJobOutcome().GetOutcome(), 1
-	if outcome.GetStatus() == proto.NodeStatus_NODE_STATUS_OK {
-		retcode = 0
-	}
-	return "salt/job/" + id + "/ret/" + outcome.GetNode(), value.NewDict(
-		"jid", id, "id", outcome.GetNode(), "fun", record.Mark.Function, "success", retcode == 0, "retcode", retcode, "status", outcome.GetStatus().Word())
 }

@@ -1,6 +1,13 @@
 package events
 
-import "sync"
+import (
+	"sync"
+
+	protobuf "google.golang.org/protobuf/proto"
+
+	"orch/internal/rpc/wire"
+	"orch/proto"
+)
 
 // The latest events are also held in memory, so that a listener that keeps up costs no reading.
 const (
@@ -12,6 +19,40 @@ const (
 	pageSize  = 1000
 	pageBytes = 4 << 20
 )
+
+// encoded is an event as it is held. Decoded, a node's data can take twenty times its size.
+type encoded struct {
+	sequence uint64
+	timeMs   int64
+	tag      string
+	data     []byte
+	// ending, if set, stands for the data.
+	ending ending
+}
+
+// encode returns the event of a record that has a mark.
+func encode(record *proto.Record) encoded {
+	event := encoded{sequence: record.Mark.Sequence, timeMs: record.Mark.TimeMs}
+	if stored := record.GetEvent(); stored != nil {
+		event.tag, event.data = stored.Tag, stored.Data
+		return event
+	}
+	made := ofJob(record)
+	event.tag, event.ending = made.Tag, made.ending
+	if made.data != nil {
+		event.data, _ = wire.Marshal(made.data) // names cannot fail
+	}
+	return event
+}
+
+// value returns the event's data as a message.
+func (e encoded) value() (*proto.Value, error) {
+	if e.ending.job != "" {
+		return wire.Encode(e.ending.data())
+	}
+	data := &proto.Value{}
+	return data, protobuf.Unmarshal(e.data, data)
+}
 
 // recent is the latest events that are on disk.
 type recent struct {

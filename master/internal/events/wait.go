@@ -3,8 +3,6 @@ package events
 import (
 	"context"
 
-	protobuf "google.golang.org/protobuf/proto"
-
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/glob"
 	"orch/master/internal/store"
@@ -25,8 +23,8 @@ func (f *Feed) Wait(ctx context.Context, request *proto.EventsRequest, visible f
 		}
 		for _, event := range events {
 			if visible(event.tag) && (request.Glob == "" || glob.Match(request.Glob, event.tag)) {
-				data := &proto.Value{}
-				if err := protobuf.Unmarshal(event.data, data); err != nil {
+				data, err := event.value()
+				if err != nil {
 					return nil, err
 				}
 				response.Events = append(response.Events, &proto.Event{Sequence: event.sequence, Tag: event.tag, TimeMs: event.timeMs, Data: data})

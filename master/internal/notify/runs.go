@@ -16,13 +16,13 @@ import (
 func (n *Notifier) eventSeen(tx *store.Tx, event events.Event) {
 	switch tag := event.Tag; {
 	case strings.HasPrefix(tag, "orch/approval/"):
-		n.tellOfRun(tx, runWaiting, value.Str(event.Data.At("run")))
+		n.tellOfRun(tx, runWaiting, value.Str(event.Data().At("run")))
 	case strings.HasPrefix(tag, "orch/run/"):
-		if kind := "run." + value.Str(event.Data.At("status")); slices.Contains(types(), kind) {
-			n.tellOfRun(tx, kind, value.Str(event.Data.At("run")))
+		if kind := "run." + value.Str(event.Data().At("status")); slices.Contains(types(), kind) {
+			n.tellOfRun(tx, kind, value.Str(event.Data().At("run")))
 		}
 	case strings.HasPrefix(tag, "orch/review/") && strings.HasSuffix(tag, "/waiting"):
-		id, operator := value.Str(event.Data.At("review")), value.Str(event.Data.At("operator"))
+		id, operator := value.Str(event.Data().At("review")), value.Str(event.Data().At("operator"))
 		text := fmt.Sprintf("Review %s of %s waits for another operator's approval.\nDetails: orchctl reviews show %[1]s", id, operator)
 		n.tell(tx, reviewWaiting, text, value.NewDict("review", id, "operator", operator))
 	}

@@ -12,10 +12,10 @@ import (
 // announce tells of a review that has come to wait for a second operator.
 func (b *Book) announce(tx *store.Tx, event events.Event) {
 	var e *entry
-	if strings.HasPrefix(event.Tag, "salt/job/") && event.Data.Has("status") {
-		e = b.byID[value.Str(event.Data.At("jid"))]
+	if job := event.EndedJob(); job != "" {
+		e = b.byID[job]
 	} else if strings.HasPrefix(event.Tag, "orch/run/") && strings.HasSuffix(event.Tag, "/succeeded") {
-		e = b.byID[value.Str(event.Data.At("run"))]
+		e = b.byID[value.Str(event.Data().At("run"))]
 	}
 	if e == nil || b.jobs.UnderWay(tx, e.Id) || !b.fleet.OperatorNamed(tx, e.Operator).GetNeedsReview() {
 		return
@@ -29,12 +29,12 @@ func (b *Book) announce(tx *store.Tx, event events.Event) {
 func (b *Book) IsUnapproved(tx *store.Tx, event events.Event) bool {
 	var operator string
 	if strings.HasPrefix(event.Tag, "salt/job/") {
-		job := b.jobs.Spec(tx, value.Str(event.Data.At("jid")))
+		job := b.jobs.Spec(tx, value.Str(event.Data().At("jid")))
 		if job.GetReviewed() == "" && (job.GetRun() == "" || b.byID[job.Run] != nil) {
 			operator = job.GetOperator()
 		}
 	} else if strings.HasPrefix(event.Tag, "orch/run/") {
-		if test := b.byID[value.Str(event.Data.At("run"))]; test != nil {
+		if test := b.byID[value.Str(event.Data().At("run"))]; test != nil {
 			operator = test.Operator
 		}
 	}

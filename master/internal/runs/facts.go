@@ -128,7 +128,7 @@ func (d *Driver) eventSeen(tx *store.Tx, event events.Event) {
 		if r.machine == nil || !r.machine.Watches(event.Tag) {
 			continue
 		}
-		data, err := wire.Encode(event.Data)
+		data, err := wire.Encode(event.Data())
 		if err != nil {
 			d.Log.Warn().Err(err).Str("run", r.id).Str("tag", event.Tag).Msg("an event cannot be recorded")
 			continue

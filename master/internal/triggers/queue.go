@@ -73,7 +73,7 @@ func (t *Triggers) eventSeen(tx *store.Tx, event events.Event) {
 			continue
 		} else if key == "" {
 			key = rand.Text()
-			data, _ = wire.Marshal(event.Data) // as for a listener, data that nests too deeply is left out
+			data, _ = wire.Marshal(event.Data()) // as for a listener, data that nests too deeply is left out
 		}
 		place := queueKey{rule.Key(), nodeOf(event)}
 		if q := t.queues[place]; t.waiting.reactions >= allReactions || t.waiting.bytes >= allBytes ||
@@ -91,14 +91,14 @@ func (t *Triggers) eventSeen(tx *store.Tx, event events.Event) {
 
 // isOwnJob reports whether an event is the start of a reaction's job, to which Salt does not react either.
 func isOwnJob(event events.Event) bool {
-	user, _ := event.Data.At("user").(string)
+	user, _ := event.Data().At("user").(string)
 	return strings.HasPrefix(event.Tag, "salt/job/") && strings.HasPrefix(user, reactorName)
 }
 
 // nodeOf returns the node that an event is about, or "". The master wrote these keys.
 func nodeOf(event events.Event) string {
 	for _, key := range []string{"id", "new", "lost"} {
-		v := event.Data.At(key)
+		v := event.Data().At(key)
 		if items, _ := value.Items(v); len(items) == 1 {
 			v = items[0]
 		}
