@@ -51,24 +51,35 @@ answer:
 	b.ReportMetric(float64(returned[len(returned)-1]), "to-result-slowest-ms")
 }
 
+// The ways to send one event of a burst. Those of a template can go together, and each state waits until its own is on disk.
+const (
+	fromATemplate = "{% do salt['event.send'](tag, {'n': n}) %}"
+	fromStates    = "{{ tag }}: {module.run: [event.send: [tag: {{ tag }}, data: {'n': {{ n }} }]]}"
+)
+
 // BenchmarkGoalEvents has a process for each of 50 minions.
 func BenchmarkGoalEvents(b *testing.B) {
-	var before float64
-	b.Run("Release", func(b *testing.B) { before = eventsStored(b, release(b).smallFleet, 50) })
-	b.Run("Current", func(b *testing.B) { reportRatio(b, "times-release", eventsStored(b, smallFleet, 50), before) })
+	for _, way := range []struct{ name, send string }{{"States", fromStates}, {"Template", fromATemplate}} {
+		var before float64
+		b.Run(way.name+"/Release", func(b *testing.B) { before = eventsStored(b, release(b).smallFleet, 50, way.send) })
+		b.Run(way.name+"/Current", func(b *testing.B) { reportRatio(b, "times-release", eventsStored(b, smallFleet, 50, way.send), before) })
+	}
 }
 
-func BenchmarkEventsFrom250InOneProcess(b *testing.B) { eventsStored(b, largeFleet, 250) }
+func BenchmarkEventsFrom250InOneProcess(b *testing.B) { eventsStored(b, largeFleet, 250, fromStates) }
 
-// eventsStored has each minion send an event once its last is on disk. They are counted after the master has been killed.
-func eventsStored(b *testing.B, start func(*testing.B, int, string) *fleet, minions int) (perSecond float64) {
+// eventsStored times whole jobs that send events. The events are counted after the master has been killed.
+func eventsStored(b *testing.B, start func(*testing.B, int, string) *fleet, minions int, send string) (perSecond float64) {
 	b.Helper()
 	each := max(*largestFleet/minions, 1)
 	f := start(b, minions, fmt.Sprintf(`
 -- states/burst.sls --
-{%% for n in range(%d) %%}{%% do salt['event.send']('burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n, {'n': n}) %%}{%% endfor %%}
+{%% for n in range(%d) %%}
+{%%- set tag = 'burst/' ~ pillar.round ~ '/' ~ grains.id ~ '/' ~ n %%}
+%s
+{%%- endfor %%}
 sent: test.nop
-`, each))
+`, each, send))
 	rounds := 0
 	cost := f.measure(b, 5, nil, func() {
 		rounds++

@@ -93,7 +93,9 @@ type comparison struct {
 // compare measures orch, and then each peer that is on PATH.
 func (w workload) compare(b *testing.B) {
 	b.Helper()
-	c := comparison{workload: w, dir: harness.Prepare(b, toolSettings+w.tree).Dir, own: map[string]timing{}}
+	folder := harness.Prepare(b, toolSettings)
+	folder.Write(w.tree)
+	c := comparison{workload: w, dir: folder.Dir, own: map[string]timing{}}
 	shell(b, c.dir, c.reset)
 	orch.apply(b, c.dir)
 	c.want = shell(b, c.dir, c.describe)

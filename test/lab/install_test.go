@@ -43,7 +43,7 @@ func changed(jobs ...stateJob) []string {
 type span = [2]time.Time
 
 // waits are the times of day at which a job was in a program such as kubeadm or kubectl, in a package manager,
-// starting a service, or fetching Kubernetes.
+// starting a service, or fetching Kubernetes. A command that only sleeps is orch's own choice, and is none of them.
 func waits(t *testing.T, job stateJob) (spans []span) {
 	t.Helper()
 	for _, outcome := range job.Nodes {
@@ -51,7 +51,8 @@ func waits(t *testing.T, job stateJob) (spans []span) {
 			module, _, _ := strings.Cut(key, "_|-")
 			installs := slices.Contains([]string{"pkg", "pkgrepo", "service"}, module) ||
 				strings.HasPrefix(result.ID, "kubernetes-images") || strings.HasPrefix(result.ID, "kubernetes-kube") || result.ID == "helm-download"
-			if module == "cmd" || module == "http" || installs && len(result.Changes) > 0 {
+			runs := module == "cmd" && !strings.Contains(key, "_|-sleep ")
+			if runs || module == "http" || installs && len(result.Changes) > 0 {
 				start := clock(t, result.Start)
 				spans = append(spans, span{start, start.Add(time.Duration(result.Duration * float64(time.Millisecond)))})
 			}

@@ -4,7 +4,7 @@ NODES ?= n1 n2 n3
 # How many clusters run at once. Each needs about a core.
 CLUSTERS ?= 2
 
-.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-salt lab-k8s lab-lifecycle lab-kernel
+.PHONY: bin/lab/lab lab-up lab-down lab-test lab-sites lab-salt lab-bench lab-k8s lab-lifecycle lab-kernel
 
 bin/lab/lab:
 	go build -tags lab -o $@ ./test/lab/cmd/lab
@@ -24,6 +24,9 @@ lab-sites: ## Test modules against PostgreSQL, Docker, pip and the like (needs m
 
 lab-salt: ## Move a site from a real Salt master (needs micromamba, and Salt's programs in the folder ORCH_LAB_SALT)
 	go test -tags lab,sites -count 1 -timeout 30m -run '^TestMovingFromSalt' ./test/lab
+
+lab-bench: ## Time a realistic highstate beside CFEngine, Puppet, Ansible and the Salt in ORCH_LAB_SALT (needs micromamba; ONLY='orch|Puppet' runs some)
+	go test -tags lab,sites -run '^$$' -bench Highstate -benchtime 1x -timeout 1h ./test/lab -tools '$(ONLY)'
 
 lab-k8s: ## Install and update Kubernetes clusters (needs micromamba; ONLY=Drain runs one test)
 	go test -tags lab,k8s -count 1 -parallel $(CLUSTERS) -timeout 3h -v -run '^TestKubernetes$(ONLY)' ./test/lab

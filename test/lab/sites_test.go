@@ -20,7 +20,7 @@ func startSite(t *testing.T, packages ...string) standalone {
 	return n
 }
 
-func offerSitePackages(t *testing.T, n *Node) {
+func offerSitePackages(t testing.TB, n *Node) {
 	t.Helper()
 	repository, err := output(exec.CommandContext(t.Context(), "bash", n.lab.path("scripts", "sites.sh"), n.lab.path("base")))
 	require.NoError(t, err)
