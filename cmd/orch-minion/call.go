@@ -54,6 +54,7 @@ func newCallCommand() *cobra.Command {
 			if _, err := os.ReadDir(defaultDataDir); err == nil && !command.Flags().Changed("data-dir") && !command.Flags().Changed("config-dir") {
 				call.DataDir = defaultDataDir
 			}
+			collectLate()
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			status := minion.Call(ctx, call, words[0], words[1:])
 			if stop(); status != 0 {

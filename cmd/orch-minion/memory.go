@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"orch/internal/daemon/idle"
@@ -19,6 +20,14 @@ const (
 func collectLessOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
+	}
+}
+
+// collectLate puts the first collection off until the heap has 32 MiB, which most calls never reach.
+func collectLate() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(800)
+		runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 	}
 }
 

@@ -60,15 +60,17 @@ func saltPath(root string, minor int) string {
 
 // microVersion finds the version as a text in the interpreter, or in the library that it links.
 func microVersion(program string, minor int) int {
-	library := fmt.Sprintf("libpython3.%d*.so.1.0", minor)
-	candidates := []string{program}
-	for _, folder := range []string{"lib64", "lib", "lib/*-linux-*"} {
-		found, _ := filepath.Glob(filepath.Join(filepath.Dir(program), "..", folder, library))
-		candidates = append(candidates, found...)
+	prefix := fmt.Appendf(nil, "3.%d.", minor)
+	if micro, found := numberAfter(program, prefix); found {
+		return micro
 	}
-	for _, name := range candidates {
-		if micro, found := numberAfter(name, fmt.Appendf(nil, "3.%d.", minor)); found {
-			return micro
+	library := fmt.Sprintf("libpython3.%d*.so.1.0", minor)
+	for _, folder := range []string{"lib64", "lib", "lib/*-linux-*"} {
+		names, _ := filepath.Glob(filepath.Join(filepath.Dir(program), "..", folder, library))
+		for _, name := range names {
+			if micro, found := numberAfter(name, prefix); found {
+				return micro
+			}
 		}
 	}
 	return 0

@@ -21,6 +21,12 @@ const manyFiles = `
 {% endfor %}
 `
 
+const manyLinks = `
+{% for i in range(500) %}
+@/out/{{ i // 50 }}/{{ i }}: {file.symlink: [target: '{{ i }}.conf', makedirs: true]}
+{% endfor %}
+`
+
 // BenchmarkCostOfKeeping does each workload by turns as a job does, and as `orch-minion call` does, which keeps nothing.
 // No master takes part, whose time would make the share smaller.
 func BenchmarkCostOfKeeping(b *testing.B) {
@@ -30,6 +36,11 @@ func BenchmarkCostOfKeeping(b *testing.B) {
 			n.write(fmt.Sprintf("out/%d/%d.conf", i/50, i), "old\n")
 		}
 	}
+	hide := func(n *node) {
+		for i := range 500 {
+			require.NoError(b, os.Chmod(n.path(fmt.Sprintf("out/%d/%d.conf", i/50, i)), 0o600))
+		}
+	}
 	for _, workload := range []struct {
 		name, sls string
 		prepare   func(*node)
@@ -37,6 +48,8 @@ func BenchmarkCostOfKeeping(b *testing.B) {
 		{"500 files unchanged", manyFiles, func(*node) {}},
 		{"500 files made", manyFiles, remove},
 		{"500 files replaced", manyFiles, outdate},
+		{"500 modes", manyFiles, hide},
+		{"500 links", manyLinks, remove},
 		{"an archive of 2000 files", "@/out: {archive.extracted: [source: 'salt://app.tar']}", remove},
 	} {
 		b.Run(workload.name, func(b *testing.B) {
