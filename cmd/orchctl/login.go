@@ -70,11 +70,9 @@ func newLoginCommand(c *ctl) *cobra.Command {
 		}
 		return c.logIn(ctx, wanted, earlier.Login)
 	})
-	command.Long = `Sign in through the master's OpenID Connect provider.
-
-It prints a link. Open that in a browser on any machine, sign in, and paste the code that you are shown.
+	explain(command, `It prints a link. Open that in a browser on any machine, sign in, and paste the code that you are shown.
 Commands then act as you until the session ends. The login is kept in ~/.config/orch/login.yaml, or in
-the file of --context. With no URL, it signs in again where it last did.`
+the file of --context. With no URL, it signs in again where it last did.`)
 	command.Example = "  orchctl login https://orch.example.org:8000"
 	command.Flags().StringVar(&certFile, "cacert", "", "the `file` with the certificate to trust at URL, or its CA (default: the system's CAs)")
 	command.Flags().StringSliceVar(&masters, "master", nil, "the `HOST:PORT` at which you reach a master (default: as the master says); may be repeated")

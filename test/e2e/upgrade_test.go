@@ -173,9 +173,10 @@ func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 func TestARunThatTheReleaseStartedFinishesUnderThisMaster(t *testing.T) {
 	released := releasedPrograms(t)
 	t.Parallel()
-	f := harness.Prepare(t, portableTree())
+	f := harness.Prepare(t, portableTree(), "--http-listen", "127.0.0.1:0")
 	f.MasterProgram = filepath.Join(released, "orch-master")
 	f.StartMaster()
+	checkTokens := issueTokensToUpgrade(t, f)
 	placeNodes(f, "m1", "w1", "w2")
 	for id, role := range map[string]string{"m1": "master", "w1": "pool", "w2": "pool"} {
 		minion := f.Minion(id, "--token", f.Token("--role", role))
@@ -198,6 +199,7 @@ func TestARunThatTheReleaseStartedFinishesUnderThisMaster(t *testing.T) {
 	assert.Equal(t, "m1\nw1\nw2\n", f.Read("reboots"))
 	assert.Equal(t, map[string]any{"m1": "v2", "w1": "v2", "w2": "v2"}, releaseGrains(f))
 	assert.Empty(t, harness.Alarms(f.Master.Stderr()))
+	checkTokens()
 
 	// The release's backup opens too.
 	replaceMaster(t, f)

@@ -13,10 +13,16 @@ const everyVariable = "TEST_ORCH_EVERY"
 func Need(t testing.TB, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
+	Installed(t, err)
+	return path
+}
+
+// Installed is Need for what is no program, given the error of a look for it.
+func Installed(t testing.TB, err error) {
+	t.Helper()
 	if err != nil && os.Getenv(everyVariable) != "" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skipf("%v; .ci/run shows where to get it", err)
 	}
-	return path
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -44,17 +45,24 @@ func (b *buffer) String() string {
 	return b.data.String()
 }
 
-// Start runs one of orch's programs. Leading arguments such as ORCH_ID=w1 are its environment.
+// Start runs one of orch's programs. Leading arguments such as ORCH_ID=w1 or XDG_CONFIG_HOME=dir are its environment.
 func Start(t testing.TB, program string, args ...string) *Process {
+	t.Helper()
+	return StartReading(t, nil, program, args...)
+}
+
+// StartReading is Start with a standard input.
+func StartReading(t testing.TB, input io.Reader, program string, args ...string) *Process {
 	t.Helper()
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "ORCH_") })
 	// No configuration of this machine's may reach a test.
 	env = append(env, "ORCH_CONFIG="+os.DevNull)
-	for len(args) > 0 && strings.HasPrefix(args[0], "ORCH_") {
+	for len(args) > 0 && (strings.HasPrefix(args[0], "ORCH_") || strings.HasPrefix(args[0], "XDG_")) {
 		env, args = append(env, args[0]), args[1:]
 	}
 	p := &Process{t: t, command: exec.Command(Program(program), args...), exited: make(chan struct{})}
 	p.command.Env, p.command.Stdout, p.command.Stderr, p.command.WaitDelay = env, &p.stdout, &p.stderr, time.Second
+	p.command.Stdin = input
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, p.command.Start())
 	go func() {

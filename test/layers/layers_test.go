@@ -87,6 +87,9 @@ func TestEachLayerLinksOnlyWhatItMay(t *testing.T) {
 		// An extension reaches the master through package step alone.
 		"master/internal/kubernetes": {"orch/master/internal/runs", "orch/master/internal/store", "orch/master/internal/jobs", "orch/master/internal/fleet"},
 	}
+	for _, folder := range []string{"cmd/orch-minion", "cmd/orchctl", "internal"} {
+		rules[folder] = append(rules[folder], "github.com/coreos/go-oidc", "golang.org/x/oauth2", "html/template")
+	}
 	for _, folder := range core {
 		rules[folder] = append(rules[folder], "k8s.io", "orch/internal/kubernetes", "orch/master/internal/kubernetes")
 	}
