@@ -44,7 +44,7 @@ func isHTTPS(address string) bool {
 func (d *daemon) openAPI(ctx context.Context) *api.API {
 	service := api.New(d.Parts)
 	if d.web != nil {
-		service.Tokens, service.URL = d.web.Tokens, d.web.URL
+		service.Tokens, service.URL, service.CheckHTTP = d.web.Tokens, d.web.URL, d.web.Check
 		d.web.Activate(ctx, service, d.addressesFromAfar())
 	}
 	return service

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	protobuf "google.golang.org/protobuf/proto"
 
+	"orch/internal/daemon/datadir"
 	"orch/internal/daemon/idle"
 	"orch/internal/daemon/version"
 	"orch/master/internal/bus"
@@ -54,15 +55,18 @@ func machineID() string {
 	return strings.TrimSpace(string(id))
 }
 
-func describe(name, address string, active bool, trees *content.Digester) *proto.MasterInfo {
+func (c Config) describe(address string, active bool, trees *content.Digester) *proto.MasterInfo {
 	// A tree that cannot be read is one that differs, and a job says why.
 	digest, _ := trees.Digest()
-	return &proto.MasterInfo{Name: name, Address: address, Reachable: true, Active: active, Version: version.Version, Tree: digest}
+	return &proto.MasterInfo{
+		Name: c.Name, Address: address, Reachable: true, Active: active, Version: version.Version, Tree: digest,
+		TimeMs: time.Now().UnixMilli(), Disk: datadir.Disk(c.DataDir),
+	}
 }
 
 func (p *peers) status() *proto.MasterStatus {
 	status := &proto.MasterStatus{
-		Info:     describe(p.config.Name, p.config.addressOf(p.config.Name), p.member.active.Load(), p.trees),
+		Info:     p.config.describe(p.config.addressOf(p.config.Name), p.member.active.Load(), p.trees),
 		HostNode: p.config.HostNode, MachineId: machineID(), AdminFiles: map[string][]byte{}, Acknowledged: p.member.files.Acknowledged(),
 		Carries: p.member.gate.IsOpen(),
 	}
@@ -158,7 +162,7 @@ func (p *peers) copyAdminFiles(active *proto.MasterStatus) (err error) {
 func (d *daemon) masters(ctx context.Context, _ *proto.Empty) (*proto.MasterList, error) {
 	list := &proto.MasterList{}
 	if d.member == nil {
-		only := describe(d.config.Name, d.bus.Address().String(), true, &content.Digester{Config: d.config.trees()})
+		only := d.config.describe(d.bus.Address().String(), true, &content.Digester{Config: d.config.trees()})
 		for _, node := range d.Fleet.Census().Nodes {
 			if node.Connected() {
 				only.Nodes++

@@ -38,7 +38,10 @@ type MasterInfo struct {
 	// What is wrong with its copy of the log, until that has been rebuilt.
 	Damage string `protobuf:"bytes,8,opt,name=damage,proto3" json:"damage,omitempty"`
 	// How many nodes it carries. The active master fills it in.
-	Nodes         uint32 `protobuf:"varint,9,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes uint32 `protobuf:"varint,9,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// Its clock as it answered, and the disk of its data folder.
+	TimeMs        int64 `protobuf:"varint,10,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	Disk          *Disk `protobuf:"bytes,11,opt,name=disk,proto3" json:"disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +137,20 @@ func (x *MasterInfo) GetNodes() uint32 {
 		return x.Nodes
 	}
 	return 0
+}
+
+func (x *MasterInfo) GetTimeMs() int64 {
+	if x != nil {
+		return x.TimeMs
+	}
+	return 0
+}
+
+func (x *MasterInfo) GetDisk() *Disk {
+	if x != nil {
+		return x.Disk
+	}
+	return nil
 }
 
 type MasterList struct {
@@ -334,7 +351,7 @@ var File_proto_master_proto protoreflect.FileDescriptor
 
 const file_proto_master_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/master.proto\x12\aorch.v1\"\xe4\x01\n" +
+	"\x12proto/master.proto\x12\aorch.v1\x1a\x12proto/doctor.proto\"\xa0\x02\n" +
 	"\n" +
 	"MasterInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -345,7 +362,10 @@ const file_proto_master_proto_rawDesc = "" +
 	"\x04tree\x18\x06 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06behind\x18\a \x01(\bR\x06behind\x12\x16\n" +
 	"\x06damage\x18\b \x01(\tR\x06damage\x12\x14\n" +
-	"\x05nodes\x18\t \x01(\rR\x05nodes\";\n" +
+	"\x05nodes\x18\t \x01(\rR\x05nodes\x12\x17\n" +
+	"\atime_ms\x18\n" +
+	" \x01(\x03R\x06timeMs\x12!\n" +
+	"\x04disk\x18\v \x01(\v2\r.orch.v1.DiskR\x04disk\";\n" +
 	"\n" +
 	"MasterList\x12-\n" +
 	"\amasters\x18\x01 \x03(\v2\x13.orch.v1.MasterInfoR\amasters\"\xb8\x02\n" +
@@ -386,16 +406,18 @@ var file_proto_master_proto_goTypes = []any{
 	(*MasterStatus)(nil), // 2: orch.v1.MasterStatus
 	(*LogExport)(nil),    // 3: orch.v1.LogExport
 	nil,                  // 4: orch.v1.MasterStatus.AdminFilesEntry
+	(*Disk)(nil),         // 5: orch.v1.Disk
 }
 var file_proto_master_proto_depIdxs = []int32{
-	0, // 0: orch.v1.MasterList.masters:type_name -> orch.v1.MasterInfo
-	0, // 1: orch.v1.MasterStatus.info:type_name -> orch.v1.MasterInfo
-	4, // 2: orch.v1.MasterStatus.admin_files:type_name -> orch.v1.MasterStatus.AdminFilesEntry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 0: orch.v1.MasterInfo.disk:type_name -> orch.v1.Disk
+	0, // 1: orch.v1.MasterList.masters:type_name -> orch.v1.MasterInfo
+	0, // 2: orch.v1.MasterStatus.info:type_name -> orch.v1.MasterInfo
+	4, // 3: orch.v1.MasterStatus.admin_files:type_name -> orch.v1.MasterStatus.AdminFilesEntry
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_proto_master_proto_init() }
@@ -403,6 +425,7 @@ func file_proto_master_proto_init() {
 	if File_proto_master_proto != nil {
 		return
 	}
+	file_proto_doctor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -102,7 +102,7 @@ Exit status: 0 everything succeeded; 1 it ran, and a node failed, was silent or 
 		newEventsCommand(c), newRunCommand(c), newRunsCommand(c), newMigrationsCommand(c), newAddonsCommand(c), newKubeconfigCommand(c), newLintCommand(c),
 		newReviewsCommand(c), newOperatorsCommand(c), newAuditCommand(c), newSecretCommand(c), newCACommand(c), newMastersCommand(c),
 		newSchedulesCommand(c), newDriftCommand(c), newHTTPCommand(c), newWebhooksCommand(c), newCopyCommand(c),
-		newLoginCommand(c), newLogoutCommand(c), newSessionsCommand(c),
+		newLoginCommand(c), newLogoutCommand(c), newSessionsCommand(c), newDoctorCommand(c),
 	)
 	return root
 }

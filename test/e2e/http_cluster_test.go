@@ -43,6 +43,27 @@ func TestClusterServesHTTPFromItsActiveMaster(t *testing.T) {
 	// It cannot know whether the token's operator has been revoked.
 	assert.NotRegexp(t, "go_|process_|orch_build_info|_total", webOf(active.Others()[0]).Get("/metrics").Is(200).Body)
 	webOf(active.Others()[0]).As(token + "0").Get("/metrics").Is(401)
+	var kept, withdrawn string
+	harness.Await(t, "two sessions", func() bool {
+		active = cluster.Active()
+		web := webOf(active)
+		signIn := func() string {
+			pair, _, _ := strings.Cut(web.Post("/api/v1/signin", `{"token": "`+token+`"}`).Header.Get("Set-Cookie"), ";")
+			return "Cookie: " + pair
+		}
+		kept, withdrawn = signIn(), signIn()
+		page := web.As("")
+		return page.Get("/api/v1/nodes", kept).Status == 200 && page.Get("/api/v1/nodes", withdrawn).Status == 200 && page.Post("/api/v1/signout", "", withdrawn).Status == 200
+	})
+	harness.Await(t, "the doctor to find all well", func() bool { return f.Ctl("doctor").Status == 0 })
 	active.Kill()
-	harness.Await(t, "another master to serve", func() bool { return serves(cluster.Active(active)) })
+	harness.Await(t, "another master to serve, and to know the sessions", func() bool {
+		next := cluster.Active(active)
+		page := webOf(next).As("")
+		return serves(next) && page.Get("/api/v1/nodes", kept).Status == 200 && page.Get("/api/v1/nodes", withdrawn).Status == 401
+	})
+	harness.Await(t, "the doctor to miss a master", func() bool {
+		checks := diagnose(t, f.Path("master/admin.yaml"), 1)
+		return strings.HasPrefix(checks["masters"], "failed: "+active.Name+" does not answer") && strings.HasPrefix(checks["disk"], "unchecked")
+	})
 }

@@ -19,25 +19,30 @@ func TestSignInByOpenIDConnect(t *testing.T) {
 	down := team.visitor(t).open(team.web.URL + "/oidc/login")
 	assert.Equal(t, http.StatusBadGateway, down.status)
 	assert.Contains(t, down.text(), "the provider "+team.issuer+" cannot be used")
+	assertFails(t, diagnose(t, team.Path("master/admin.yaml"), 1), "sign-in", "cannot be used.*oidc-issuer")
 	provider := team.startProvider()
+	assert.Regexp(t, "^ok.*/oidc/callback", diagnose(t, team.Path("master/admin.yaml"), 0)["sign-in"])
 
 	t.Run("who gets in", team.checkWhoGetsIn)
 	t.Run("an answer is for one attempt", team.checkAttempts)
 	t.Run("a second operator", team.checkSecondOperator)
 	t.Run("orchctl login", team.checkLogin)
 	t.Run("a session ends and its run goes on", team.checkWithdrawnLogin)
-	t.Run("in a browser", team.checkInBrowser)
 
 	web, bob := team.web.As(""), team.cookie(t, "2")
 	team.Master.Kill()
 	team.edit("master.yaml", "orch\noidc-client-secret-file:", "public\noidc-session-ttl: 1s\n#")
 	team.StartMaster()
 	brief := team.cookie(t, "2")
-	provider.Kill()
 	harness.Await(t, "the session to expire", func() bool { return strings.Contains(web.Get("/api/v1/operator", brief).Body, "expired") })
-	web.Get("/api/v1/operator", bob).Is(200)
-	team.Ctl("operators", "revoke", "@dev").Exits(0)
+	for _, group := range []string{"@dev", "@oncall", "@ops"} {
+		team.Ctl("operators", "revoke", group).Exits(0)
+	}
 	assert.Contains(t, web.Get("/api/v1/operator", bob).Is(401).Text("error"), "in no group that has rules")
+	assertFails(t, diagnose(t, team.Path("master/admin.yaml"), 1), "sign-in", "no group has rules")
+	provider.Kill()
+	team.Ctl("operators", "add", "@dev", "--read-only").Exits(0)
+	web.Get("/api/v1/nodes", bob).Is(200)
 }
 
 func (team *team) checkWhoGetsIn(t *testing.T) {

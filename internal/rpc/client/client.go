@@ -42,6 +42,7 @@ type Client struct {
 	OnLost func()
 
 	masters []string
+	login   *Login // nil for an operator's own key
 	peer    wire.Peer
 	key     nkeys.KeyPair
 	trust   *tls.Config
@@ -110,14 +111,21 @@ func (c *Client) try(ctx context.Context, progress *wire.Progress, method wire.M
 	if !errors.Is(err, wire.ErrUnknownKey) {
 		c.turnedAway = 0
 	} else if c.turnedAway++; c.patience() == 0 || c.turnedAway >= turnedAwayForGood {
-		return &wire.Refusal{Message: "the master does not know this context's key, or it is revoked; " +
-			"ask an administrator for a new context, or use the admin.yaml that is in the master's data folder now"}
+		return c.errTurnedAway()
 	}
 	if err != nil {
 		return err
 	}
 	c.reached = true
 	return c.conn.Resume(ctx, progress, method, request, response)
+}
+
+func (c *Client) errTurnedAway() error {
+	if c.login != nil {
+		return &wire.Refusal{Message: "the session of " + c.login.Operator + " has expired, or was withdrawn; run `orchctl login`"}
+	}
+	return &wire.Refusal{Message: "the master does not know this context's key, or it is revoked; " +
+		"ask an administrator for a new context, or use the admin.yaml that is in the master's data folder now"}
 }
 
 // dial tries every master at once, so that one that hangs costs nothing. Each leads to the active one.

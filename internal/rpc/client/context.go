@@ -59,7 +59,7 @@ func Open(path string) (*Client, error) {
 	}
 	public, err := key.PublicKey()
 	return &Client{
-		masters: context.Masters, key: key, peer: wire.Peer{Kind: wire.Operator, Name: public},
+		masters: context.Masters, login: context.Login, key: key, peer: wire.Peer{Kind: wire.Operator, Name: public},
 		trust: &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots, ServerName: wire.ServerName},
 	}, err
 }

@@ -35,7 +35,7 @@ func Dial(ctx context.Context, address string, patience time.Duration, peer Peer
 }
 
 func dial(ctx context.Context, address string, patience time.Duration, peer Peer, key nkeys.KeyPair, trust *tls.Config) (*Conn, error) {
-	raw, err := (&net.Dialer{Timeout: min(patience, DeadAfter)}).DialContext(ctx, "tcp", withPort(address))
+	raw, err := (&net.Dialer{Timeout: min(patience, DeadAfter)}).DialContext(ctx, "tcp", WithPort(address))
 	if err != nil {
 		return nil, err
 	}

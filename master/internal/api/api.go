@@ -58,6 +58,8 @@ type Parts struct {
 	// Tokens stand for operators at URL. Both are unset while HTTP is off.
 	Tokens access.Tokens
 	URL    string
+	// CheckHTTP is for `orchctl doctor`, and likewise unset.
+	CheckHTTP func(context.Context, *proto.OperatorList) []*proto.Finding
 	// Rendering is the same on two masters that would render a pillar alike.
 	Rendering string
 	// OnNewBundle is called when the CAs that peers should trust have changed.

@@ -21,7 +21,7 @@ func (a *API) operations() map[wire.Method]operation {
 	served := map[wire.Method]operation{}
 	for _, operation := range slices.Concat(a.serveFleet(), a.serveHolds(), a.serveWebhooks(), a.serveJobs(), a.serveEvents(), a.serveActions(),
 		a.serveSaltAPI(), serveVersion(), a.serveRuns(), a.serveReviews(), a.serveOperators(), a.serveRotation(),
-		a.serveSessions()) {
+		a.serveSessions(), a.serveDoctor()) {
 		served[operation.method] = operation
 	}
 	return served
