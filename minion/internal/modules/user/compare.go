@@ -24,7 +24,7 @@ type groups struct {
 }
 
 // resolveGroups lets a group be missing under test, since an earlier state may add it.
-func resolveGroups(ctx context.Context, args presentArgs, test bool) (wanted groups, err error) {
+func resolveGroups(ctx context.Context, args presentArgs, isNew, test bool) (wanted groups, err error) {
 	find := func(key string, required bool) *account.Group {
 		found, failure := account.FindGroup(ctx, key)
 		if found == nil && failure == nil && required && !test {
@@ -33,7 +33,8 @@ func resolveGroups(ctx context.Context, args presentArgs, test bool) (wanted gro
 		err = cmp.Or(err, failure)
 		return found
 	}
-	wanted.namesakeExists = find(args.Name, false) != nil
+	// To learn that a group is missing takes a program, and only useradd needs to know.
+	wanted.namesakeExists = isNew && find(args.Name, false) != nil
 	if args.GID != "" {
 		wanted.primary = find(args.GID, true)
 	}

@@ -64,7 +64,7 @@ func present(ctx context.Context, env *function.Env, args presentArgs) (state.Ch
 	if strings.ContainsAny(args.Home+args.Shell, ":\n") {
 		return state.Change{}, fmt.Errorf("the home and shell of %s cannot hold a colon or a newline", args.Name)
 	}
-	wanted, err := resolveGroups(ctx, args, env.Test)
+	wanted, err := resolveGroups(ctx, args, found == nil, env.Test)
 	if err != nil {
 		return state.Change{}, err
 	}
