@@ -2,6 +2,7 @@ package disk
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,7 +38,8 @@ func SafeDiff(env *function.Env, path, before, after string) string {
 // secretNote is an empty file whose presence says that path was given a secret. Once that
 // secret is rotated or leaves the pillar, nothing else tells it from other text.
 func secretNote(env *function.Env, path string) string {
-	return filepath.Join(env.Node.CacheDir(), "held-secrets", fmt.Sprintf("%x", sha256.Sum256([]byte(path))))
+	sum := sha256.Sum256([]byte(path))
+	return filepath.Join(env.Node.CacheDir(), "held-secrets", hex.EncodeToString(sum[:]))
 }
 
 // HeldSecret reports whether the last that [NoteSecret] was told of path is that it holds a secret.

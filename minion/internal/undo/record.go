@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -72,6 +73,9 @@ type ending struct {
 type text string
 
 func (t text) MarshalText() ([]byte, error) {
+	if !strings.ContainsFunc(string(t), func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
+		return []byte(t), nil
+	}
 	quoted := strconv.AppendQuote(nil, string(t))
 	return quoted[1 : len(quoted)-1], nil
 }

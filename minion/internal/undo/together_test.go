@@ -17,6 +17,7 @@ import (
 	"orch/internal/salt/tree"
 	"orch/internal/salt/value"
 	"orch/minion/internal/disk"
+	"orch/minion/internal/undo"
 )
 
 // tangledStates reach few files by many names, and read them in every way that a state can. EACH ends their arguments.
@@ -111,6 +112,27 @@ func TestAParallelStateSeesTheFileThatFollowsIt(t *testing.T) {
 wait: {cmd.run: [name: 'until test -e @/a; do sleep 0.01; done', parallel: true, timeout: 60]}
 @/a: {file.managed: [contents: new]}
 `)
+}
+
+func TestACrashAmongTheRenames(t *testing.T) {
+	n := newNode(t)
+	n.write("a", "old\n")
+	n.write("b", "old\n")
+	before := n.picture()
+	n.recorder = n.store.Begin("CRASHED", "state.apply", false)
+	env := n.env()
+	n.runner.Prepare(env)
+	var changes []undo.Change
+	for _, name := range []string{"a", "b", "c"} {
+		changes = append(changes, undo.Change{State: undo.State{ID: name}, Subjects: []undo.Subject{undo.Path(n.path(name))}})
+		require.NoError(t, os.WriteFile(disk.Sibling(n.path(name)), []byte("new\n"), 0o600))
+	}
+	undo.Ahead(t.Context(), env, changes)
+	require.NoError(t, disk.WriteText(n.path("a"), "new\n", 0o644))
+	n.restart()
+	require.NoError(t, n.store.Settle(t.Context(), n.env(), "CRASHED"))
+	n.undo(true, []any{"CRASHED"})
+	require.Equal(t, before, n.picture())
 }
 
 const tracedStates = `
