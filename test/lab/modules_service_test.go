@@ -61,6 +61,23 @@ func TestModulesService(t *testing.T) {
 
 	n.Write(t, "/etc/systemd/system/bad.service", "[Service]\nType=notify\nExecStart=/bin/false\n", 0o644)
 	n.refuses(`bad: service.running`, "Its log ends")
+
+	// Units are asked about together, but no answer outlasts what may have changed it.
+	n.sh(`cp /lib/systemd/system/app.service /lib/systemd/system/other.service; systemctl enable --now other
+		printf '#!/bin/sh\necho "$*" >>/run/asked\nexec /usr/bin/systemctl "$@"\n' | install /dev/stdin /usr/local/sbin/systemctl`)
+	const first, last = "app: {service.running: [enable: true]}\n", "\nother: {service.running: [enable: true]}"
+	assert.Empty(t, n.succeeds(first+last).changed())
+	assert.Equal(t, "2", n.sh("grep -c -e '-- app other$' /run/asked; rm /usr/local/sbin/systemctl"))
+	for _, between := range []string{
+		`a: {cmd.run: [name: systemctl stop other]}`,
+		`a: {test.nop: [check_cmd: systemctl disable other]}`,
+		`a: {file.absent: [name: /etc/systemd/system/multi-user.target.wants/other.service]}`,
+		`/run/a: {file.managed: [template: jinja, source: salt://stops]}`,
+	} {
+		n.Write(t, "/srv/states/stops", "{% do salt['cmd.run']('systemctl stop other') %}", 0o644)
+		n.sh(": >/run/a")
+		assert.Contains(t, n.succeeds(first+between+last).changed(), "other", between)
+	}
 }
 
 func TestModulesOwnUnitRestartsAfterTheJob(t *testing.T) {

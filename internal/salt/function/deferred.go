@@ -22,7 +22,7 @@ func (e *Env) AwaitInTree(name string) {
 	}
 }
 
-// AwaitAll comes before such a state does something that may look at any part of the node.
+// AwaitAll comes before a state does something that may look at any part of the node, or change it.
 func (e *Env) AwaitAll() {
 	if e.Deferred != nil {
 		e.Deferred.AwaitAll()

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"os/user"
 	"strconv"
 	"syscall"
 
@@ -67,7 +68,9 @@ func lookup(env *function.Env, kind, database, name string) (*int, error) {
 	if id, known := env.Memo.Load(key); known {
 		return id.(*int), nil
 	}
-	env.AwaitAll() // Other files say how a directory is asked.
+	if !isLocal(kind, name) {
+		env.AwaitAll() // Other files say how a directory is asked.
+	}
 	id, err := findID(kind, name)
 	if err != nil {
 		if !env.Test {
@@ -77,6 +80,15 @@ func lookup(env *function.Env, kind, database, name string) (*int, error) {
 	}
 	env.Memo.Store(key, &id)
 	return &id, nil
+}
+
+func isLocal(kind, name string) bool {
+	if kind == "group" {
+		_, err := user.LookupGroup(name)
+		return err == nil
+	}
+	_, err := user.Lookup(name)
+	return err == nil
 }
 
 func findID(kind, name string) (int, error) {

@@ -162,7 +162,7 @@ func (c *call) setUmask() (restore func(), err error) {
 	if err != nil {
 		return nil, c.errorf("umask", "want an octal umask such as 027, not %s", value.Repr(given))
 	}
-	if value.Truthy(c.chunk.Args.At("parallel")) {
+	if isParallel(c.chunk) {
 		return nil, c.errorf("umask", "%s cannot have both umask and parallel, because all states share the minion's umask", c.function.Name)
 	}
 	old := syscall.Umask(int(mask))

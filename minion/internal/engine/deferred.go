@@ -48,10 +48,10 @@ func (e *Engine) mayDefer(chunk *sls.Chunk) bool {
 // add reports whether the change can wait. If it cannot, the earlier ones have been made.
 func (d *deferred) add(ctx context.Context, c *call, change state.Change) bool {
 	if len(d.members) == disk.MaxTogether {
-		d.AwaitAll()
+		d.flush()
 	}
 	if change.Only == "" || !d.paths.Add(change.Only) {
-		d.AwaitAll()
+		d.flush()
 		return false
 	}
 	c.turn.isDeferred = true
@@ -62,12 +62,17 @@ func (d *deferred) add(ctx context.Context, c *call, change state.Change) bool {
 // Await implements [function.Deferred].
 func (d *deferred) Await(path string) {
 	if d.paths.Affects(path) {
-		d.AwaitAll()
+		d.flush()
 	}
 }
 
 // AwaitAll implements [function.Deferred].
 func (d *deferred) AwaitAll() {
+	d.flush()
+	state.Forget(d.ctx) // What follows may be a command.
+}
+
+func (d *deferred) flush() {
 	members := d.members
 	d.members, d.paths = nil, disk.Pending{}
 	if len(members) == 0 {

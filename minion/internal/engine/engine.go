@@ -57,6 +57,8 @@ type run struct {
 	// anyPending is set once a state has only been predicted to change the node.
 	anyPending bool
 	deferred   *deferred
+	// left holds the chunks that come after the current one.
+	left []int
 }
 
 // turn is a state that has started. result may be read once done is closed, or if done is nil and it is not deferred.
@@ -72,7 +74,7 @@ type turn struct {
 func (t *turn) wait() result {
 	// A parallel state may itself be waiting for a file.
 	if t.isDeferred || t.done != nil {
-		t.deferred.AwaitAll()
+		t.deferred.flush()
 	}
 	if t.done != nil {
 		<-t.done
@@ -94,11 +96,19 @@ func (e *Engine) run(ctx context.Context, env *function.Env, program *sls.Progra
 	program.ExpectSources(env, chosen)
 	own := *env
 	r := &run{
-		engine: e, env: &own, graph: newGraph(program.Chunks), deferred: &deferred{ctx: ctx, env: &own},
+		engine: e, env: &own, graph: newGraph(program.Chunks),
 		started: make([]*turn, len(program.Chunks)), predicted: map[int]result{}, surveyed: map[group]survey{},
 	}
+	var foresight *state.Foresight
+	// A parallel state may change the node at any moment.
+	if !slices.ContainsFunc(program.Chunks, isParallel) {
+		foresight = &state.Foresight{Upcoming: r.upcoming}
+	}
+	ctx = state.WithForesight(ctx, foresight)
+	r.deferred = &deferred{ctx: ctx, env: r.env}
 	own.Deferred = r.deferred
-	for _, index := range chosen {
+	for i, index := range chosen {
+		r.left = chosen[i+1:]
 		r.started[index] = r.start(ctx, index)
 		r.order = append(r.order, r.started[index])
 		r.followUp(ctx, r.started[index])
@@ -113,6 +123,8 @@ func (e *Engine) run(ctx context.Context, env *function.Env, program *sls.Progra
 	return report(r.order, program.Warnings)
 }
 
+func isParallel(chunk *sls.Chunk) bool { return value.Truthy(chunk.Args.At("parallel")) }
+
 func (r *run) failsHard(t *turn) bool {
 	return !r.env.Test && value.Truthy(t.chunk.Args.At("failhard")) && t.wait().status == failed
 }
@@ -121,7 +133,7 @@ func (r *run) start(ctx context.Context, index int) *turn {
 	t := &turn{chunk: r.graph.chunks[index], deferred: r.deferred}
 	mayDefer := r.engine.mayDefer(t.chunk)
 	if !mayDefer {
-		r.deferred.AwaitAll()
+		r.deferred.flush()
 	}
 	c, stop := r.prepare(ctx, r.env, index)
 	if stop != nil {
@@ -132,9 +144,9 @@ func (r *run) start(ctx context.Context, index int) *turn {
 	if mayDefer && c.function.Defers && c.function.OnWatch == nil {
 		c.turn = t
 	} else {
-		r.deferred.AwaitAll()
+		r.deferred.flush()
 	}
-	if !value.Truthy(t.chunk.Args.At("parallel")) {
+	if !isParallel(t.chunk) {
 		t.result = c.execute(ctx)
 		r.anyPending = r.anyPending || t.result.status == pending
 		return t

@@ -15,6 +15,7 @@ func (c *call) undoOf(ctx context.Context, change state.Change) undo.Change {
 // applyUndoably makes a change once the way back is kept.
 func (c *call) applyUndoably(ctx context.Context, change state.Change, described undo.Change) (r result) {
 	defer c.survive(func(crash result) { r = crash })
+	state.Forget(ctx)
 	warnings, err := undo.Around(ctx, c.env, described, func() bool {
 		r = apply(ctx, change)
 		return r.changed()

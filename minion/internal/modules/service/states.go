@@ -55,11 +55,14 @@ type plan struct {
 }
 
 // enabling adds the verb that makes the unit start at boot or not, if it needs one.
-func (p *plan) enabling(ctx context.Context, enable *bool) error {
+func (p *plan) enabling(ctx context.Context, enable *bool) (err error) {
 	if enable == nil {
 		return nil
 	}
-	now, err := fileState(ctx, p.unit.id())
+	now := p.unit.knownFileState
+	if now == "" {
+		now, err = fileState(ctx, p.unit.id())
+	}
 	if *enable && !startsAtBoot(now) {
 		p.verbs = append(p.verbs, "enable")
 	} else if !*enable && now == "enabled" {
@@ -127,7 +130,7 @@ func (u unit) verify(ctx context.Context, verb string, delay time.Duration) erro
 }
 
 func running(ctx context.Context, env *function.Env, args runningArgs) (state.Change, error) {
-	u, err := inspect(ctx, args.Name)
+	u, err := inspectAhead(ctx, args.Name, args.Enable != nil)
 	if err != nil {
 		return state.Change{}, err
 	}
@@ -175,7 +178,7 @@ func restartOnWatch(ctx context.Context, env *function.Env, args runningArgs) (s
 }
 
 func dead(ctx context.Context, env *function.Env, args deadArgs) (state.Change, error) {
-	u, err := inspect(ctx, args.Name)
+	u, err := inspectAhead(ctx, args.Name, args.Enable != nil)
 	if err != nil {
 		return state.Change{}, err
 	}
@@ -192,7 +195,7 @@ func dead(ctx context.Context, env *function.Env, args deadArgs) (state.Change, 
 
 func atBoot(enable bool) func(context.Context, *function.Env, nameArgs) (state.Change, error) {
 	return func(ctx context.Context, env *function.Env, args nameArgs) (state.Change, error) {
-		u, err := inspect(ctx, args.Name)
+		u, err := inspectAhead(ctx, args.Name, true)
 		if err != nil {
 			return state.Change{}, err
 		}

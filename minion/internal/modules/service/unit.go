@@ -16,16 +16,20 @@ import (
 type unit struct {
 	name       string // as the operator wrote it
 	properties map[string]string
+	// knownFileState is its [fileState], or "" if that has not been asked.
+	knownFileState string
 }
 
 func systemctl(ctx context.Context, arguments ...string) (string, error) {
 	return process.Output(ctx, append([]string{"systemctl", "--no-ask-password"}, arguments...)...)
 }
 
+// isNoUnitName includes a pattern, which systemctl would expand to any number of units.
+func isNoUnitName(name string) bool { return name == "" || strings.ContainsAny(name, "*?[ \n") }
+
 // show reads the named properties of a unit, or all of them.
 func show(ctx context.Context, name string, properties ...string) (map[string]string, error) {
-	// systemctl would expand a pattern to any number of units.
-	if name == "" || strings.ContainsAny(name, "*?[ \n") {
+	if isNoUnitName(name) {
 		return nil, fmt.Errorf("%q is not the name of one unit", name)
 	}
 	arguments := []string{"show"}
@@ -33,17 +37,23 @@ func show(ctx context.Context, name string, properties ...string) (map[string]st
 		arguments = append(arguments, "--property="+strings.Join(properties, ","))
 	}
 	out, err := systemctl(ctx, append(arguments, "--", name)...)
+	return parseProperties(out), err
+}
+
+func parseProperties(out string) map[string]string {
 	found := map[string]string{}
 	for line := range strings.Lines(out) {
 		key, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
 		found[key] = text
 	}
-	return found, err
+	return found
 }
 
+const inspected = "Id,LoadState,ActiveState,SubState,NeedDaemonReload,DropInPaths"
+
 func inspect(ctx context.Context, name string) (unit, error) {
-	properties, err := show(ctx, name, "Id", "LoadState", "ActiveState", "SubState", "NeedDaemonReload", "DropInPaths")
-	return unit{name, properties}, err
+	properties, err := show(ctx, name, inspected)
+	return unit{name: name, properties: properties}, err
 }
 
 // id is the unit's real name: ssh.service for sshd.
