@@ -58,7 +58,7 @@ func (f *fleet) onAll(count int, call ...string) func() {
 	return f.orchctl(fmt.Sprint(count, " ok"), append([]string{"exec", "*"}, call...)...)
 }
 
-// workloads come in the order of their memory, since a peak is the highest since the master started.
+// workloads measures those at rest before the heavy ones. A peak is the highest since the master started.
 func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]figures {
 	b.Helper()
 	measured, all := map[string]figures{}, fmt.Sprint(count, " ok")
@@ -87,7 +87,6 @@ func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]fi
 			reportRatio(b, "times-release", f.target(b, count).median(), base.releaseTarget.median())
 		})
 	}
-	run("Command", func(b *testing.B) figures { return f.measure(b, runs, nil, f.onAll(count, "cmd.run", doNothing)) })
 	converge := func() {
 		if f.Read("nodes/w0/app/etc/app.conf") == "" {
 			apply()
@@ -113,6 +112,7 @@ func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]fi
 		f.requireRelease(b, count, release)
 		return own
 	})
+	run("Command", func(b *testing.B) figures { return f.measure(b, runs, nil, f.onAll(count, "cmd.run", doNothing)) })
 	return measured
 }
 
