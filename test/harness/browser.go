@@ -1,143 +1,158 @@
 package harness
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 // screenshotsVariable names a folder in which tests of the page leave pictures of it.
 const screenshotsVariable = "TEST_SCREENSHOTS"
 
-// Browser is a tab of headless Chromium, driven over its debugging pipe.
-// A script that throws, or anything that the page's policy blocks, fails the test.
+// Browser is a tab of headless Chromium. A script that throws, or anything that the page's policy blocks, fails the test.
+// The tabs of one Chromium are not to be used at the same time.
 type Browser struct {
 	// Requests are the addresses that it has asked for.
 	Requests []string
 
-	t        testing.TB
-	to, from *os.File
-	answers  *bufio.Reader
-	session  string
-	calls    int
+	t                testing.TB
+	chromium         *chromium
+	profile, session string
 }
 
 // NewBrowser skips the test if there is no Chromium.
 func NewBrowser(t testing.TB) *Browser {
 	t.Helper()
-	program := Need(t, "chromium")
-	// Not t.TempDir, which fails the test if a dying child still writes there.
-	home, err := os.MkdirTemp("", "orch-browser-")
-	require.NoError(t, err)
-	command := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+home, "--ignore-certificate-errors", "--no-first-run",
-		"--disable-gpu", "--disable-dev-shm-usage", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-		"--disable-extensions", "--disable-background-timer-throttling", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	if os.Geteuid() == 0 {
-		command.Args = append(command.Args, "--no-sandbox") // it does not start as root otherwise
+	return startChromium(t).newTab(t, "")
+}
+
+// NewTab opens another tab with the same cookies, for as long as t lasts.
+func (b *Browser) NewTab(t testing.TB) *Browser {
+	t.Helper()
+	return b.chromium.newTab(t, b.profile)
+}
+
+// NewProfile is NewTab for another person, who shares no cookies.
+func (b *Browser) NewProfile(t testing.TB) *Browser {
+	t.Helper()
+	var made struct{ BrowserContextID string }
+	require.NoError(t, b.chromium.call(t, "", "Target.createBrowserContext", fields{}, &made))
+	return b.chromium.newTab(t, made.BrowserContextID)
+}
+
+func (c *chromium) newTab(t testing.TB, profile string) *Browser {
+	t.Helper()
+	// In a window of its own, it is drawn as if it were in front.
+	wanted := fields{"url": "about:blank", "newWindow": true}
+	if profile != "" {
+		wanted["browserContextId"] = profile
 	}
-	b := &Browser{t: t}
-	command.ExtraFiles = make([]*os.File, 2)
-	command.ExtraFiles[0], b.to, err = os.Pipe()
-	require.NoError(t, err)
-	b.from, command.ExtraFiles[1], err = os.Pipe()
-	require.NoError(t, err)
-	command.Env, command.SysProcAttr = append(os.Environ(), "HOME="+home, "TMPDIR="+home), &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, command.Start())
-	for _, theirs := range command.ExtraFiles {
-		require.NoError(t, theirs.Close())
-	}
-	t.Cleanup(func() {
-		// There is nothing to be done if one of these fails.
-		_, _, _ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL), b.to.Close(), b.from.Close()
-		_, _ = command.Wait(), os.RemoveAll(home)
-	})
-	b.answers = bufio.NewReader(b.from)
 	var tab struct{ TargetID, SessionID string }
-	require.NoError(t, b.call("Target.createTarget", fields{"url": "about:blank"}, &tab))
-	require.NoError(t, b.call("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true}, &tab))
-	b.session = tab.SessionID
+	require.NoError(t, c.call(t, "", "Target.createTarget", wanted, &tab))
+	require.NoError(t, c.call(t, "", "Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true}, &tab))
+	b := &Browser{t: t, chromium: c, profile: profile, session: tab.SessionID}
+	c.tabs[b.session] = b
+	t.Cleanup(func() { require.NoError(t, c.call(t, "", "Target.closeTarget", fields{"targetId": tab.TargetID}, nil)) })
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
-		require.NoError(t, b.call(domain+".enable", fields{}, nil))
+		b.do(domain+".enable", fields{})
 	}
-	require.NoError(t, b.call("Emulation.setDeviceMetricsOverride", fields{"width": 1280, "height": 720, "deviceScaleFactor": 1, "mobile": false}, nil))
+	b.do("Emulation.setFocusEmulationEnabled", fields{"enabled": true})
+	b.Resize(1280, 720)
 	return b
 }
 
-type fields = map[string]any
-
 func (b *Browser) call(method string, params fields, result any) error {
 	b.t.Helper()
-	b.calls++
-	request := fields{"id": b.calls, "method": method, "params": params}
-	if b.session != "" {
-		request["sessionId"] = b.session
-	}
-	encoded, err := json.Marshal(request)
-	require.NoError(b.t, err)
-	_, err = b.to.Write(append(encoded, 0))
-	require.NoError(b.t, err)
-	require.NoError(b.t, b.from.SetReadDeadline(time.Now().Add(3*Patience)))
-	for {
-		text, err := b.answers.ReadString(0)
-		require.NoError(b.t, err, "Chromium did not answer %s", method)
-		var message struct {
-			ID            int
-			Method        string
-			Result, Error json.RawMessage
-			Params        struct {
-				Request struct{ URL string }
-				Entry   struct{ Source string }
-			}
-		}
-		require.NoError(b.t, json.Unmarshal([]byte(strings.TrimSuffix(text, "\x00")), &message))
-		switch {
-		case message.Method == "Network.requestWillBeSent":
-			b.Requests = append(b.Requests, message.Params.Request.URL)
-		case message.Method == "Runtime.exceptionThrown", message.Params.Entry.Source == "security" && strings.Contains(text, "Content Security Policy"):
-			assert.Fail(b.t, "the page went wrong", text)
-		case message.ID != b.calls:
-		case message.Error != nil:
-			return fmt.Errorf("%s: %s", method, message.Error)
-		case result == nil:
-			return nil
-		default:
-			return json.Unmarshal(message.Result, result)
-		}
-	}
+	return b.chromium.call(b.t, b.session, method, params, result)
 }
 
-// Eval returns the value of a JavaScript expression. It is nil for one that throws, or while the tab is between two pages.
+func (b *Browser) do(method string, params fields) {
+	b.t.Helper()
+	require.NoError(b.t, b.call(method, params, nil))
+}
+
+// Resize gives the window another size.
+func (b *Browser) Resize(width, height int) {
+	b.t.Helper()
+	b.do("Emulation.setDeviceMetricsOverride", fields{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+	b.AwaitTrue("innerWidth === %d", width)
+}
+
+// Eval returns the value of a JavaScript expression, or of the promise that it gives. It is nil for one that throws, or while the tab is between two pages.
 func (b *Browser) Eval(format string, args ...any) any {
 	b.t.Helper()
 	var evaluated struct{ Result struct{ Value any } }
-	if b.call("Runtime.evaluate", fields{"expression": fmt.Sprintf(format, args...), "returnByValue": true}, &evaluated) != nil {
+	if b.call("Runtime.evaluate", fields{"expression": fmt.Sprintf(format, args...), "returnByValue": true, "awaitPromise": true}, &evaluated) != nil {
 		return nil
 	}
 	return evaluated.Result.Value
 }
 
-// Open loads the page afresh. It tries again as a person would, since Chromium drops its requests whenever a network interface changes.
+// await says what the page shows if it gives up.
+func (b *Browser) await(what string, condition func() bool) {
+	b.t.Helper()
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(40 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			require.Failf(b.t, "the page did not change", "gave up waiting for %s; %s says:\n%.3000s", what, b.Eval("location.hash"), b.Eval("document.body.innerText"))
+		}
+	}
+}
+
+// AwaitTrue waits until a JavaScript expression is true.
+func (b *Browser) AwaitTrue(format string, args ...any) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(format, args...), func() bool { return b.Eval(format, args...) == true })
+}
+
+// isWhole reports whether the page's scripts and styles have all come. Chromium drops its requests whenever a network interface changes.
+func (b *Browser) isWhole() bool {
+	b.t.Helper()
+	return b.Eval(`Boolean(document.querySelector('#screen main')) && !document.querySelector('noscript') &&
+		[...document.querySelectorAll('link[rel=stylesheet]')].every(link => link.sheet?.cssRules.length > 0)`) == true
+}
+
+// Open loads the page afresh. It tries again as a person would.
 func (b *Browser) Open(url string) {
 	b.t.Helper()
-	Await(b.t, "the page to load", func() bool {
+	b.await("the page to load", func() bool {
 		for _, next := range []string{"about:blank", url} {
-			require.NoError(b.t, b.call("Page.navigate", fields{"url": next}, nil))
-			Await(b.t, next, func() bool {
-				return b.Eval("document.readyState === 'complete' && (location.href === 'about:blank') === %t", next != url) == true
-			})
+			b.do("Page.navigate", fields{"url": next})
+			b.AwaitTrue("document.readyState === 'complete' && (location.href === 'about:blank') === %t", next != url)
 		}
-		return b.Eval("Boolean(document.querySelector('#screen main')) && !document.querySelector('noscript') && getComputedStyle(document.body).display === 'flex'") == true
+		return b.isWhole()
 	})
+}
+
+// Reload is the browser's button of that name.
+func (b *Browser) Reload() {
+	b.t.Helper()
+	b.await("the page to load again", func() bool {
+		b.Eval("window.beforeReload = true")
+		b.do("Page.reload", fields{})
+		b.AwaitTrue("!window.beforeReload && document.readyState === 'complete'")
+		return b.isWhole()
+	})
+}
+
+// Back is the browser's button of that name.
+func (b *Browser) Back() {
+	b.t.Helper()
+	var history struct {
+		CurrentIndex int
+		Entries      []struct {
+			ID  int
+			URL string
+		}
+	}
+	require.NoError(b.t, b.call("Page.getNavigationHistory", fields{}, &history))
+	earlier := history.Entries[history.CurrentIndex-1]
+	b.do("Page.navigateToHistoryEntry", fields{"entryId": earlier.ID})
+	b.AwaitTrue("location.href === %q", earlier.URL)
 }
 
 // Text returns the text of the visible elements that match a selector, each on a line.
@@ -150,26 +165,27 @@ func (b *Browser) Text(selector string) string {
 // AwaitText waits until the Text of a selector holds text.
 func (b *Browser) AwaitText(selector, text string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(Patience); !strings.Contains(b.Text(selector), text); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			require.Failf(b.t, "the page did not change", "%s never held %q; the page says:\n%.3000s", selector, text, b.Eval("document.body.innerText"))
-		}
-	}
+	b.await(fmt.Sprintf("%q in %s", text, selector), func() bool { return strings.Contains(b.Text(selector), text) })
+}
+
+// AwaitLines waits until the Text of a selector is just these lines.
+func (b *Browser) AwaitLines(selector string, lines ...string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("%s to be %q", selector, lines), func() bool { return b.Text(selector) == strings.Join(lines, "\n") })
 }
 
 // Click waits for an element that matches a selector, holds text and can be used, and clicks it.
 func (b *Browser) Click(selector, text string) {
 	b.t.Helper()
-	Await(b.t, selector+" with "+text, func() bool {
-		return b.Eval(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && !e.matches(':disabled') && e.textContent.includes(%q) && !e.click())`, selector, text) == true
-	})
+	b.AwaitTrue(`[...document.querySelectorAll(%q)].some(e =>
+		e.checkVisibility() && !e.matches(':disabled, [aria-busy] *') && e.textContent.includes(%q) && !e.focus() && !e.click())`, selector, text)
 }
 
 // Type adds text to an input.
 func (b *Browser) Type(selector, text string) {
 	b.t.Helper()
-	Await(b.t, selector, func() bool { return b.Eval("!document.querySelector(%q).focus()", selector) == true })
-	require.NoError(b.t, b.call("Input.insertText", fields{"text": text}, nil))
+	b.AwaitTrue("!document.querySelector(%q).focus()", selector)
+	b.do("Input.insertText", fields{"text": text})
 }
 
 // Screenshot saves a picture, if TEST_SCREENSHOTS names a folder.

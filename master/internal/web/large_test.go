@@ -84,7 +84,8 @@ func TestPageHoldsOnlyWhatIsInViewOfTenThousandNodes(t *testing.T) {
 	require.NoError(t, err)
 
 	reachesTheEnd := func(picture string) {
-		browser.Eval("document.querySelector('.table').scrollTop = 1e9")
+		browser.Type(".row a", "")
+		browser.Press("End")
 		browser.AwaitText(".row .name", "node-09999")
 		assert.Less(t, browser.Eval("document.querySelectorAll('*').length"), 1000.0)
 		browser.Screenshot(picture)
@@ -102,10 +103,19 @@ func TestPageHoldsOnlyWhatIsInViewOfTenThousandNodes(t *testing.T) {
 	browser.Click("nav a", "Runs")
 	browser.Click(".row", run)
 	browser.AwaitText(".summary", "10,000 pending")
-	browser.Click(".orders button", "Approve")
+	browser.Click(".actions button", "Approve")
 	browser.AwaitText(".summary", "10,000 unreachable")
 	reachesTheEnd("large-run")
 	browser.Type(".filter input", "04321")
 	browser.Click(".row", "node-04321")
 	browser.AwaitText("aside summary", "test.ping")
+
+	browser.Click("nav a", "Drift")
+	browser.AwaitText(".summary", "10,000 unchecked")
+	reachesTheEnd("large-drift")
+	browser.Click("a", "Check now")
+	browser.Click("button", "Start the test")
+	browser.AwaitText(".card h2", "On all 10,000 nodes")
+	assert.Less(t, browser.Eval("document.querySelectorAll('*').length"), 1000.0)
+	browser.Screenshot("large-review")
 }

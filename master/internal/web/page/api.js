@@ -1,11 +1,8 @@
-// The page uses the same API as any other client. Its token lasts as long as the tab.
+// The page uses the same API as any other client. Its session is a cookie that no script can read.
 
-const tokenKey = 'orch-token';
+import { parse, stringify } from './json.js';
 
-export const hasToken = () => Boolean(sessionStorage.getItem(tokenKey));
-
-/** @param {string} token empty to sign out */
-export const setToken = token => sessionStorage.setItem(tokenKey, token);
+const postTries = 3;
 
 // How far the master's clock is ahead of this one.
 let skew = 0;
@@ -13,80 +10,86 @@ let skew = 0;
 /** Returns the time by the master's clock. */
 export const now = () => Date.now() + skew;
 
-/** An answer that asking again would not change. */
+/** An answer that asking again would not change. Each is in the audit log, so the page does not repeat it unasked. */
 export class Refusal extends Error {}
+
+class Silence extends Error {
+  constructor() { super('The master does not answer.'); }
+}
+
+/** @param {number} ms @returns {Promise<void>} */
+export const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
+
+/** @param {string} section @param {string} id @param {string=} action */
+export const pathOf = (section, id, action) => [section, encodeURIComponent(id), action].filter(Boolean).join('/');
+
+/** Leaves out what is empty. @param {Query} query */
+export const encodeQuery = query => new URLSearchParams(Object.entries(query).filter(([, value]) => value).map(([name, value]) => [name, String(value)])).toString();
 
 /** @param {string} path @param {RequestInit} options */
 async function send(path, options) {
-  const headers = { ...options.headers, Authorization: `Bearer ${encodeURIComponent(sessionStorage.getItem(tokenKey))}` };
-  const response = await fetch(`../api/v1/${path}`, { ...options, headers }).catch(error => {
-    throw options.signal?.aborted ? error : new Error('The master does not answer.');
-  });
+  const response = await fetch(`../api/v1/${path}`, options).catch(() => { throw new Silence(); });
   // The header has whole seconds.
-  const ahead = Date.parse(response.headers.get('Date')) - Date.now();
+  const ahead = Date.parse(response.headers.get('Date') ?? '') - Date.now();
   skew = Math.abs(ahead) > 3000 ? ahead : 0;
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `The master answers with status ${response.status}.` }));
   options.signal?.throwIfAborted();
   if (response.status === 401) dispatchEvent(new CustomEvent('signed-out', { detail: error }));
-  throw response.status < 500 ? new Refusal(error) : new Error(error);
+  throw response.status < 500 && response.status !== 429 ? new Refusal(error) : new Error(error);
 }
 
-/** @param {string} path @param {Record<string, string | number | boolean>} query @param {AbortSignal} signal */
-export async function get(path, query, signal) {
-  const answer = await (await send(`${path}?${new URLSearchParams(query)}`, { signal })).json();
-  signal.throwIfAborted();
-  return answer;
+/** @param {string} path @param {RequestInit} options */
+async function exchange(path, options) {
+  const response = await send(path, options);
+  const text = await response.text().catch(() => { throw new Silence(); });
+  options.signal?.throwIfAborted();
+  return parse(text);
 }
 
-/** @param {string} path @param {object} given */
-export async function post(path, given) {
-  const options = { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(given) };
-  return (await send(path, options)).json();
+/** @param {string} path @param {Query} query @param {AbortSignal} signal */
+export const get = (path, query, signal) => exchange(`${path}?${encodeQuery(query)}`, { signal });
+
+/** Returns the actions that the operator can take now. @param {Query} subject @param {AbortSignal} signal @returns {Promise<string[]>} */
+export const allowedFor = async (subject, signal) => (await get('actions', subject, signal)).allowed;
+
+/**
+ * Sends an order, and again if the answer is lost.
+ * @param {string} path
+ * @param {object} given
+ * @param {string} key orders with the same key start nothing twice
+ */
+export async function post(path, given, key = crypto.randomUUID()) {
+  const options = { method: 'POST', headers: { 'Content-Type': 'application/json', 'Idempotency-Key': key }, body: stringify(given) };
+  for (let tries = 1; ; tries++) {
+    try {
+      return await exchange(path, options);
+    } catch (error) {
+      if (!(error instanceof Silence) || tries === postTries) throw error;
+    }
+    await sleep(500 * tries);
+  }
 }
 
 /**
- * Reads server-sent events to their end. EventSource cannot send a token.
+ * Reads server-sent events to their end. EventSource would not tell a refusal from a master that is starting.
  * @param {string} path
  * @param {string} after the ID of the last event that was seen
  * @param {AbortSignal} signal
  * @param {(event: {id: string, event?: string, data: any}) => void} each
  */
 export async function follow(path, after, signal, each) {
-  const reader = (await send(path, { signal, headers: { 'Last-Event-ID': after } })).body.pipeThrough(new TextDecoderStream()).getReader();
+  const { body } = await send(path, { signal, headers: { 'Last-Event-ID': after } });
+  const reader = (body ?? new ReadableStream()).pipeThrough(new TextDecoderStream()).getReader();
   let rest = '';
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    /** @type {string[]} */
     const blocks = (rest + read.value).split('\n\n');
-    rest = blocks.pop();
+    rest = blocks.pop() ?? '';
     for (const block of blocks) {
-      const fields = Object.fromEntries(block.split('\n').map(line => line.split(/: (.*)/s)));
-      if (fields.event === 'error') throw new Error(JSON.parse(fields.data).error);
-      each({ ...fields, data: JSON.parse(fields.data) });
+      const { id, event, data } = Object.fromEntries(block.split('\n').map(line => line.split(/: (.*)/s)));
+      if (event === 'error') throw new Error(JSON.parse(data).error);
+      each({ id, event, data: JSON.parse(data) });
     }
-  }
-}
-
-/** @param {number} ms */
-export const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
-
-/**
- * Calls refresh until it returns true, is refused or signal ends. The longer it takes, the longer the pause, so a large fleet does not load the master.
- * @param {AbortSignal} signal
- * @param {number} least the pause in ms
- * @param {(error?: Error) => void} report is told how each call went
- * @param {() => Promise<boolean | void>} refresh
- */
-export async function keepFresh(signal, least, report, refresh) {
-  while (!signal.aborted) {
-    const began = performance.now();
-    try {
-      const done = await refresh();
-      report();
-      if (done) return;
-    } catch (error) {
-      if (!signal.aborted) report(error);
-      if (error instanceof Refusal) return;
-    }
-    await sleep(Math.min(Math.max(least, 4 * (performance.now() - began)), 15000));
   }
 }

@@ -1,97 +1,83 @@
 // Builds the page from elements and text. Nothing here or elsewhere parses markup.
 
-/** @typedef {Node | string | number | false | null | undefined} Child */
-
 /**
  * Makes an element, such as el('a.name', {href}, 'text').
- * @param {string} kind a tag, and its classes after dots
- * @param {Record<string, unknown>} properties
- * @param {...(Child | Child[])} children
+ * @template {string} Kind
+ * @param {Kind} kind a tag, and its classes after dots
+ * @param {NoInfer<Partial<ElementOf<Kind>>>} properties
+ * @param {...Child} children
+ * @returns {ElementOf<Kind>}
  */
 export function el(kind, properties, ...children) {
   const [tag, ...classes] = kind.split('.');
-  const element = Object.assign(document.createElement(tag), properties);
-  element.classList.add(...classes.filter(Boolean));
-  return fill(element, ...children);
+  const element = /** @type {ElementOf<Kind>} */ (document.createElement(tag));
+  for (const [name, value] of Object.entries(properties)) {
+    // As a property, a handler that returns false would swallow its key or click.
+    if (name.startsWith('on')) element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    else Object.assign(element, { [name]: value });
+  }
+  for (const name of classes.filter(Boolean)) element.classList.add(name);
+  return fill(element, children);
+}
+
+/** Returns the page's element that a selector names, which must be there. @param {string} selector */
+export const the = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @param {Child} child @returns {Node[]} */
+function nodesOf(child) {
+  if (Array.isArray(child)) return child.flatMap(nodesOf);
+  if (child instanceof Node) return [child];
+  return child || child === 0 ? [new Text(visible(String(child)))] : [];
 }
 
 /**
- * Replaces an element's children, leaving out those that are empty.
- * @param {HTMLElement} element
- * @param {...(Child | Child[])} children
+ * Replaces an element's children.
+ * @template {HTMLElement} T
+ * @param {T} element
+ * @param {...Child} children
  */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat().filter(child => child || child === 0).map(child => child instanceof Node ? child : visible(String(child))));
+  element.replaceChildren(...nodesOf(children));
   return element;
 }
 
 /**
- * Spells out control characters, with which a node could hide or reorder what it wrote.
+ * Is fill for what is shown again and again. A child that looks the same stays, and so do the focus and the selection in it.
+ * @param {HTMLElement} element
+ * @param {...Child} children
+ */
+export function refill(element, ...children) {
+  const present = element.childNodes;
+  arrange(element, nodesOf(children).map((child, i) => present[i]?.isEqualNode(child) ? present[i] : child));
+}
+
+/**
+ * Makes these an element's children, in this order, and moves as few as it can.
+ * @param {HTMLElement} element
+ * @param {Node[]} wanted
+ */
+export function arrange(element, wanted) {
+  const kept = new Set(wanted), focused = document.activeElement;
+  for (const child of [...element.childNodes]) if (!kept.has(child)) child.remove();
+  let next = element.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(child, next);
+  }
+  if (!(focused instanceof HTMLElement) || focused === document.activeElement) return;
+  if (focused.isConnected) focused.focus({ preventScroll: true });
+  else focusStart();
+}
+
+/** Puts the focus at the start of the open panel, or of the screen. */
+export function focusStart() {
+  (the('aside:not([hidden]) .panel-body') ?? the('main h1'))?.focus({ preventScroll: true });
+}
+
+/**
+ * Spells out control and invisible characters, with which a node could hide or reorder what it wrote.
  * @param {string} text
  */
-function visible(text) {
-  return text.replace(/(?!\r\n|[\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, c => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
-
-/** @param {unknown} value anything that a node sent */
-export const asText = value => typeof value === 'string' ? value : JSON.stringify(value ?? null, null, 2);
-
-/** @param {string} status of a node, a step or a run */
-export function tone(status) {
-  const tones = { ok: 'good', succeeded: 'good', up: 'good', running: 'busy', paused: 'held', held: 'held', pending: 'idle', skipped: 'idle' };
-  return tones[status] ?? 'bad';
-}
-
-/** @param {string} status */
-export const badge = status => el(`span.badge.${tone(status)}`, {}, status);
-
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-
-/** @param {string} stamp */
-export const when = stamp => new Date(stamp).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
-
-/** @param {number} ms */
-export function took(ms) {
-  const seconds = Math.floor(ms / 1000), minutes = Math.floor(seconds / 60);
-  if (seconds < 1) return `${Math.max(Math.round(ms), 0)} ms`;
-  if (seconds < 60) return `${(ms / 1000).toFixed(1)} s`;
-  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-}
-
-/** @param {Record<string, number>} counts by status */
-export const tally = counts => Object.entries(counts).map(([status, count]) => el(`span.count.${tone(status)}`, {}, `${count.toLocaleString('en')} ${status}`));
-
-/** @param {Iterable<{status: string}>} outcomes */
-export function countStatuses(outcomes) {
-  const counts = {};
-  for (const { status } of outcomes) counts[status] = (counts[status] ?? 0) + 1;
-  return counts;
-}
-
-/** Makes a line for errors, which takes no room while it is empty. */
-export function problemLine() {
-  const element = el('p.problem', { role: 'alert' });
-  return { element, show: (/** @type {Error=} */ error) => fill(element, error?.message) };
-}
-
-/** Makes the panel at the side, which is about one node at a time. */
-export function sidePanel() {
-  const title = el('h2', {}), body = el('div.panel-body', {});
-  let opened = new AbortController();
-  const close = () => { opened.abort(); element.hidden = true; };
-  const element = el('aside', { hidden: true, tabIndex: -1, onkeydown: event => event.key === 'Escape' && close() },
-    el('div.panel-head', {}, title, el('button.quiet', { onclick: close }, 'Close')), body);
-  /** Returns where to write, and a signal that ends when the panel moves on. @param {string} name @param {AbortSignal} screen */
-  function open(name, screen) {
-    opened.abort();
-    opened = new AbortController();
-    const content = el('div', {});
-    fill(title, name);
-    fill(body, content);
-    element.hidden = false;
-    element.focus();
-    return { content, signal: AbortSignal.any([opened.signal, screen]) };
-  }
-  return { element, open };
+export function visible(text) {
+  return text.replace(/(?!\r\n|[\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, hidden => `\\u${hidden.codePointAt(0)?.toString(16).padStart(4, '0')}`);
 }

@@ -1,75 +1,74 @@
-import { get, keepFresh, Refusal, sleep } from './api.js';
-import { asText, badge, counted, el, fill, problemLine, sidePanel, tally, when } from './dom.js';
-import { facts } from './results.js';
-import { cell, table } from './table.js';
+import { here, parameter } from './address.js';
+import { el, refill } from './dom.js';
+import { choiceBox, filterBar } from './filters.js';
+import { asText } from './json.js';
+import { heading, titleBar } from './layout.js';
+import { nodeBadges, nodeView } from './node.js';
+import { sidePanel } from './panel.js';
+import { problemLine } from './problem.js';
+import { tally } from './status.js';
+import { table } from './table.js';
+import { targetBox } from './targets.js';
+import { entitle } from './title.js';
+import { counted, number, shortened, when } from './words.js';
 
-const typingPause = 200;
+/** @type {{name: string, label: string, none: string, keeps: (node: api.Node) => boolean}[]} */
+const standings = [
+  { name: '', label: 'All nodes', none: 'No node has joined yet.', keeps: () => true },
+  { name: 'down', label: 'Down', none: 'No node is down.', keeps: node => !node.connected },
+  { name: 'held', label: 'Held', none: 'No node is held.', keeps: node => Boolean(node.hold) },
+  { name: 'reboot', label: 'Need a reboot', none: 'No node needs a reboot.', keeps: node => Boolean(node.grains.reboot_required) },
+  { name: 'cloned', label: 'Cloned', none: 'No node is cloned.', keeps: node => Boolean(node.clones) },
+];
 
-/** @param {AbortSignal} signal @param {string} target */
-export function fleetScreen(signal, target) {
-  const problem = problemLine(), panel = sidePanel(), summary = el('div.summary', { role: 'status' });
-  const nodes = table({ key: node => node.id, cells: nodeCells, pick: node => showNode(node, panel.open(node.id, signal)), empty: 'No node has joined yet.' });
-  nodes.columns([['Node', 180, 2], ['Status', 190, 1], ['Roles', 140, 2], ['Cluster', 100, 1], ['Release', 90, 1], ['System', 140, 1]]);
-  const box = el('input.target', {
-    value: target, placeholder: 'A target, such as: pool and not master', ariaLabel: 'Target', autofocus: true, spellcheck: false, autocomplete: 'off',
-    oninput: () => match(typingPause),
-  });
-  let typed = new AbortController();
+/** @type {import('./table.js').Column[]} */
+const usualColumns = [['Node', 160, 2], ['Status', 190, 1], ['Roles', 130, 2], ['Cluster', 100, 1], ['Release', 90, 1], ['System', 140, 1]];
+/** @type {import('./table.js').Column[]} */
+const holdColumns = [['Node', 160, 1], ['Status', 190, 1], ['Reason', 200, 3], ['Held by', 120, 1], ['Since', 220, 0]];
 
-  /** @param {number} delay */
-  async function match(delay) {
-    typed.abort();
-    typed = new AbortController();
-    const current = AbortSignal.any([typed.signal, signal]), target = box.value.trim();
-    // Until the answer is there, the rows are those of another target.
-    nodes.element.classList.add('stale');
-    await sleep(delay);
-    if (current.aborted) return;
-    if (delay > 0) history.replaceState(null, '', `#/fleet/${encodeURIComponent(target)}`);
-    const report = error => {
-      problem.show(error);
-      nodes.element.classList.toggle('stale', Boolean(error));
-      if (error instanceof Refusal) fill(summary);
-    };
-    keepFresh(current, 3000, report, async () => {
-      const matched = await get('nodes', { brief: true, ...target && { target } }, current);
-      nodes.show(matched);
-      fill(summary, summarise(matched, target));
-    });
+/** @param {Visit} visit */
+export function fleetScreen(visit) {
+  const problem = problemLine(), summary = el('div.summary', { role: 'status' }), title = heading('Fleet');
+  const panel = sidePanel(visit.signal, 'node', (id, signal) => nodeView(id, { ...visit, signal }));
+  /** @type {api.Node[] | null} */
+  let matched = null;
+  let ofHolds = false;
+  const nodes = table({ label: 'Nodes', columns: usualColumns, key: node => node.id, cells, opens: panel });
+
+  /** @param {api.Node} node */
+  function cells(node) {
+    /** @param {string} name */
+    const grain = name => node.grains[name] === null ? '' : shortened(asText(node.grains[name]), 80);
+    if (ofHolds) return [node.id, nodeBadges(node), node.hold?.reason, node.hold?.operator, when(node.hold?.since)];
+    return [node.id, nodeBadges(node), node.roles.map(role => el('span.tag', {}, role)), node.cluster, grain('release'), `${grain('os')} ${grain('osrelease')}`];
   }
 
-  match(0);
-  return [el('main', {}, el('div.title', {}, el('h1', {}, 'Fleet'), summary), box, problem.element, nodes.element), panel.element];
+  function narrow() {
+    const target = here().name, { keeps, none } = standings.find(({ name }) => name === parameter('show')) ?? standings[0];
+    ofHolds = parameter('show') === 'held';
+    entitle({ screen: target ? `Fleet: ${target}` : 'Fleet' });
+    nodes.setColumns(ofHolds ? holdColumns : usualColumns);
+    nodes.show(matched?.filter(keeps) ?? [], matched ? none : 'No node to show.');
+    refill(summary, matched && summarise(matched, target));
+  }
+
+  const box = targetBox(visit, problem, {
+    path: 'nodes', everyNode: '',
+    show(answer) {
+      matched = answer;
+      narrow();
+    },
+  });
+  const choice = choiceBox('show', 'Status', standings.map(({ name, label }) => [name, label]), narrow);
+  return [el('main', {}, titleBar(title, summary), filterBar(box, choice), problem.element, nodes.element), panel.element];
 }
 
-/** @param {any[]} nodes @param {string} target */
+/** @param {api.Node[]} nodes @param {string} target */
 function summarise(nodes, target) {
   const up = nodes.filter(node => node.connected).length, rebooting = nodes.filter(node => node.grains.reboot_required).length;
   return [
     el('strong', {}, counted(nodes.length, target ? 'matching node' : 'node')),
-    ...tally({ ...up > 0 && { up }, ...up < nodes.length && { down: nodes.length - up } }),
-    rebooting > 0 && el('span.count.held', {}, `${rebooting.toLocaleString('en')} to reboot`),
+    tally({ up, down: nodes.length - up, held: nodes.filter(node => node.hold).length }),
+    rebooting > 0 && el('span.count.held', {}, `${number(rebooting)} to reboot`),
   ];
-}
-
-/** @param {any} node */
-function nodeCells({ id, connected, roles, cluster, grains, clones, hold }) {
-  const grain = name => grains[name] === null ? '' : asText(grains[name]).slice(0, 80);
-  return [
-    el('div.name', {}, id), cell(badge(connected ? 'up' : 'down'), Boolean(grains.reboot_required) && el('span.badge.held', {}, 'needs reboot'),
-      Boolean(clones) && el('span.badge.held', {}, 'cloned'),
-      Boolean(hold) && el('span.badge.held', { title: `${hold.operator}: ${hold.reason}` }, 'held')),
-    cell(roles.map(role => el('span.tag', {}, role))), cell(cluster), cell(grain('release')), cell(`${grain('os')} ${grain('osrelease')}`),
-  ];
-}
-
-/** @param {{id: string}} node @param {{content: HTMLElement, signal: AbortSignal}} panel */
-function showNode({ id }, { content, signal }) {
-  const problem = problemLine();
-  fill(content, problem.element);
-  keepFresh(signal, 3000, problem.show, async () => {
-    const [{ version, enrolled, grains, hold }] = await get('nodes', { target: `L@${id}` }, signal);
-    const held = hold && { 'held by': hold.operator, 'held since': when(hold.since), reason: hold.reason };
-    return fill(content, facts({ minion: version, enrolled: when(enrolled), ...held }), el('h3', {}, 'Grains'), facts(grains));
-  });
 }

@@ -1,38 +1,66 @@
 // What a run has done to one node.
 
-import { get, keepFresh } from './api.js';
-import { badge, el, fill, problemLine } from './dom.js';
-import { callOf, showOutcome } from './jobs.js';
-import { block, fold } from './results.js';
+import { get } from './api.js';
+import { arrange, el, refill } from './dom.js';
+import { keepFresh } from './fresh.js';
+import { linkTo } from './layout.js';
+import { liveOutcome } from './outcome.js';
+import { problemLine } from './problem.js';
+import { lineList, stepLine } from './progress.js';
+import { badge } from './status.js';
+import { block, fold } from './values.js';
+import { callOf, timeOfDay } from './words.js';
+
+// More than the master keeps.
+const everyJob = 1_000_000;
 
 /**
- * @param {{run: any, linesByNode: Map<string, any[]>}} known
- * @param {string} node
- * @param {{content: HTMLElement, signal: AbortSignal}} panel
+ * Puts each job with those that it repeats. A call that did not succeed on the node, and is made again, is another attempt.
+ * @param {api.JobSummary[]} jobs oldest first
  */
-export function showTurn(known, node, { content, signal }) {
-  const problem = problemLine(), steps = el('div', {}), jobs = el('div', {}), lines = el('ol.lines', {});
-  const listed = new Set();
-  let shown = '';
-  fill(content, problem.element, el('h3', {}, 'Steps'), steps, el('h3', {}, 'Results'), jobs, el('h3', {}, 'Progress'), lines);
-  keepFresh(signal, 300, problem.show, async () => {
-    const parts = known.run.steps.filter(step => Object.hasOwn(step.nodes, node)).map(step => ({ ...step.nodes[node], id: step.id }));
-    const said = known.linesByNode.get(node) ?? [], standing = JSON.stringify([parts, said.length]);
-    if (standing === shown) return;
-    fill(steps, parts.map(part => el('div.part', {}, badge(part.status), el('span.name', {}, part.id), el('span.faint', {}, part.step), part.comment && block(part.comment))));
-    fill(lines, said.slice(-500).map(line => el(`li.${line.failure ? 'bad' : ''}`, {}, el('time', {}, new Date(line.ms).toLocaleTimeString(undefined, { hour12: false })), line.text)));
-    const kept = await get('jobs', { run: known.run.run, node, last: 200 }, signal);
-    if (listed.size === 0) fill(jobs, kept.length === 0 && withoutJobs(parts));
-    for (const job of kept.toReversed().filter(job => !listed.has(job.job))) {
-      listed.add(job.job);
-      jobs.append(fold([el('code', {}, callOf(job))], into => showOutcome(into, job.job, node, signal), job.function.startsWith('state.') || !job.ok));
-    }
-    shown = standing;
+function withAttempts(jobs) {
+  /** @type {Map<string, api.JobSummary[]>} */
+  const unsettled = new Map();
+  return jobs.map(job => {
+    const attempts = unsettled.get(callOf(job)) ?? [];
+    attempts.push(job);
+    if (job.node_status === 'ok') unsettled.delete(callOf(job));
+    else unsettled.set(callOf(job), attempts);
+    return { job, attempts };
   });
 }
 
-/** A run outlives its jobs, and keeps a line for each change. @param {{changes?: string[]}[]} parts */
-function withoutJobs(parts) {
-  const changes = parts.flatMap(part => part.changes ?? []);
-  return [el('p.faint', {}, 'The master holds no job of this run for this node.'), changes.length > 0 && block(changes.join('\n'))];
+/** @param {import('./run.js').Known} known @param {string} node @param {AbortSignal} signal */
+export function turnView(known, node, signal) {
+  const problem = problemLine(), steps = el('div', {}), jobs = el('div', {}), lines = lineList(), none = el('div', {});
+  /** @type {Map<string, HTMLElement>} */
+  const folds = new Map();
+  const partsOf = () => known.run?.steps.filter(step => Object.hasOwn(step.nodes, node)).map(step => ({ ...step.nodes[node], id: step.id })) ?? [];
+
+  /** @param {{job: api.JobSummary, attempts: api.JobSummary[]}} entry */
+  function jobFold({ job, attempts }) {
+    const worthReading = job === attempts.at(-1) && (job.function.startsWith('state.') || job.node_status !== 'ok');
+    const content = () => [liveOutcome(job.job, node, signal, false), el('p.links', {}, linkTo('job', job.job, { node }))];
+    const element = folds.get(job.job) ?? fold(null, content, worthReading);
+    folds.set(job.job, element);
+    refill(/** @type {HTMLElement} */ (element.firstChild), badge(job.node_status ?? 'pending'), el('code', {}, callOf(job)),
+      attempts.length > 1 && el('span.tag', {}, `attempt ${attempts.indexOf(job) + 1} of ${attempts.length}`), el('time.faint.end', {}, timeOfDay(job.started)));
+    return element;
+  }
+
+  keepFresh(signal, problemLine(), async () => {
+    refill(steps, partsOf().map(part => stepLine(part.id, part, part.rolled_back && badge('rolled back'), el('span.faint', {}, part.step))));
+    lines.show(known.linesByNode.get(node) ?? []);
+    return 300;
+  });
+  keepFresh(signal, problem, async () => {
+    /** @type {api.JobSummary[]} */
+    const kept = await get('jobs', { run: known.id, node, last: everyJob }, signal);
+    arrange(jobs, withAttempts(kept.toReversed()).map(jobFold));
+    // A run outlives its jobs, and keeps a line for each change.
+    const changes = partsOf().flatMap(part => part.changes ?? []).join('\n');
+    refill(none, kept.length === 0 && [el('p.faint', {}, 'The master holds no job of this run for this node.'), changes && block(changes)]);
+    return 1000;
+  });
+  return [problem.element, el('h3', {}, 'Steps'), steps, el('h3', {}, 'Results'), jobs, none, lines.elements];
 }
