@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,11 +144,13 @@ func (e *examination) checkOwnDisk() {
 	}
 }
 
+var errNoAdministrator = errors.New("only an administrator may ask")
+
 // unanswered notes checks for which the master did not give what was asked.
 func (e *examination) unanswered(err error, checks ...string) {
 	why, remedy := err.Error(), readTheLog
-	if strings.Contains(why, "is for administrators") {
-		why, remedy = "only an administrator may ask", "Have an administrator run `orchctl doctor`."
+	if errors.Is(err, errNoAdministrator) {
+		remedy = "Have an administrator run `orchctl doctor`."
 	} else if strings.Contains(why, "has no call") {
 		why, remedy = "the master is too old to say", upgrade
 	}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,8 +35,14 @@ func (e *examination) checkFleet(ctx context.Context) {
 	} else if version.Text != e.Version {
 		e.add(proto.Failed(versionsCheck, fmt.Sprintf("orchctl is %s, and the master %s", e.Version, version.Text), upgrade))
 	}
-	e.checkMasters(ctx, version.Text)
 	e.checkNodes(ctx, version.Text)
+	// To ask anyway would put refusals in the audit log. Anyone else is listed only itself.
+	operators, err := calls.OperatorsList.Ask(ctx, e.call, &proto.Empty{})
+	if !slices.ContainsFunc(operators.Operators, (*proto.Operator).GetAdmin) {
+		e.unanswered(cmp.Or(err, errNoAdministrator), mastersCheck, diskCheck, treeCheck)
+		return
+	}
+	e.checkMasters(ctx, version.Text)
 	own, err := calls.MasterCheck.Ask(ctx, e.call, &proto.Empty{})
 	if err != nil {
 		e.unanswered(err, treeCheck)

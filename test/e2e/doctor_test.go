@@ -136,6 +136,7 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 		checks := diagnose(t, f.Path("oncall.yaml"), 3)
 		assert.Regexp(t, "^ok", checks["clock"])
 		assert.Regexp(t, "^unchecked: only an administrator", checks["disk"])
+		assert.JSONEq(t, "[]", f.JSON("audit", "--operator", "oncall").Stdout)
 	})
 
 	// A test cannot set the machine's clock, so these are the checks of an orchctl that has another.

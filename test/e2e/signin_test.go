@@ -128,6 +128,7 @@ func (team *team) checkSecondOperator(t *testing.T) {
 func (team *team) checkLogin(t *testing.T) {
 	bob, sender := team.terminal(t), team.terminal(t)
 	assert.Contains(t, bob.run("login", team.web.URL).Exits(2).Stderr, "--cacert")
+	assert.Contains(t, bob.run("login", team.Address).Exits(2).Stderr, "port for minions")
 	assert.Contains(t, team.Ctl(append([]string{"login"}, team.loginFlags()...)...).Exits(2).Stderr, "holds an operator's key")
 
 	// Someone sends an administrator a link, and has a look at another login's code.

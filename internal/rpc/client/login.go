@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nkeys"
+
+	"orch/internal/rpc/wire"
 )
 
 // Login is in the context of a person who has signed in. The context's key works only while the session does.
@@ -131,7 +133,10 @@ func (s *SignIn) ask(ctx context.Context, method, path string, body []byte, answ
 		return err
 	}
 	response, err := s.http.Do(request)
-	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
+	untrusted, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if isUntrusted && untrusted.UnverifiedCertificates[0].VerifyHostname(wire.ServerName) == nil && s.host != wire.ServerName {
+		return fmt.Errorf("%s is the master's port for minions; give the address of its page, which has the port of http-listen", s.login.URL)
+	} else if isUntrusted {
 		return fmt.Errorf("%s is not trusted (%w); give its CA with --cacert, or a copy of http/cert.pem from the master's data folder", s.login.URL, untrusted.Err)
 	} else if err != nil {
 		return cmp.Or[error](ctx.Err(), &Unreachable{Masters: []string{s.login.URL}, Cause: errors.Unwrap(err)})

@@ -2,6 +2,12 @@ package openid
 
 import (
 	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -65,4 +71,25 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	secret, err := provider.secret()
 	require.NoError(t, err)
 	assert.Equal(t, "hunter2", secret)
+}
+
+func TestAProviderWithAPrivateCAIsTrustedOnlyByTheSetting(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"issuer": "https://%s", "authorization_endpoint": "https://%[1]s/auth", "scopes_supported": ["openid", "email"]}`, r.Host)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	file := filepath.Join(t.TempDir(), "ca.pem")
+	require.NoError(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	link := func(ca string) (string, error) {
+		provider, err := Open(Config{Issuer: server.URL, ClientID: "orch", CAFile: ca})
+		require.NoError(t, err)
+		return provider.Link(t.Context(), "/callback", NewAttempt())
+	}
+	_, err := link("")
+	assert.ErrorContains(t, err, "unknown authority")
+	address, err := link(file)
+	require.NoError(t, err)
+	assert.Contains(t, address, "&scope=openid+email+profile&")
 }
