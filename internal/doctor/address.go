@@ -68,12 +68,13 @@ func (e *examination) visit(ctx context.Context, address string) visit {
 	conn := tls.Client(raw, &tls.Config{ServerName: wire.ServerName, InsecureSkipVerify: true})
 	err = conn.HandshakeContext(ctx)
 	chain := conn.ConnectionState().PeerCertificates
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return failed(address+" takes the connection, but does not answer", "The master is frozen or overloaded, or this is another program's port. "+readTheLog)
-	} else if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
 		return failed(address+" takes the connection, and closes it",
 			"A master of a cluster does that while it reaches no active one. Start most of the masters, and allow 45 s for a takeover. Otherwise "+correct)
-	} else if err != nil || chain[0].VerifyHostname(wire.ServerName) != nil {
+	case err != nil || chain[0].VerifyHostname(wire.ServerName) != nil:
 		return failed("what answers at "+address+" is not a master's port for orchctl",
 			"That is the port of the setting `listen`, "+wire.DefaultPort+" by default, and not that of the page; "+correct)
 	}

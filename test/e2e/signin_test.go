@@ -28,6 +28,7 @@ func TestSignInByOpenIDConnect(t *testing.T) {
 	t.Run("a second operator", team.checkSecondOperator)
 	t.Run("orchctl login", team.checkLogin)
 	t.Run("a session ends and its run goes on", team.checkWithdrawnLogin)
+	t.Run("in a browser", team.checkInBrowser)
 
 	web, bob := team.web.As(""), team.cookie(t, "2")
 	team.Master.Kill()

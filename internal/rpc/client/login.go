@@ -134,11 +134,12 @@ func (s *SignIn) ask(ctx context.Context, method, path string, body []byte, answ
 	}
 	response, err := s.http.Do(request)
 	untrusted, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if isUntrusted && untrusted.UnverifiedCertificates[0].VerifyHostname(wire.ServerName) == nil && s.host != wire.ServerName {
+	switch {
+	case isUntrusted && untrusted.UnverifiedCertificates[0].VerifyHostname(wire.ServerName) == nil && s.host != wire.ServerName:
 		return fmt.Errorf("%s is the master's port for minions; give the address of its page, which has the port of http-listen", s.login.URL)
-	} else if isUntrusted {
+	case isUntrusted:
 		return fmt.Errorf("%s is not trusted (%w); give its CA with --cacert, or a copy of http/cert.pem from the master's data folder", s.login.URL, untrusted.Err)
-	} else if err != nil {
+	case err != nil:
 		return cmp.Or[error](ctx.Err(), &Unreachable{Masters: []string{s.login.URL}, Cause: errors.Unwrap(err)})
 	}
 	defer response.Body.Close()
