@@ -17,9 +17,6 @@ import (
 // It uses v3 of the library, which keeps to libyaml as Salt's parser does. v4
 // refuses the folded lines that `key: {{ dict | yaml }}` writes.
 func compose(text string) (*yaml.Node, error) {
-	if root := composeEveryday(text); root != nil {
-		return root, nil
-	}
 	documents, err := decode(text)
 	if err != nil && strings.Contains(text, "?") && !strings.Contains(text, hiddenMark) {
 		text = hideMarks(text)
