@@ -125,3 +125,35 @@ func TestASiteWithPython(t *testing.T) {
 		assert.Equal(t, "south", f.Nodes()["w1"].Grains["zone"])
 	})
 }
+
+// The minion runs _grains by itself when it connects. Here that ends after the first job has begun, and before the job has run them.
+func TestTheFirstJobAfterAJoinHasTheGrainsOfTheTree(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	f := harness.New(t, `
+-- states/_grains/rack.py --
+import os, time
+
+def rack():
+    mine, awaited = "job", "nodes/w1/data/tree-grains.yaml"
+    if not os.path.exists("@DIR@/upkeep"):
+        mine, awaited = "upkeep", "job"
+    with open("@DIR@/" + mine, "w") as mark:
+        mark.write("begun")
+    while not os.path.exists("@DIR@/" + awaited):
+        time.sleep(0.01)
+    return {"rack": "r1"}
+-- states/label.sls --
+@DIR@/label: {file.managed: [contents: "{{ grains.get('rack') }} {{ pillar.rack }}"]}
+-- pillar/top.sls --
+base: {'*': [place]}
+-- pillar/place.sls --
+rack: {{ grains.get('rack') | json }}
+`)
+	f.Join("pool", "w1")
+	harness.Await(t, "the minion's own run of _grains", func() bool { return f.Read("upkeep") != "" })
+
+	f.Ctl("apply", "w1", "label").Exits(0)
+
+	assert.Equal(t, "r1 r1\n", f.Read("label"))
+}

@@ -43,7 +43,7 @@ func (w *Worker) Call(ctx context.Context, call *proto.Call, reply func(*proto.C
 		}
 		defer func() { <-w.turn }()
 	}
-	host := &node{worker: w, offer: j.offer}
+	host := &node{worker: w, offer: j.offer, treeTold: w.upkeep.told()}
 	env, err := w.callEnv(j, host, call.Function)
 	if err == nil {
 		err = checkUsual(env, keywords)

@@ -26,7 +26,7 @@ func (w *Worker) execute(j *job) (result *proto.Result, _ *ending) {
 	w.mu.Lock()
 	j.running = true
 	w.mu.Unlock()
-	began, host := time.Now(), &node{worker: w, offer: j.offer, recorder: j.recorder}
+	began, host := time.Now(), &node{worker: w, offer: j.offer, recorder: j.recorder, treeTold: w.upkeep.told()}
 	if env, err := w.env(j, host); err != nil {
 		result = failure(j, err)
 	} else if release, err := w.openTree(j, host, env); err != nil {

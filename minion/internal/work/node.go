@@ -21,6 +21,8 @@ type node struct {
 	reloadTree func() error
 	// upkeepBegan is zero for a job.
 	upkeepBegan time.Time
+	// treeTold is upkeep.treeTold from before its grains and pillar were taken.
+	treeTold int
 
 	mu    sync.Mutex
 	after []func(context.Context) error

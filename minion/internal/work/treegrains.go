@@ -44,14 +44,13 @@ func (w *Worker) openTree(j *job, host *node, env *function.Env) (release func()
 func (n *node) useTreeGrains(ctx context.Context, env *function.Env, name string, keywords *value.Dict, refill func() error) error {
 	w := n.worker
 	isNeeded, isTest := runner.NeedsTreeGrains(name), w.Runner.OnlyLooks(name, keywords)
-	changed, err := n.runTreeGrains(ctx, env, isNeeded, isTest)
+	err := n.runTreeGrains(ctx, env, isNeeded, isTest)
 	if err != nil && isNeeded {
 		return err
 	} else if err != nil {
 		env.Log.Error().Msg(env.Secrets.Mask(err.Error()))
 	}
-	if changed {
-		w.reportGrains(ctx, sharedLook)
+	if n.tellOfTree(ctx) {
 		env.Grains, env.PillarErr = n.forJob(w.lastGrains()), nil
 		if err := refill(); err != nil {
 			return err
@@ -60,10 +59,7 @@ func (n *node) useTreeGrains(ctx context.Context, env *function.Env, name string
 	if name != mineUpdate && !isTest && w.upkeep.hasNew(env.Pillar) {
 		signal(w.upkeep.due)
 	}
-	n.reloadTree = func() error {
-		_, err := n.runTreeGrains(ctx, env, true, isTest)
-		return err
-	}
+	n.reloadTree = func() error { return n.runTreeGrains(ctx, env, true, isTest) }
 	assigned := value.Texts(env.Grains.At("roles"))
 	env.UnassignedRoles = slices.DeleteFunc(value.Texts(w.lastGrains().At("roles")), func(role string) bool {
 		return role == "" || slices.Contains(assigned, role)
@@ -71,38 +67,38 @@ func (n *node) useTreeGrains(ctx context.Context, env *function.Env, name string
 	return nil
 }
 
-func (n *node) runTreeGrains(ctx context.Context, env *function.Env, isNeeded, isTest bool) (changed bool, _ error) {
+func (n *node) runTreeGrains(ctx context.Context, env *function.Env, isNeeded, isTest bool) error {
 	w := n.worker
 	files, err := outline.Read(env.Files, outline.Grains)
 	switch {
 	case err != nil:
-		return false, err
+		return err
 	case len(files) == 0 && (w.Grains.TreeDigest() == "" || outline.IsAway(env.Files)):
-		return false, nil
+		return nil
 	case len(files) == 0:
 		return n.keepTree("", nil)
 	}
 	digest := python.Digest(env.Files, outline.Grains, outline.Utils)
 	if !isNeeded && digest == w.Grains.TreeDigest() {
-		return false, nil
+		return nil
 	}
 	own, err := w.Grains.WithoutTree()
 	if err != nil {
-		return false, err
+		return err
 	}
 	grains, err := w.Runner.TreeGrains(ctx, env, n.forJob(own), isTest)
 	if err != nil {
-		return false, err
+		return err
 	}
 	// The master would refuse every later hello.
 	own.Update(grains)
 	if encoded, err := wire.Marshal(own); err != nil {
-		return false, err
+		return err
 	} else if len(encoded) > wire.MaxGrains {
-		return false, fmt.Errorf("with those of _grains the grains would take %d bytes, and the limit is %d", len(encoded), wire.MaxGrains)
+		return fmt.Errorf("with those of _grains the grains would take %d bytes, and the limit is %d", len(encoded), wire.MaxGrains)
 	}
-	if changed, err = n.keepTree(digest, grains); err != nil {
+	if err := n.keepTree(digest, grains); err != nil {
 		env.Log.Warn().Err(err).Msg("the grains of _grains will not outlast the minion")
 	}
-	return changed, nil
+	return nil
 }

@@ -36,10 +36,34 @@ type upkeep struct {
 	// usualTree is the digest of the _grains that an upkeep ran last, and jobKept when a job last kept what they gave.
 	usualTree string
 	jobKept   time.Time
+	// treeChanges counts the changes to the grains of _grains, and treeTold those that the master has been told of.
+	treeChanges, treeTold int
+}
+
+func (u *upkeep) told() int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.treeTold
+}
+
+// tellOfTree reports the grains of _grains if they have changed since the call began, whether it or another changed them.
+func (n *node) tellOfTree(ctx context.Context) (changed bool) {
+	u := &n.worker.upkeep
+	u.mu.Lock()
+	changes := u.treeChanges
+	u.mu.Unlock()
+	if changes == n.treeTold {
+		return false
+	}
+	n.worker.reportGrains(ctx, sharedLook)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.treeTold = max(u.treeTold, changes)
+	return true
 }
 
 // keepTree is that of the grains' store. An upkeep gives way to a job that came meanwhile, whose tree may be newer.
-func (n *node) keepTree(digest string, grains *value.Dict) (changed bool, _ error) {
+func (n *node) keepTree(digest string, grains *value.Dict) error {
 	u := &n.worker.upkeep
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -47,11 +71,15 @@ func (n *node) keepTree(digest string, grains *value.Dict) (changed bool, _ erro
 	case n.upkeepBegan.IsZero():
 		u.jobKept = time.Now()
 	case u.jobKept.After(n.upkeepBegan):
-		return false, nil
+		return nil
 	default:
 		u.usualTree = digest
 	}
-	return n.worker.Grains.KeepTree(digest, grains)
+	changed, err := n.worker.Grains.KeepTree(digest, grains)
+	if changed {
+		u.treeChanges++
+	}
+	return err
 }
 
 // restoreUsualGrains follows a job that may have been in another environment, whose grains must not stay for targets to match.
@@ -114,7 +142,7 @@ func (w *Worker) keepUpOnce(ctx context.Context) (err error) {
 	}()
 	ctx, cancel := context.WithTimeout(ctx, upkeepLimit)
 	defer cancel()
-	host := &node{worker: w, upkeepBegan: time.Now()}
+	host := &node{worker: w, upkeepBegan: time.Now(), treeTold: w.upkeep.told()}
 	env := &function.Env{ID: w.ID, Secrets: secrets, Reported: &reported.Set{}, Log: w.Log, Mine: mine{w.Uplink}, Node: host}
 	fill := func() (err error) {
 		var offer *proto.Offer
