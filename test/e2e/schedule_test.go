@@ -34,7 +34,12 @@ config:
   file.managed: [name: '@DIR@/{{ grains.id }}.conf', contents: right]
 `, "w1", "w2", "broken")
 	assert.Contains(t, f.Ctl("drift").Exits(1).Stdout, "0 clean, 0 drifted, 0 unknown, 3 unchecked")
-	f.Ctl("apply", "w*").Exits(0)
+	applied := f.JSON("apply", "w*").Exits(0).Job().Job
+	f.Ctl("jobs", "undo", applied, "--test").Exits(0)
+	f.Ctl("drift", "w*").Exits(0)
+	f.Ctl("jobs", "undo", applied, "w1").Exits(0)
+	assert.Regexp(t, `(?s)w1: unknown.*was undone.*1 clean`, f.Ctl("drift", "w*").Exits(1).Stdout)
+	f.Ctl("apply", "w1").Exits(0)
 	f.Ctl("drift", "w*").Exits(0)
 
 	f.WriteFile("w2.conf", "wrong\n")

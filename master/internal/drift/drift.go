@@ -53,8 +53,16 @@ func (s *Survey) Apply(tx *store.Tx, record *proto.Record, _ store.Ref) {
 		ran := !spared && (job.GetTest() || outcome.Status != proto.NodeStatus_NODE_STATUS_UNREACHABLE)
 		if job.GetHighstate() && ran && job.CreatedMs >= s.nodes[outcome.Node].GetTimeMs() {
 			s.nodes[outcome.Node] = s.judge(job, outcome)
+		} else if ran && isUndo(job) && s.nodes[outcome.Node].GetStatus() == proto.Drift_CLEAN {
+			const comment = "a job was undone after its latest highstate; test it again"
+			s.nodes[outcome.Node] = &proto.Drift{Node: outcome.Node, Status: proto.Drift_UNKNOWN, Job: job.Id, TimeMs: job.CreatedMs, Comment: comment}
 		}
 	}
+}
+
+// isUndo leaves out a run's rollback, which takes back only what that run did.
+func isUndo(job *proto.Job) bool {
+	return job.GetFunction() == jobs.UndoFunction && job.Run == "" && !strings.Contains(job.Arguments, "test=True")
 }
 
 // Of returns what is known of a node, or nil. Nobody changes it.
