@@ -114,17 +114,23 @@ func (c cluster) prepareNodes(t *testing.T, nodes string, extra func(cluster) ma
 	c.enrolBare(t, strings.Fields(nodes)...)
 
 	c.State(t, "addons/web.yaml", webAddon)
-	images := "  images:\n"
-	for _, version := range []string{c.before, c.after} {
-		images += fmt.Sprintf("    %s:\n      - {%s}\n      - {%s, roles: [master, etcd]}\n",
-			version, c.download(t, assets+version+"/node.tar"), c.download(t, assets+version+"/master.tar"))
-	}
-	c.Pillar(t, "cluster.sls", clusterPillar+images)
+	c.Pillar(t, "cluster.sls", clusterPillar+c.images(t))
 	c.Pillar(t, "top.sls", "base:\n  'E@.*': [cluster]\n")
 	extras := extra(c)
 	for _, target := range slices.Sorted(maps.Keys(extras)) {
 		c.setPillarOf(t, target, extras[target])
 	}
+}
+
+// images is the end of clusterPillar, with the archives of both versions.
+func (c cluster) images(t *testing.T) string {
+	t.Helper()
+	images := "  images:\n"
+	for _, version := range []string{c.before, c.after} {
+		images += fmt.Sprintf("    %s:\n      - {%s}\n      - {%s, roles: [master, etcd]}\n",
+			version, c.download(t, assets+version+"/node.tar"), c.download(t, assets+version+"/master.tar"))
+	}
+	return images
 }
 
 // installCluster builds a cluster at release v1 from files, with more pillar for every node.

@@ -1,7 +1,7 @@
 //go:build lab
 
 // Package lab runs Debian nodes, each with systemd as PID 1, on a private bridge with no route out.
-// It needs root. docs/lab.md says how to use it.
+// It needs root. CONTRIBUTING.md says how to use it.
 package lab
 
 import (

@@ -1,4 +1,4 @@
-# The lab needs root; see docs/lab.md.
+# The lab needs root; see CONTRIBUTING.md.
 LAB ?= dev
 NODES ?= n1 n2 n3
 # How many clusters run at once. Each needs about a core.

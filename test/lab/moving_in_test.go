@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"testing"
 	"time"
 
@@ -70,40 +69,21 @@ func changedStates(nodes map[string]stateResults) (changed []string) {
 	return changed
 }
 
-// TestMovingFromSalt follows docs/moving-from-salt.md.
 func TestMovingFromSalt(t *testing.T) {
 	t.Parallel()
 	f := startSalt(t)
-	f.Offer(t, Version)
-	f.Master.Install(t, f.Package("orchctl", Version), f.Package("orch-master", Version))
-
-	told := f.Master.Run(t, "orch-master", "import-salt", "/etc/salt")
-	t.Log(told)
+	n := newNewcomer(t, f.Lab, "salt")
 	offerSitePackages(t, f.Master)
 	f.Master.Install(t, "acl")
-	commands := regexp.MustCompile(`(?m): ((?:mv|setfacl) .*)$`).FindAllStringSubmatch(told, -1)
-	require.Len(t, commands, 2)
-	for _, command := range commands {
-		f.Master.Sh(t, command[1])
-	}
-	f.Master.Run(t, "systemctl", "restart", "orch-master")
-	t.Log(f.Master.Run(t, "orchctl", "lint", "/srv/salt", "/srv/formulas/greeter", "--pillar", "/srv/pillar"))
-
-	f.Master.Sh(t, `cp -r /usr/share/orch/salt/orch-minion /srv/salt/
-		cp `+f.Package("orch-minion", Version)+` /srv/salt/orch-minion/orch-minion.deb`)
-	var authority struct{ Fingerprint string }
-	f.JSON(t, &authority, "ca", "show")
-	const pillar = "orch_minion: {master: '%s:4507', fingerprint: '%s', package: 'salt://orch-minion/orch-minion.deb', grains: [tier]}\n"
-	f.Master.Write(t, "/srv/pillar/orch.sls", fmt.Sprintf(pillar, f.Master.Address(), authority.Fingerprint), 0o644)
-	assert.NotEmpty(t, changedBySalt(t, f, "orch-minion"))
-	assert.Empty(t, changedBySalt(t, f, "orch-minion"), "while the keys wait")
-
-	asked := f.Master.Try(t, "orchctl", "keys", "accept", "*", "--claimed")
-	assert.Contains(t, asked.Stderr, `web1  claims the roles ["web"]`)
-	assert.NotZero(t, f.Master.Try(t, "orchctl", "exec", "L@web1", "test.ping").Code, "before the operator has agreed")
-	seen := regexp.MustCompile(`--seen=?\s*\w+`).FindString(asked.Stderr)
-	f.Master.Sh(t, "orchctl keys accept '*' --claimed "+seen)
-	awaitPing(t, f, "web1,db1")
+	f.Master.Sh(t, `printf '#!/bin/sh\nexec /lab/share/salt/salt --timeout=300 "$@"\n' | install /dev/stdin /usr/local/bin/salt`)
+	n.Replace = []string{"salt.example.org", f.Master.Address(), "lint /srv/salt", "lint /srv/salt /srv/formulas/greeter", "'web*'", "'*'"}
+	n.Before = map[string]func(){"Accept the nodes": func() {
+		assert.Empty(t, changedBySalt(t, f, "orch-minion"), "while the keys wait")
+		assert.Contains(t, f.Master.Try(t, "orchctl", "keys", "accept", "*", "--claimed").Stderr, `web1  claims the roles ["web"]`)
+		assert.NotZero(t, f.Master.Try(t, "orchctl", "exec", "L@web1", "test.ping").Code, "before the operator has agreed")
+	}}
+	n.follow(t, "moving-from-salt.md")
+	require.Empty(t, n.Before)
 
 	for _, flags := range [][]string{{"--test"}, nil} {
 		var job struct {

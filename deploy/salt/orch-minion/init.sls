@@ -1,5 +1,5 @@
 {#- For Salt to apply. It installs orch's minion beside Salt's, under the same ID, and has it ask orch's master to be let in.
-    The node only claims its roles; the operator grants them with `orchctl keys accept`. See docs/moving-from-salt.md. #}
+    The node only claims its roles; the operator grants them with `orchctl keys accept`. See docs/tasks/moving-from-salt.md. #}
 {%- set settings = pillar.get('orch_minion', {}) %}
 {%- for key in ['master', 'fingerprint', 'package'] if not settings.get(key) %}
 {{ raise('the pillar orch_minion:' ~ key ~ ' is not set') }}
