@@ -78,9 +78,11 @@ func TestPageShowsResultsAsTheyAre(t *testing.T) {
 	t.Run("a late result", func(t *testing.T) {
 		tab := show(t, timedOutJob(f, "w1"))
 		tab.AwaitLines(".row .badge, aside .badge", "timeout", "timeout")
+		tab.AwaitLines(".actions button", "Stop…")
 		f.WriteFile("open", "")
 		tab.AwaitLines(".row .badge, aside .badge", "timeout", "ok", "timeout", "ok")
 		tab.AwaitText("aside pre", "done")
+		tab.AwaitLines(".actions button")
 	})
 
 	t.Run("a job is stopped", func(t *testing.T) {

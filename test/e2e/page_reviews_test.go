@@ -32,7 +32,9 @@ func TestPageLetsTwoOperatorsReviewApproveAndUndo(t *testing.T) {
 	f.Ctl("operators", "allow", "bob", "--target", "*", "--function", "state.undo").Exits(0)
 	ann, bob := signedIn(browser, web.As(annToken), "#/reviews"), signedIn(browser.NewProfile(t), web.As(f.HTTPToken("bob.yaml")), "#/reviews")
 	const buttons = ".actions button"
-	motds := func() []string { return []string{f.Read("nodes/w1/motd"), f.Read("nodes/w2/motd"), f.Read("nodes/db1/motd")} }
+	motds := func() []string {
+		return []string{f.Read("nodes/w1/motd"), f.Read("nodes/w2/motd"), f.Read("nodes/db1/motd")}
+	}
 	before := motds()
 
 	ann.Click("a", "New test")

@@ -4,7 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"orch/internal/salt/value"
+	"orch/internal/view/document"
+	"orch/proto"
 	"orch/test/harness"
 )
 
@@ -153,5 +157,20 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 		tab.Click("dialog button", "Apply")
 		tab.AwaitText(".title .badge", "succeeded")
 		assert.NotContains(t, f.Nodes(), "db1")
+	})
+
+	// No cluster runs here, so the page is handed the document that one would give.
+	t.Run("a review says what would become of Kubernetes", func(t *testing.T) {
+		test, err := value.JSON(document.Run(&proto.RunView{
+			Summary: &proto.RunSummary{Cluster: "prod", Trees: &proto.Pinned{Environment: &proto.Environment{States: "staging", Pillar: "staging"}}},
+			Preview: &proto.RunPreview{Kubernetes: &proto.KubernetesPreview{
+				Versions:      []*proto.NodeVersion{{Node: "m1", Current: "1.33.1", Wanted: "1.34.0"}, {Node: "w1", Current: "1.34.0", Wanted: "1.34.0"}},
+				UnmanagedPods: []*proto.UnmanagedPod{{Pod: "shop/debug", Node: "m1"}},
+			}},
+		}))
+		require.NoError(t, err)
+		browser.Eval(`Promise.all([import('./plan.js'), import('./dom.js')]).then(([{planView}, {the, fill}]) => void fill(the('main'), planView({}, %s)))`, test)
+		browser.AwaitLines("dt, dd", "1.33.1 → 1.34.0", "m1", "stays at 1.34.0", "w1", "pods that no controller would bring back", "shop/debug on m1",
+			"cluster", "prod", "environment", "staging")
 	})
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"slices"
 
 	"orch/master/internal/store"
 )
@@ -12,7 +13,7 @@ func (b *Board) CheckKill(id string) (err error) {
 		var j *job
 		switch j, err = b.find(id); {
 		case err != nil:
-		case j.done():
+		case j.done() && !slices.ContainsFunc(j.ended, (*task).abandoned):
 			err = fmt.Errorf("job %s is over", j.spec.Id)
 		case j.killed:
 			err = fmt.Errorf("job %s has been told to stop", j.spec.Id)

@@ -49,7 +49,11 @@ declare namespace api {
     run: string; status: string; plan: string; cluster: string; started: string; ended?: string;
     test?: boolean; release?: string; limit?: string; operator?: string;
   }
-  interface Run extends RunSummary { reason?: string; gate?: string; skipped?: string[]; migrations?: string[]; review?: string; reviewed?: string; steps: Step[] }
+  interface Run extends RunSummary {
+    reason?: string; gate?: string; skipped?: string[]; migrations?: string[]; review?: string; reviewed?: string; steps: Step[];
+    trees?: { env: string; pillar_env: string; commits: { tree: string; remote: string; commit: string }[] }[]; kubernetes?: Kubernetes;
+  }
+  interface Kubernetes { versions: Record<string, { current: string; wanted: string }>; addons: string[]; unmanaged_pods: { pod: string; node: string }[] }
   interface Step { id: string; kind: string; status: string; comment?: string; started?: string; ended?: string; return?: unknown; nodes: Record<string, Part> }
   interface Part { status: string; step?: string; comment?: string; changes?: string[]; rolled_back?: boolean }
   interface RunLine { time: string; text: string; failure?: boolean; step?: string; node?: string }

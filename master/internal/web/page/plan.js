@@ -37,8 +37,26 @@ function stepView(step) {
   return fold(summary, () => [step.comment && block(step.comment), partsView(step)], step.kind !== 'salt.state' || step.status !== 'ok');
 }
 
+/** @param {api.Kubernetes} preview */
+function kubernetesView({ versions, addons, unmanaged_pods: pods }) {
+  const moves = Map.groupBy(entriesOf(versions), ([, { current, wanted }]) => current === wanted ? `stays at ${current}` : `${current} → ${wanted}`);
+  return card('Kubernetes', facts({
+    ...Object.fromEntries([...moves].map(([move, nodes]) => [move, nodeList(nodes.map(([id]) => id))])),
+    'add-ons': addons.join('\n') || undefined,
+    'pods that no controller would bring back': pods.map(({ pod, node }) => `${pod} on ${node}`).join('\n') || undefined,
+  }));
+}
+
 /** @param {api.Review} review @param {api.Run} test */
 export function planView({ disruptions = [], warnings = [] }, test) {
-  const about = facts({ cluster: test.cluster, release: test.release, migrations: test.migrations?.join(', '), 'left out': test.skipped && nodeList(test.skipped) });
-  return [disruptionsView(disruptions), warnings.map(warning => el('p.notice', {}, `Warning: ${warning}`)), card('Steps', about, test.steps.map(stepView))];
+  const [trees] = test.trees ?? [];
+  const about = facts({
+    cluster: test.cluster, release: test.release, migrations: test.migrations?.join(', '), 'left out': test.skipped && nodeList(test.skipped),
+    environment: trees?.env, 'pillar from': trees?.pillar_env === trees?.env ? undefined : trees.pillar_env,
+    commits: trees?.commits.map(({ tree, remote, commit }) => `${tree}: ${commit} of ${remote}`).join('\n') || undefined,
+  });
+  return [
+    disruptionsView(disruptions), warnings.map(warning => el('p.notice', {}, `Warning: ${warning}`)),
+    test.kubernetes && kubernetesView(test.kubernetes), card('Steps', about, test.steps.map(stepView)),
+  ];
 }

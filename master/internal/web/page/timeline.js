@@ -122,9 +122,10 @@ function lane(step, node, lines, test) {
     return [placed(el(`span.bar.${last ? tone(part.status) : 'bad'}`, {}), { left: start, width: end - start }), ticks];
   });
   const text = el('span.label', {}, attempts.length > 1 && `attempt ${attempts.length}: `, label(part, test));
-  if (end < 60) placed(text, { left: end, 'max-width': 100 - end });
-  else if (start > 40) placed(text, { right: 100 - start, 'max-width': start });
-  else placed(text, { left: start, 'max-width': end - start });
+  const room = Math.max(100 - end, start, end - start);
+  if (room === 100 - end) placed(text, { left: end, 'max-width': room });
+  else if (room === start) placed(text, { right: 100 - start, 'max-width': room });
+  else placed(text, { left: start, 'max-width': room });
   return el(`div.lane.${tone(part.status)}`, {}, bars, text);
 }
 
