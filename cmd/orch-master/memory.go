@@ -16,6 +16,8 @@ const (
 	quietBytes = 8 << 20
 	// Less garbage is not worth a collection.
 	garbageBytes = 64 << 20
+	// A large heap may grow by so much before it is collected.
+	leastPercent = 50
 	// A large pillar or return makes much garbage in a moment. It is collected sooner when memory nears this,
 	// or else an allowance for each connection's goroutines that leaves a large fleet its speed.
 	burstBytes, bytesPerGoroutine = 304 << 20, 128 << 10
@@ -30,7 +32,7 @@ func paceCollections(ctx context.Context) {
 		metrics.Read(live)
 		heap := int64(live[0].Value.Uint64())
 		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+heap)), 100), 200))
+			debug.SetGCPercent(min(max(int(100*garbageBytes/(1+heap)), leastPercent), 200))
 		}
 		if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(max(burstBytes, bytesPerGoroutine*int64(runtime.NumGoroutine()), heap*3/2))

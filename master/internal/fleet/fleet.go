@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/rs/zerolog"
 
 	"orch/internal/salt/target"
@@ -74,7 +75,9 @@ type Fleet struct {
 	probes    sync.Map                     // a probe by the name of its job
 	mine      map[string]map[string][]byte // by node, then name
 	// lastGrains are those that came last, with which the next node's share what is the same.
-	lastGrains  *value.Dict
+	lastGrains *value.Dict
+	// firstGrains are what all nodes' encoded ones are compressed against.
+	firstGrains *s2.Dict
 	lastArrival time.Duration
 
 	sessions sessions
@@ -178,7 +181,7 @@ func (f *Fleet) setKey(id string, key *proto.Key) {
 	}
 	f.edit(id, func(node *Node) {
 		node.Key = key
-		f.setFacts(node, node.facts)
+		f.setFacts(node, node.facts.unpack())
 	})
 }
 
@@ -242,7 +245,7 @@ func (f *Fleet) Checkpoint(_ *store.Tx, emit func(*proto.Record)) uint64 {
 	for id, key := range f.keys {
 		emit(&proto.Record{Kind: &proto.Record_Key{Key: key}})
 		if node := f.nodes[id]; node != nil && node.facts != nil {
-			emit(&proto.Record{Kind: &proto.Record_NodeFacts{NodeFacts: node.facts}})
+			emit(&proto.Record{Kind: &proto.Record_NodeFacts{NodeFacts: node.facts.unpack()}})
 		}
 		for name, data := range f.mine[id] {
 			emit(&proto.Record{Kind: &proto.Record_Mine{Mine: &proto.MineEntry{Node: id, Name: name, Data: data}}})

@@ -32,7 +32,7 @@ type Node struct {
 	// Moving is set if that was its master's doing, until it has found another.
 	Moving bool
 
-	facts *proto.NodeFacts
+	facts *facts
 	slot  int // in the index of targets
 	// contested is the link that answered while another connection had the key.
 	contested *bus.Link
@@ -51,10 +51,12 @@ func (n *Node) Guessed(expr *target.Expr) bool { return n.facts == nil && expr.E
 func (n *Node) Version() string { return n.facts.GetVersion() }
 
 func (f *Fleet) setFacts(n *Node, facts *proto.NodeFacts) {
-	grains, _ := decodeGrains(facts.GetGrains()) // a node that has sent none has only the assigned ones
-	grains = grains.Clone()
+	grains, err := decodeGrains(facts.GetGrains())
+	if err != nil {
+		grains = value.NewDict() // A node that has sent none has only the assigned ones.
+	}
 	grains.Update(value.NewDict("id", n.Key.Id, "roles", value.ListOf(n.Key.Roles), "cluster", n.Key.Cluster))
-	n.facts, n.Grains = facts, grains.Sharing(f.lastGrains)
+	n.facts, n.Grains = f.pack(facts), grains.Sharing(f.lastGrains)
 	if facts != nil {
 		f.lastGrains = n.Grains
 	}
@@ -141,7 +143,7 @@ func (f *Fleet) SetGrains(tx *store.Tx, id string, encoded []byte) error {
 }
 
 func (f *Fleet) recordFacts(tx *store.Tx, node *Node, facts *proto.NodeFacts) (differs bool, err error) {
-	if protobuf.Equal(facts, node.facts) {
+	if protobuf.Equal(facts, node.facts.unpack()) {
 		return false, nil
 	}
 	if _, err := decodeGrains(facts.Grains); err != nil {
