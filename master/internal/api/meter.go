@@ -37,7 +37,10 @@ const (
 )
 
 func (a *API) meterOf(call bus.Call) *rate.Limiter {
-	meter, _ := a.meters.LoadOrStore(call.Link.Peer.Name, rate.NewLimiter(meterPerSecond, meterBurst))
+	meter, known := a.meters.Load(call.Link.Peer.Name)
+	if !known {
+		meter, _ = a.meters.LoadOrStore(call.Link.Peer.Name, rate.NewLimiter(meterPerSecond, meterBurst))
+	}
 	return meter.(*rate.Limiter)
 }
 

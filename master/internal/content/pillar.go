@@ -46,8 +46,8 @@ type origin struct {
 	overlay        string
 }
 
-func originOf(snapshot *Snapshot, node *fleet.Node, overlay *value.Dict) origin {
-	from := origin{sources: snapshot.pillarHash, modules: snapshot.modules(), grains: node.Grains}
+func originOf(snapshot *Snapshot, grains, overlay *value.Dict) origin {
+	from := origin{sources: snapshot.pillarHash, modules: snapshot.modules(), grains: grains}
 	from.states, from.pillar, from.chosen = snapshot.Environment.GetStates(), snapshot.Environment.GetPillar(), snapshot.Environment.GetChosen()
 	if overlay.Len() > 0 {
 		from.overlay = value.Repr(overlay)
@@ -61,7 +61,7 @@ func (l *Library) Forget(_ *store.Tx, id string) { l.pillars.forget(id) }
 // withPillar calls use with a node's pillar. overlay, which may be nil, is laid over its grains.
 // If it has the hash that the caller holds, it may have nothing else.
 func (l *Library) withPillar(ctx context.Context, snapshot *Snapshot, node *fleet.Node, overlay *value.Dict, held string, use func(*Pillar)) {
-	from := originOf(snapshot, node, overlay)
+	from := originOf(snapshot, node.Grains, overlay)
 	if p := l.pillars.find(node.ID(), from); p != nil && (p.Data != nil || p.Hash == held) {
 		use(p)
 		return
@@ -85,6 +85,9 @@ func (l *Library) PillarOf(ctx context.Context, snapshot *Snapshot) fleet.Pillar
 
 // Render returns the pillar of a node with this ID and these grains, which need not exist.
 func (l *Library) Render(ctx context.Context, snapshot *Snapshot, id string, grains *value.Dict) (rendered *Pillar) {
+	if p := l.pillars.find(id, originOf(snapshot, grains, nil)); p != nil && p.Data != nil {
+		return p
+	}
 	l.renderWithin(ctx, snapshot, id, grains, func(p *Pillar) { rendered = p })
 	return rendered
 }

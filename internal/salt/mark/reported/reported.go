@@ -44,6 +44,7 @@ func (s *Set) Mark(v any) any {
 
 // MarkGrains returns a copy of a node's grains, marked but for those that the master assigns.
 func (s *Set) MarkGrains(grains *value.Dict) *value.Dict {
+	s.reserve(textsPerGrain * grains.Len())
 	marked := value.NewDict()
 	for key, v := range grains.All() {
 		if key == "id" || key == "roles" || key == "cluster" {
@@ -53,6 +54,21 @@ func (s *Set) MarkGrains(grains *value.Dict) *value.Dict {
 		}
 	}
 	return marked
+}
+
+// textsPerGrain is about how many a machine has, with the keys.
+const textsPerGrain = 5
+
+// reserve makes room in a new set, since growing it would cost more than filling it.
+func (s *Set) reserve(texts int) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shadows == nil {
+		s.shadows = make(map[value.TextID]string, texts)
+	}
 }
 
 // Add notes that a node chose all of text.
@@ -73,8 +89,8 @@ func (s *Set) AddMixed(text, shadow string) {
 	defer s.mu.Unlock()
 	if s.shadows == nil {
 		s.shadows = map[value.TextID]string{}
-		s.used.Store(true)
 	}
+	s.used.Store(true)
 	s.shadows[value.IDOf(text)] = shadow
 }
 
