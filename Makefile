@@ -2,6 +2,7 @@ PREFIX ?= /usr/local
 PROGRAMS := orchctl orch-master orch-minion
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 BIOME := @biomejs/biome@2.6.12
+TYPESCRIPT := typescript@7.1.2
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 # Its cache holds absolute paths, and gives false findings when checkouts share one.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
@@ -51,11 +52,11 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 20s); their seeds also run i
 			fuzz || { [ -z "$$(git ls-files --others "$$dir/testdata")" ] && fuzz; } || exit; \
 		done; done
 
-lint: ## Run golangci-lint with go vet's checks, shellcheck, ruff, mypy and Biome, which needs Node.js
+lint: ## Run golangci-lint with go vet's checks, shellcheck, ruff, mypy, and Biome and tsc, which need Node.js
 	$(GOLANGCI_LINT) run
 	shellcheck .ci/run $$(find deploy states test -name '*.sh')
 	cd internal/salt/python/runtime && ruff check --no-cache . && ruff format --no-cache --check . && mypy --strict --cache-dir=/dev/null .
-	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings
+	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings && npx --yes --package $(TYPESCRIPT) tsc -p .
 
 bench: ## Measure the figures of docs/performance.md (ONLY=Ping runs some; FLEET=2000 makes the largest fleet smaller)
 	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./test/bench -fleet $(or $(FLEET),10000)
