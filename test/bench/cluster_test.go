@@ -72,7 +72,6 @@ func startCluster(b *testing.B, nodes int) *cluster {
 	b.Helper()
 	swarm := build(b, "orch/minion/internal/swarm")
 	c := &cluster{Fleet: harness.New(b, clusterTree), b: b, nodes: nodes, began: time.Now()}
-	token := c.Token("--role", "pool")
 	c.MasterCommand("backup", "master", "backup.zip").Exits(0)
 	c.Master.Stop().Exits(0)
 	// Each master has an address of its own, and so its own range of the minions' ports.
@@ -93,6 +92,7 @@ func startCluster(b *testing.B, nodes int) *cluster {
 	harness.Await(b, "an admin.yaml that names them all", func() bool { return strings.Contains(c.Read("master1/admin.yaml"), addresses[2]) })
 	c.WriteFile("master/admin.yaml", c.Read("master1/admin.yaml"))
 
+	token := c.Token("--role", "pool")
 	giveGrains(b, c.Path("nodes"), nodes)
 	c.timed("enrolment", 1, func() {
 		c.minions = spread(b, nodes, func(first, count string) *harness.Process {
@@ -165,7 +165,6 @@ func (c *cluster) takeOver() {
 	active := slices.IndexFunc(before, func(m harness.MasterInfo) bool { return m.Status == "active" })
 	others := slices.Delete(slices.Clone(c.masters), active, active+1)
 	terms := func() int { return strings.Count(others[0].Stderr()+others[1].Stderr(), "master is ready") }
-	// A node that connects is an event, and one that keeps its connection is none.
 	earlierTerms, killed := terms(), time.Now()
 	c.timed("takeover until a whole ping", 1, func() {
 		c.masters[active].Kill()
@@ -175,6 +174,7 @@ func (c *cluster) takeOver() {
 		c.say("another master is active %.1f s after the kill", time.Since(killed).Seconds())
 		c.onAll("exec", "*", "test.ping", "--timeout", patience.String())
 	})
+	// A node that connects is an event, and one that keeps its connection is none.
 	since := fmt.Sprintf("%dms", time.Since(killed).Milliseconds())
 	moved := map[string]bool{}
 	for line := range strings.Lines(c.orchctl("-o", "json", "events", "salt/presence/change", "--since", since, "--no-follow").Exits(0).Stdout) {

@@ -1,7 +1,9 @@
 package relay
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"orch/internal/rpc/wire"
@@ -26,6 +28,8 @@ type spread struct {
 
 type move struct{ node, master string }
 
+func (f *far) move() move { return move{f.link.Peer.Name, f.line.master} }
+
 // balance ends idle connections on the masters that carry too many nodes. Their minions then dial the next master.
 func (h *Hub) balance() {
 	h.mu.Lock()
@@ -39,23 +43,27 @@ func (h *Hub) balance() {
 	}
 	for _, l := range lines {
 		if l.nodes-fewest > leeway+total/leewayShare {
-			h.sendAway(l, min(l.nodes-total/len(lines), movesPerBeat))
+			h.sendAway(l, l.nodes-total/len(lines))
 		}
 	}
 }
 
-func (h *Hub) sendAway(l *line, count int) {
+// sendAway takes those that came last. So after the loss of a master, only its nodes move again.
+func (h *Hub) sendAway(l *line, surplus int) {
+	var latest []*far
+	for _, f := range l.seats {
+		if f.isIn && f.link.Peer.Kind == wire.Node && !h.spread.asked[f.move()] {
+			latest = append(latest, f)
+		}
+	}
+	slices.SortFunc(latest, func(a, b *far) int { return cmp.Compare(b.number, a.number) })
+	isBusy := func(f *far) bool { return time.Since(f.calledAt) < idleAfter }
+	latest = slices.DeleteFunc(latest[:min(len(latest), surplus)], isBusy)
 	if h.spread.asked == nil {
 		h.spread.asked = map[move]bool{}
 	}
-	for _, f := range l.seats {
-		which := move{f.link.Peer.Name, l.master}
-		if count <= 0 {
-			return
-		} else if f.isIn && f.link.Peer.Kind == wire.Node && time.Since(f.calledAt) > idleAfter && !h.spread.asked[which] {
-			h.spread.asked[which] = true
-			f.end(errMoving)
-			count--
-		}
+	for _, f := range latest[:min(len(latest), movesPerBeat)] {
+		h.spread.asked[f.move()] = true
+		f.end(errMoving)
 	}
 }
