@@ -27,8 +27,8 @@ const (
 	strandedPoll = time.Second
 	// In a takeover the others may be a moment ahead, but not for so many looks.
 	looksBehind = 3
-	// No election takes this long.
-	longestWithoutActive = time.Minute
+	// No takeover is this slow, even with the log of a large fleet to replay.
+	longestWithoutActive = 5 * time.Minute
 )
 
 // rendering sums up what shapes a pillar beside its snapshot and its node. Two masters with the same sum render alike.
@@ -96,8 +96,10 @@ func (m *member) releaseWhenStranded(ctx context.Context, p *peers, carrier *rel
 			continue
 		}
 		inMinority := p.replica.Peers() < len(m.config.Peers)/2
-		if behind++; inMinority || !slices.ContainsFunc(p.survey(ctx), m.servesElsewhere) {
+		if inMinority || !slices.ContainsFunc(p.survey(ctx), m.servesElsewhere) {
 			behind = 0
+		} else if !carrier.IsAttached() {
+			behind++
 		}
 		stranded := inMinority || behind >= looksBehind || time.Since(served) > longestWithoutActive
 		if m.gate.Shut.Store(stranded); !stranded {

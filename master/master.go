@@ -122,7 +122,7 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	d.hub = relay.NewHub(d.member.replica().Trunks, d.Store.Term(), d.Log)
-	d.Bus, d.Rendering = d.hub, d.config.rendering()
+	d.Bus, d.Carried, d.Rendering = d.hub, d.hub.Carried, d.config.rendering()
 	return d.serve(ctx, d.config.Listen)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"orch/test/harness"
@@ -37,6 +38,9 @@ base: {'*': [app]}
 {{ pillar.app.name }} {{ pillar.app.port }} {{ pillar.release }}
 `
 
+// So many processes of minions enrol side by side.
+const enrollingAtOnce = 3
+
 // cluster is three masters and their minions. Unlike a harness.Cluster it has no proxies, which would need two files for each node.
 type cluster struct {
 	*harness.Fleet
@@ -59,9 +63,13 @@ func BenchmarkCluster(b *testing.B) {
 
 	c.WriteFile("pillar/release.sls", "release: v2")
 	c.timed("rolling update", 1, func() { c.onAll("run", "update", "--yes") })
+	wrong := 0
 	for n := range c.nodes {
-		require.Contains(b, c.Read(fmt.Sprintf("nodes/w%d/app.conf", n)), fmt.Sprintf("w%d %d v2", n, 10000+n))
+		if !strings.Contains(c.Read(fmt.Sprintf("nodes/w%d/app.conf", n)), fmt.Sprintf("w%d %d v2", n, 10000+n)) {
+			wrong++
+		}
 	}
+	assert.Zero(b, wrong, "nodes whose file is not from their own pillar and the new release")
 
 	c.takeOver()
 	c.timed("ping on two masters", 3, ping)
@@ -95,8 +103,14 @@ func startCluster(b *testing.B, nodes int) *cluster {
 	token := c.Token("--role", "pool")
 	giveGrains(b, c.Path("nodes"), nodes)
 	c.timed("enrolment", 1, func() {
-		c.minions = spread(b, nodes, func(first, count string) *harness.Process {
-			return harness.Start(b, swarm, "-master", strings.Join(addresses, ","), "-token", token, "-dir", c.Path("nodes"), "-first", first, "-count", count)
+		spread(b, nodes, func(first, count string) *harness.Process {
+			if started := len(c.minions); started >= enrollingAtOnce {
+				awaitOutput(b, "all connected 1 times", c.minions[started-enrollingAtOnce])
+			}
+			// Thirty processes would otherwise leave the masters a tenth of the machine, which real minions do not share with them.
+			c.minions = append(c.minions, harness.Start(b, "/usr/bin/nice", "-n", "10", swarm,
+				"-master", strings.Join(addresses, ","), "-token", token, "-dir", c.Path("nodes"), "-first", first, "-count", count))
+			return c.minions[len(c.minions)-1]
 		})
 	})
 	return c
@@ -117,7 +131,10 @@ func (c *cluster) onAll(args ...string) {
 	c.b.Helper()
 	result := c.orchctl(args...)
 	isWhole := result.Status == 0 && strings.Contains(result.Stdout, fmt.Sprint(c.nodes, " ok"))
-	require.True(c.b, isWhole, "%v ended with:\n%s\n%s", args, ending(result.Stdout), ending(result.Stderr))
+	// The benchmark fails, but goes on to its other figures.
+	if !assert.True(c.b, isWhole, "%v did not succeed on every node", args) {
+		c.say("FAILED, so the next figure does not count: %v ended with\n%s\n%s", args, ending(result.Stdout), ending(result.Stderr))
+	}
 }
 
 func ending(text string) string { return text[max(len(text)-2000, 0):] }

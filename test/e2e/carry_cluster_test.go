@@ -231,13 +231,12 @@ func TestClusterMovesOnlyTheNodesOfAMasterThatIsLost(t *testing.T) {
 	released := filepath.Join(releasedPrograms(t), "orch-minion")
 	c := clusterAtV1(t, 3)
 	c.Grow()
-	lose := func(lost *harness.Member, round int, program string) {
+	lose := func(lost *harness.Member, round int) {
 		roamer := roam(t, c, lost, fmt.Sprint("roamer", round))
-		stayers := map[pinned]int{}
-		for i, m := range lost.Others() {
-			stayer := pin(t, c, m, fmt.Sprint("stayer", round, "-", i), program)
-			stayers[stayer] = stayer.way.Connections()
-		}
+		old, rotated := pin(t, c, lost.Others()[0], fmt.Sprint("old", round), released), pin(t, c, lost.Others()[1], fmt.Sprint("rotated", round), "")
+		// Its connection is then older than its key.
+		c.Ctl("keys", "rotate", rotated.ID).Exits(0)
+		stayers := map[pinned]int{old: old.way.Connections(), rotated: rotated.way.Connections()}
 		c.WriteFile("started", "")
 		held := c.StartCtl("exec", "*", "cmd.run", gated(c.Fleet))
 		awaitLines(t, c.Fleet, "started", 3)
@@ -259,10 +258,10 @@ func TestClusterMovesOnlyTheNodesOfAMasterThatIsLost(t *testing.T) {
 		}
 	}
 	standby := c.Active().Others()[0]
-	lose(standby, 1, "")
+	lose(standby, 1)
 	standby.Start()
 	awaitWhole(t, c)
-	lose(c.Active(), 2, released)
+	lose(c.Active(), 2)
 }
 
 func TestClusterGetsNoOrderAndNoPillarFromAStandbyThatIsCutOff(t *testing.T) {

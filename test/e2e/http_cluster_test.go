@@ -26,7 +26,9 @@ func TestClusterServesHTTPFromItsActiveMaster(t *testing.T) {
 	// The lead may move at any time on a busy machine, so each look is tried until it holds as a whole.
 	serves := func(m *harness.Member) bool {
 		web := webOf(m)
-		return web.Get("/readyz").Status == 200 && web.Get("/api/v1/nodes").Status == 200 && strings.Contains(web.Get("/metrics").Body, "\norch_master_active 1\n")
+		metrics := web.Get("/metrics").Body
+		return web.Get("/readyz").Status == 200 && web.Get("/api/v1/nodes").Status == 200 &&
+			strings.Contains(metrics, "\norch_master_active 1\n") && strings.Contains(metrics, "\norch_master_nodes{master=\""+m.Name+"\"} 0\n")
 	}
 	standsBy := func(m *harness.Member) bool {
 		web := webOf(m)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -143,14 +144,19 @@ func releasedPrograms(t *testing.T) string {
 	if dir := os.Getenv(harness.ReleasedBinVariable); dir != "" {
 		return dir
 	}
-	dir := t.TempDir()
-	err := harness.BuildRelease(dir, "./cmd/...")
+	dir, err := buildRelease()
 	if errors.Is(err, harness.ErrNoRelease) {
 		t.Skip(err)
 	}
 	require.NoError(t, err)
 	return dir
 }
+
+// buildRelease puts them beside the programs under test, once for all the tests.
+var buildRelease = sync.OnceValues(func() (string, error) {
+	dir := harness.Program("released")
+	return dir, harness.BuildRelease(dir, "./cmd/...")
+})
 
 func TestTheMasterServesTheMinionAndOrchctlOfTheRelease(t *testing.T) {
 	released := releasedPrograms(t)

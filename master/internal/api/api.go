@@ -60,6 +60,8 @@ type Parts struct {
 	URL    string
 	// CheckHTTP is for `orchctl doctor`, and likewise unset.
 	CheckHTTP func(context.Context, *proto.OperatorList) []*proto.Finding
+	// Carried counts the nodes of each master in a cluster. It is nil for a single master.
+	Carried func() map[string]int
 	// Rendering is the same on two masters that would render a pillar alike.
 	Rendering string
 	// OnNewBundle is called when the CAs that peers should trust have changed.

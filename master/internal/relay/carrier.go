@@ -188,6 +188,13 @@ func (c *Carrier) dropSeats(which func(*seat) bool) (count int) {
 	return count
 }
 
+// IsAttached reports whether it has a trunk, even one that has not opened the gate yet.
+func (c *Carrier) IsAttached() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.trunk.alive()
+}
+
 // Release ends the connections that lead to no active master, so that their nodes dial another. It returns how many.
 func (c *Carrier) Release() int { return c.dropSeats(func(s *seat) bool { return !s.trunk.alive() }) }
 

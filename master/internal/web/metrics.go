@@ -118,6 +118,12 @@ func (r *request) measureFleet(into *prometheus.Registry) error {
 	for _, run := range runs.Runs {
 		kept.WithLabelValues(run.Status.Word()).Inc()
 	}
+	if r.term.Carried != nil {
+		carried := gauge("orch_master_nodes", "The nodes that each master carries.", "master")
+		for master, count := range r.term.Carried() {
+			carried.WithLabelValues(master).Set(float64(count))
+		}
+	}
 	gauge("orch_master_disk_full", "1 while new jobs are refused for want of room.").WithLabelValues().Set(oneIf(r.term.Store.RoomForJob() != nil))
 	return cmp.Or(nodesErr, keysErr, runsErr)
 }
