@@ -29,15 +29,10 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 	t.Parallel()
 	browser := harness.NewBrowser(t)
 	f, web := httpFleet(t, pageFleetTree)
-	signedIn(browser, web, "#/reviews")
-	open := func(t *testing.T, address string) *harness.Browser {
-		tab := browser.NewTab(t)
-		tab.Open(web.URL + "/ui/" + address)
-		return tab
-	}
+	signedIn(browser, web)
 
 	t.Run("a target and a panel follow the fleet", func(t *testing.T) {
-		tab := open(t, "#/fleet")
+		tab := browser.Visit(t, "#/fleet")
 		tab.Type(".target", "web and not dbb")
 		tab.AwaitText(".problem", "did you mean")
 		tab.Press("Ctrl+a")
@@ -55,7 +50,7 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 	})
 
 	t.Run("holds", func(t *testing.T) {
-		tab := open(t, "#/fleet?node=w1")
+		tab := browser.Visit(t, "#/fleet?node=w1")
 		tab.Click("aside button", "Hold")
 		tab.Type("[name=reason]", "disk <swap>")
 		tab.Press("Enter")
@@ -64,7 +59,7 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 		tab.Choose("[name=show]", "Held")
 		tab.AwaitLines(".row > :is(:nth-child(1), :nth-child(3), :nth-child(4))", "w1", "disk <swap>", "admin")
 
-		other := signedIn(browser.NewProfile(t), web.As(httpOperator(f, "deploy", "--target", "web", "--state", "motd")), "#/fleet?node=w1")
+		other := signedIn(browser.NewProfile(t), web.As(httpOperator(f, "deploy", "--target", "web", "--state", "motd"))).Visit(t, "#/fleet?node=w1")
 		other.AwaitText("aside", "Held by admin")
 		assert.Empty(t, other.Text("aside .actions button"), "the hold is another's")
 		tab.Click("aside button", "Release")
@@ -75,7 +70,7 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 	t.Run("drift", func(t *testing.T) {
 		f.WriteFile("motd-w1", "welcome\n")
 		f.WriteFile("motd-w2", "edited by hand\n")
-		tab := open(t, "#/drift/web")
+		tab := browser.Visit(t, "#/drift/web")
 		tab.AwaitText(".summary", "2 unchecked")
 		tab.Click("a", "Check now")
 		tab.Click("button", "Start the test")
@@ -88,7 +83,7 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 	})
 
 	t.Run("migrations", func(t *testing.T) {
-		tab := open(t, "#/migrations")
+		tab := browser.Visit(t, "#/migrations")
 		tab.AwaitText(".row", "2 pending")
 		tab.Click(".row", "tidy")
 		tab.AwaitText("aside", "w1, w2")
@@ -98,7 +93,7 @@ func TestPageLooksAfterTheFleet(t *testing.T) {
 	})
 
 	t.Run("waiting keys", func(t *testing.T) {
-		tab := open(t, "#/keys")
+		tab := browser.Visit(t, "#/keys")
 		tab.AwaitText(".nothing", "No key is waiting.")
 		for _, id := range []string{"new1", "odd1"} {
 			f.WriteFile("nodes/"+id+"/conf/grains", "roles: [web, master]\n")

@@ -25,11 +25,9 @@ func TestPageShowsResultsAsTheyAre(t *testing.T) {
 	t.Parallel()
 	browser := harness.NewBrowser(t)
 	f, web := httpFleet(t, "")
-	tab := signedIn(browser, web, "#/fleet")
+	signedIn(browser, web)
 	show := func(t *testing.T, job string) *harness.Browser {
-		tab := browser.NewTab(t)
-		tab.Open(web.URL + "/ui/#/jobs/" + job + "?node=w1")
-		return tab
+		return browser.Visit(t, "#/jobs/"+job+"?node=w1")
 	}
 
 	t.Run("numbers, keys and empty values", func(t *testing.T) {
@@ -64,8 +62,7 @@ func TestPageShowsResultsAsTheyAre(t *testing.T) {
 	})
 
 	t.Run("the pillar of a new test is sent as it was typed", func(t *testing.T) {
-		tab := browser.NewTab(t)
-		tab.Open(web.URL + "/ui/#/test/states?target=w2&states=motd")
+		tab := browser.Visit(t, "#/test/states?target=w2&states=motd")
 		tab.Type("[name=pillar]", `{"motd": [9007199254740993, 1.0]`)
 		tab.Click("button", "Start the test")
 		tab.AwaitText(".problem", "The pillar is not JSON")
@@ -96,11 +93,11 @@ func TestPageShowsResultsAsTheyAre(t *testing.T) {
 
 	const markup = `<b id=made>x</b><script>window.broken=1</script>`
 	f.Ctl("exec", "w1", "grains.setval", "release", markup).Exits(0)
-	tab.AwaitText(".row", markup)
+	browser.Visit(t, "#/fleet").AwaitText(".row", markup)
 	// A return that looks like that of states, with every field of the wrong kind.
 	forged := fmt.Sprintf(`{"a_|-%s_|-c_|-d": {"result": {"toString": 1}, "comment": {"toString": 1}, "name": [], "warnings": 1.0, "duration": "x", "__run_num__": {},
 		"changes": {"diff": "+%[1]s\u001b[2J\u202e\u200b", "undo": 1, %[1]q: null}}}`, markup)
-	tab.Eval("location.hash = '#/jobs/%s?node=w1'", finishedJob(web, `{"target": "w1", "function": "grains.get", "args": ["none", %s]}`, forged))
+	tab := show(t, finishedJob(web, `{"target": "w1", "function": "grains.get", "args": ["none", %s]}`, forged))
 	tab.AwaitText("aside .added", "+"+markup+`\u001b[2J\u202e\u200b`)
 	assert.Equal(t, markup, tab.Text("aside summary .name"))
 	assert.Equal(t, true, tab.Eval("!window.broken && !document.getElementById('made')"))

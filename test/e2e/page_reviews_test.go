@@ -30,7 +30,8 @@ func TestPageLetsTwoOperatorsReviewApproveAndUndo(t *testing.T) {
 	annToken := httpOperator(f, "ann", "--target", "*", "--state", "motd", "--plan", "ask", "--needs-review")
 	httpOperator(f, "bob", "--target", "*", "--state", "motd", "--plan", "ask")
 	f.Ctl("operators", "allow", "bob", "--target", "*", "--function", "state.undo").Exits(0)
-	ann, bob := signedIn(browser, web.As(annToken), "#/reviews"), signedIn(browser.NewProfile(t), web.As(f.HTTPToken("bob.yaml")), "#/reviews")
+	ann := signedIn(browser, web.As(annToken)).Visit(t, "#/reviews")
+	bob := signedIn(browser.NewProfile(t), web.As(f.HTTPToken("bob.yaml"))).Visit(t, "#/reviews")
 	const buttons = ".actions button"
 	motds := func() []string {
 		return []string{f.Read("nodes/w1/motd"), f.Read("nodes/w2/motd"), f.Read("nodes/db1/motd")}
@@ -90,7 +91,7 @@ func TestPageLetsTwoOperatorsReviewApproveAndUndo(t *testing.T) {
 	ann.Type("[name=plan]", "ask")
 	ann.Press("Enter")
 	ann.AwaitText(".added", "+hello")
-	bob.Open(ann.Eval("location.href").(string))
+	bob.Visit(t, ann.Eval("location.hash").(string))
 	bob.AwaitText(".card", "orch.approve")
 	bob.Resize(375, 667)
 	bob.Inspect("review-narrow")
@@ -103,7 +104,7 @@ func TestPageLetsTwoOperatorsReviewApproveAndUndo(t *testing.T) {
 	assert.Equal(t, "hello\n", f.Read("nodes/w2/motd"))
 	assert.JSONEq(t, "[]", web.Get("/api/v1/audit?refused=true").Is(200).Body, "the page asked for something that could only fail")
 
-	admin := signedIn(browser.NewProfile(t), web, "#/audit")
+	admin := signedIn(ann, web).Visit(t, "#/audit")
 	admin.Type("[name=operator]", "ann")
 	admin.Type("[name=node]", "db1")
 	admin.AwaitLines(".row > :nth-child(3)", "jobs.start", "jobs.start")

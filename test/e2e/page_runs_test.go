@@ -56,11 +56,10 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 	t.Parallel()
 	browser := harness.NewBrowser(t)
 	f, web := httpFleet(t, pageTree)
-	signedIn(browser, web, "#/runs")
+	signedIn(browser, web)
 	const buttons = ".actions button"
 	start := func(t *testing.T, plan string) (*harness.Browser, string) {
-		run, tab := web.Post("/api/v1/runs", `{"plan": "`+plan+`"}`).Is(202).Text("run"), browser.NewTab(t)
-		tab.Open(web.URL + "/ui/#/runs")
+		run, tab := web.Post("/api/v1/runs", `{"plan": "`+plan+`"}`).Is(202).Text("run"), browser.Visit(t, "#/runs")
 		tab.Click(".row", run)
 		return tab, run
 	}
@@ -69,7 +68,7 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 		tab, run := start(t, "roll")
 		tab.AwaitText(".reason", "go on?")
 		tab.AwaitLines(buttons, "Approve", "Abort…")
-		viewer := signedIn(browser.NewProfile(t), web.As(httpOperator(f, "oncall", "--read-only")), "#/runs/"+run)
+		viewer := signedIn(browser.NewProfile(t), web.As(httpOperator(f, "oncall", "--read-only"))).Visit(t, "#/runs/"+run)
 		viewer.AwaitText(".title .badge", "paused")
 		assert.Equal(t, "w1\nw2", viewer.Text(".row .name"))
 		assert.Empty(t, viewer.Text(buttons))
@@ -119,9 +118,12 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 		f.WriteFile("states/orch/check.sls", "{{ no such }}")
 		tab.Click(buttons, "Resume")
 		tab.AwaitText(".problem", "check.sls")
+		tab.SetOffline(true)
+		tab.AwaitText("main .problem", "The master does not answer.")
 		f.WriteFile("states/orch/check.sls", plan)
 		f.WriteFile("states/sound.sls", "sound: test.succeed_without_changes\n")
 		f.Ctl("runs", "resume", run, "--watch").Exits(0)
+		tab.SetOffline(false)
 		tab.AwaitText(".title .badge", "succeeded")
 		tab.AwaitLines(".problem, .reason")
 		tab.AwaitLines("aside .part .badge", "ok")
@@ -146,8 +148,7 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 	})
 
 	t.Run("a review that deletes is applied only with consent to that", func(t *testing.T) {
-		tab := browser.NewTab(t)
-		tab.Open(web.URL + "/ui/#/reviews/" + web.Post("/api/v1/runs", `{"plan": "retire", "test": true}`).Is(202).Text("run"))
+		tab := browser.Visit(t, "#/reviews/"+web.Post("/api/v1/runs", `{"plan": "retire", "test": true}`).Is(202).Text("run"))
 		tab.AwaitLines(".notice.bad", "Will delete the key of: db1")
 		tab.Click(buttons, "Apply")
 		tab.Click("dialog button", "Apply")
@@ -169,8 +170,10 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 			}},
 		}))
 		require.NoError(t, err)
-		browser.Eval(`Promise.all([import('./plan.js'), import('./dom.js')]).then(([{planView}, {the, fill}]) => void fill(the('main'), planView({}, %s)))`, test)
-		browser.AwaitLines("dt, dd", "1.33.1 → 1.34.0", "m1", "stays at 1.34.0", "w1", "pods that no controller would bring back", "shop/debug on m1",
+		tab := browser.Visit(t, "#/nothing")
+		tab.AwaitText("h1", "No such screen")
+		tab.Eval(`Promise.all([import('./plan.js'), import('./dom.js')]).then(([{planView}, {the, fill}]) => void fill(the('main'), planView({}, %s)))`, test)
+		tab.AwaitLines("dt, dd", "1.33.1 → 1.34.0", "m1", "stays at 1.34.0", "w1", "pods that no controller would bring back", "shop/debug on m1",
 			"cluster", "prod", "environment", "staging")
 	})
 }

@@ -10,11 +10,10 @@ import (
 	"orch/test/harness"
 )
 
-// signedIn opens the page with a token, and goes to an address in it.
-func signedIn(tab *harness.Browser, web harness.Web, address string) *harness.Browser {
+// signedIn opens the page with a token.
+func signedIn(tab *harness.Browser, web harness.Web) *harness.Browser {
 	tab.Open(web.URL + "/ui/#token=" + web.Token)
 	tab.AwaitText("h1", "Fleet")
-	tab.Eval("location.hash = %q", address)
 	return tab
 }
 
@@ -41,6 +40,7 @@ func TestPageKeepsThePlaceAndTakesTheKeyboard(t *testing.T) {
 	t.Parallel()
 	browser := harness.NewBrowser(t)
 	f, web := httpFleet(t, "")
+	signedIn(browser, web)
 	oldest := finishedJob(web, `{"target": "web", "function": "test.echo", "args": ["the Needle"]}`)
 	failed := finishedJob(web, `{"target": "db1", "function": "test.retcode", "args": [3]}`)
 	jobs := make([]string, 510) // newest first
@@ -78,23 +78,23 @@ func TestPageKeepsThePlaceAndTakesTheKeyboard(t *testing.T) {
 
 	t.Run("a session ends when it is withdrawn, or its operator revoked", func(t *testing.T) {
 		oncall := web.As(httpOperator(f, "oncall", "--read-only"))
-		theirs := signedIn(browser.NewProfile(t), oncall, "#/fleet")
+		theirs := signedIn(browser.NewProfile(t), oncall)
 		assert.NotContains(t, theirs.Eval("location.href"), "token")
 		assert.Equal(t, "Fleet\nDrift\nReviews\nRuns\nJobs", theirs.Text("header nav a"))
-		admin := signedIn(browser.NewTab(t), web, "#/sessions?search=oncall+page")
+		admin := browser.Visit(t, "#/sessions?search=oncall+page")
 		admin.Click(".row", "oncall")
 		admin.Click("aside button", "Withdraw")
 		admin.Click("dialog button", "Withdraw")
 		theirs.AwaitText("h1", "Sign in")
 
-		signedIn(theirs, oncall, "#/fleet")
+		signedIn(theirs, oncall)
 		f.Ctl("operators", "revoke", "oncall").Exits(0)
 		theirs.AwaitText("h1", "Sign in")
 		assert.NotEmpty(t, theirs.Text(".problem"))
 	})
 
 	t.Run("every job can be reached", func(t *testing.T) {
-		tab := signedIn(browser.NewTab(t), web, "#/jobs")
+		tab := browser.Visit(t, "#/jobs")
 		tab.AwaitText(".footer", "200 shown. There are older jobs.")
 		tab.Inspect("jobs")
 		tab.Click(".footer a", "Older")
@@ -113,7 +113,7 @@ func TestPageKeepsThePlaceAndTakesTheKeyboard(t *testing.T) {
 	})
 
 	t.Run("Back and reload keep the filter, the scroll and the row", func(t *testing.T) {
-		tab := signedIn(browser.NewTab(t), web, "#/jobs?search=ping")
+		tab := browser.Visit(t, "#/jobs?search=ping")
 		tab.AwaitText(".row", jobs[0])
 		tab.Press("Tab", "Tab", "Tab", "Tab", "End", "ArrowUp")
 		assert.Equal(t, jobs[198], tab.Focused())
@@ -134,7 +134,7 @@ func TestPageKeepsThePlaceAndTakesTheKeyboard(t *testing.T) {
 	})
 
 	t.Run("the keyboard goes through a screen and its panel in their order", func(t *testing.T) {
-		tab := signedIn(browser.NewTab(t), web, "#/fleet")
+		tab := browser.Visit(t, "#/fleet")
 		tab.AwaitText(".summary", "3 nodes")
 		assert.Equal(t, "Target", tab.Focused())
 		tab.Press("w", "e", "b")

@@ -96,7 +96,7 @@ func (b *Browser) Eval(format string, args ...any) any {
 // await says what the page shows if it gives up.
 func (b *Browser) await(what string, condition func() bool) {
 	b.t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(40 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(75 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			require.Failf(b.t, "the page did not change", "gave up waiting for %s; %s says:\n%.3000s", what, b.Eval("location.hash"), b.Eval("document.body.innerText"))
 		}
@@ -126,6 +126,22 @@ func (b *Browser) Open(url string) {
 		}
 		return b.isWhole()
 	})
+}
+
+// Visit goes to another address within the page, such as #/jobs, and returns the tab for t to use. That costs far less than a new tab.
+func (b *Browser) Visit(t testing.TB, address string) *Browser {
+	t.Helper()
+	tab := *b
+	tab.t = t
+	tab.Eval("window.beforeVisit = location.hash !== %[1]q && document.querySelector('main'), location.hash = %[1]q", address)
+	tab.AwaitTrue("document.querySelector('main') !== window.beforeVisit")
+	return &tab
+}
+
+// SetOffline has each new request of the tab fail, or work again.
+func (b *Browser) SetOffline(offline bool) {
+	b.t.Helper()
+	b.do("Network.emulateNetworkConditions", fields{"offline": offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1})
 }
 
 // Reload is the browser's button of that name.
