@@ -2,11 +2,9 @@ package bench
 
 import (
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +18,9 @@ var largeTree string
 
 // baselines are what a large fleet is compared with.
 type baselines struct {
-	barePing, releaseTarget figures
-	bareRest, releaseRest   rest
+	barePing              figures
+	releaseTarget         targetTimes
+	bareRest, releaseRest rest
 	// tenth has the workloads of the fleet that is a tenth as large.
 	tenth map[string]figures
 }
@@ -46,7 +45,7 @@ func BenchmarkGoalFleet(b *testing.B) {
 				b.Run("Release", func(b *testing.B) {
 					f := release(b).largeFleet(b, count, largeTree)
 					b.Run("AtRest", func(b *testing.B) { base.releaseRest = f.atRest(b, f.onAll(count, "test.ping")) })
-					b.Run("Target", func(b *testing.B) { base.releaseTarget = f.target(b, count) })
+					b.Run("Target", func(b *testing.B) { base.releaseTarget = f.target(b, count, targetTimes{}) })
 				})
 			}
 			b.Run("Current", func(b *testing.B) { tenth = largeFleet(b, count, largeTree).workloads(b, count, base) })
@@ -83,9 +82,7 @@ func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]fi
 			reportRatio(b, "memory-times-bare", own.masterMiB, base.bareRest.masterMiB)
 			reportRatio(b, "cores-times-release", own.cores(), base.releaseRest.cores())
 		})
-		b.Run("Target", func(b *testing.B) {
-			reportRatio(b, "times-release", f.target(b, count).median(), base.releaseTarget.median())
-		})
+		b.Run("Target", func(b *testing.B) { f.target(b, count, base.releaseTarget) })
 	}
 	converge := func() {
 		if f.Read("nodes/w0/app/etc/app.conf") == "" {
@@ -112,6 +109,16 @@ func (f *fleet) workloads(b *testing.B, count int, base baselines) map[string]fi
 		f.requireRelease(b, count, release)
 		return own
 	})
+	if count == *largestFleet {
+		// By now the master also holds every pillar, and the results of those jobs.
+		b.Run("RestAfterWork", func(b *testing.B) {
+			time.Sleep(*idleTime / 2)
+			resident := memory(b, "VmRSS", f.master)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(resident, "master-resident-MiB")
+			reportRatio(b, "memory-times-bare", resident, base.bareRest.masterMiB)
+		})
+	}
 	run("Command", func(b *testing.B) figures { return f.measure(b, runs, nil, f.onAll(count, "cmd.run", doNothing)) })
 	return measured
 }
@@ -123,24 +130,6 @@ func (f *fleet) requireRelease(b *testing.B, count, release int) {
 		want := fmt.Sprintf("name %s\nrelease v%d\nport %d\n", grainsOf(n)["fqdn"], release, 10000+n)
 		require.Contains(b, f.Read(fmt.Sprintf("nodes/w%d/app/etc/app.conf", n)), want)
 	}
-}
-
-// target times a list by roles, grains, pillar and ID. Its floor is the list of one node, which is mostly the start of orchctl.
-func (f *fleet) target(b *testing.B, count int) figures {
-	b.Helper()
-	const target = "pool and G@os_family:Debian and I@app:shard:7 and not E@w1.*"
-	var want, got []struct{ ID string }
-	for n := 7; n < count; n += 100 {
-		if id := fmt.Sprint("w", n); grainsOf(n)["os_family"] == "Debian" && !strings.HasPrefix(id, "w1") {
-			want = append(want, struct{ ID string }{id})
-		}
-	}
-	require.NoError(b, json.Unmarshal([]byte(f.output("-o", "json", "nodes", target)), &got))
-	require.ElementsMatch(b, want, got)
-	own := f.repeat(b, runs, f.orchctl("w7", "nodes", target))
-	own.report(b, "")
-	b.ReportMetric(f.repeat(b, runs, f.orchctl("w7", "nodes", "L@w7")).median(), "one-node-median-ms")
-	return own
 }
 
 // rest is what daemons use while nothing is asked of them.

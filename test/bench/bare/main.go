@@ -63,5 +63,5 @@ func dial(address string, trust *tls.Config, more ...nats.Option) *nats.Conn {
 	key := must(nkeys.CreateUser())
 	return must(nats.Connect("tls://"+address, append(more,
 		nats.Nkey(must(key.PublicKey()), key.Sign), nats.Secure(trust), nats.TLSHandshakeFirst(), nats.Timeout(time.Minute),
-		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.PingInterval(wire.PingInterval))...))
+		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.PingInterval(wire.IdlePingInterval))...))
 }

@@ -52,7 +52,7 @@ func (anyKey) Check(client server.ClientAuthentication) bool {
 func serve(address, dir string) {
 	listen := must(net.ResolveTCPAddr("tcp", address))
 	bus := must(server.NewServer(&server.Options{
-		Host: listen.IP.String(), Port: listen.Port, NoSigs: true, PingInterval: wire.PingInterval,
+		Host: listen.IP.String(), Port: listen.Port, NoSigs: true,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate(dir)}}, TLSHandshakeFirst: true, TLSTimeout: 60,
 		CustomClientAuthentication: anyKey{}, AlwaysEnableNonce: true, AuthTimeout: 60,
 	}))
