@@ -63,6 +63,9 @@ func TestOneTokenOrSessionIsWithdrawnByItself(t *testing.T) {
 	careful.Post("/api/v1/sessions/"+currentSession(t, admin)+"/withdraw", "").Is(403)
 	assert.Contains(t, f.Ctl("sessions", "withdraw", "NOSUCHONE").Exits(2).Stderr, "there is no token or session")
 
+	web.Post("/login", `{"username": "careful", "password": "`+careful.Token+`"}`).Is(200)
+	assert.Regexp(t, `http\.token +salt-api `, f.Ctl("audit", "--operator", "careful").Exits(0).Stdout)
+
 	f.MasterCommand("backup", "master", "backup.zip").Exits(0)
 	late := f.HTTPToken("shop.yaml")
 	ended, going := web.Follow("/api/v1/events", tab), web.Follow("/api/v1/events?tag=salt/key", otherTab)

@@ -26,7 +26,8 @@ const accounts = `{
   "3": {"email": "eve@example.org", "groups": ["<b>sales</b>"]},
   "4": {"email": "admin", "groups": ["oncall"]},
   "5": {"email": "ann@example.org", "groups": ["ops"]},
-  "6": {"email": "olga@example.org", "groups": ["ops"]}
+  "6": {"email": "olga@example.org", "groups": ["ops"]},
+  "7": {"email": "dan@example.org", "groups": ["deploy", "oncall", "status"]}
 }`
 
 // team is a fleet whose people sign in at a real provider, which is on another site than the master.
@@ -80,7 +81,9 @@ type visitor struct {
 
 func (team *team) visitor(t *testing.T) *visitor {
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
-	require.True(t, trust.RootCAs.AppendCertsFromPEM([]byte(team.Read("master/http/cert.pem"))))
+	cert, err := os.ReadFile(team.web.Cert)
+	require.NoError(t, err)
+	require.True(t, trust.RootCAs.AppendCertsFromPEM(cert))
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	v := &visitor{t: t, stopAt: "/ui/"}

@@ -29,6 +29,7 @@ func TestSignInByOpenIDConnect(t *testing.T) {
 	t.Run("orchctl login", team.checkLogin)
 	t.Run("a session ends and its run goes on", team.checkWithdrawnLogin)
 	t.Run("in a browser", team.checkInBrowser)
+	t.Run("groups do not widen each other", team.checkSightOfGroups)
 
 	web, bob := team.web.As(""), team.cookie(t, "2")
 	team.Master.Kill()
@@ -36,14 +37,16 @@ func TestSignInByOpenIDConnect(t *testing.T) {
 	team.StartMaster()
 	brief := team.cookie(t, "2")
 	harness.Await(t, "the session to expire", func() bool { return strings.Contains(web.Get("/api/v1/operator", brief).Body, "expired") })
-	for _, group := range []string{"@dev", "@oncall", "@ops"} {
+	provider.Kill()
+	web.Get("/api/v1/nodes", bob).Is(200)
+	team.startProvider()
+	for _, group := range []string{"@dev", "@oncall", "@ops", "@deploy", "@status"} {
 		team.Ctl("operators", "revoke", group).Exits(0)
 	}
 	assert.Contains(t, web.Get("/api/v1/operator", bob).Is(401).Text("error"), "in no group that has rules")
 	assertFails(t, diagnose(t, team.Path("master/admin.yaml"), 1), "sign-in", "no group has rules")
-	provider.Kill()
 	team.Ctl("operators", "add", "@dev", "--read-only").Exits(0)
-	web.Get("/api/v1/nodes", bob).Is(200)
+	web.Get("/api/v1/nodes", bob).Is(401)
 }
 
 func (team *team) checkWhoGetsIn(t *testing.T) {
@@ -185,4 +188,40 @@ func (team *team) checkWithdrawnLogin(t *testing.T) {
 	olga.run("nodes").Exits(2)
 	assert.Contains(t, team.arrive(t, "6").text(), "olga@example.org is revoked")
 	olga.run("logout").Exits(0)
+}
+
+const planPastItsLimit = `
+-- states/top.sls --
+base: {'*': [conf]}
+-- states/conf.sls --
+@DIR@/{{ grains.id }}.conf:
+  file.managed:
+    - contents: {{ 'zebra' if grains.id == 'db1' else 'giraffe' }}
+-- states/orch/wide.sls --
+conf: {salt.state: [{tgt: '*'}, {highstate: true}, {limit: false}]}
+-- w1.conf --
+old
+-- db1.conf --
+old
+`
+
+func (team *team) checkSightOfGroups(t *testing.T) {
+	team.Write(planPastItsLimit)
+	team.Join("db", "db1")
+	team.Ctl("operators", "add", "@deploy", "--target", "web", "--plan", "wide").Exits(0)
+	team.Ctl("operators", "add", "@status", "--target", "*", "--plan", "ping").Exits(0)
+	dan := team.terminal(t)
+	dan.logIn("7", team.loginFlags()...)
+	var run harness.Run
+	dan.run("-o", "json", "run", "wide", "--limit", "web", "--test").Exits(0).Decode(&run)
+	var jobs []struct{ Job string }
+	team.web.Get("/api/v1/jobs?function=state.*&run=" + run.Run).Is(200).Decode(&jobs)
+	require.Len(t, jobs, 1)
+	web, cookie := team.web.As(""), team.cookie(t, "7")
+	for _, path := range []string{"/api/v1/jobs/" + jobs[0].Job, "/api/v1/reviews/" + run.Run, "/api/v1/drift"} {
+		assert.Contains(t, team.web.Get(path).Is(200).Body, "zebra", path)
+		shown := web.Get(path, cookie).Is(200).Body
+		assert.Contains(t, shown, "giraffe", path)
+		assert.NotContains(t, shown, "zebra", path)
+	}
 }

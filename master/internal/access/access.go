@@ -64,6 +64,17 @@ func (g Grant) Covered(nodes []*fleet.Node) []*fleet.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node *fleet.Node) bool { return !covers(node) })
 }
 
+// CoveredInRun returns those of the nodes whose returns are shown in a run of a plan. For a person only the rules
+// for that plan count, since another group's rule would otherwise show what neither group may see.
+func (g Grant) CoveredInRun(name string, nodes []*fleet.Node) []*fleet.Node {
+	if !g.IsPerson() {
+		return g.Covered(nodes)
+	}
+	_, allows := planOf(&proto.RunRequest{Plan: name})
+	covers := g.covering(allows)
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *fleet.Node) bool { return !covers(node) })
+}
+
 // covering returns a test for the nodes of the rules that allow something. A rule whose
 // target has stopped making sense, because the master's settings changed, covers none.
 func (g Grant) covering(allows func(*proto.Rule) bool) func(*fleet.Node) bool {
@@ -124,9 +135,11 @@ func (g Grant) Job(call *proto.Call, nodes []*fleet.Node) error {
 	if applies {
 		what = fmt.Sprintf("apply %.200s%s", strings.Join(states, ","), withPillar(overrides))
 	}
+	// What OnlyReads lets through holds on the nodes of the rule that names it, and not on those of another rule's glob.
+	byName := g.GetNeedsReview() && functions()[function].ReadOnly
 	return g.check(what, nodes, func(rule *proto.Rule) bool {
 		if len(rule.States) == 0 || !strings.HasPrefix(function, "state.") {
-			return isQuery(function) || matchesAny(rule.Functions, function)
+			return isQuery(function) || matchesAny(rule.Functions, function) && (!byName || slices.Contains(rule.Functions, function))
 		}
 		// A rule that names states allows no others, whatever its functions are.
 		unlisted := func(state string) bool { return !matchesAny(rule.States, state) }

@@ -61,6 +61,17 @@ func TestRulesAreNotMixed(t *testing.T) {
 	assert.Error(t, grant.Job(callOf(t, "state.apply", "highstate"), nodes("db1")), "an SLS of that name is not the highstate")
 }
 
+func TestWithoutAReviewAFunctionReadsOnlyWhereARuleNamesIt(t *testing.T) {
+	grant := grantOf(&proto.Rule{Target: "dev*", Functions: []string{"file.read"}}, &proto.Rule{Target: "db*", Functions: []string{"*"}})
+	read := callOf(t, "file.read", "/etc/shadow")
+	assert.NoError(t, grant.Job(read, nodes("db1")))
+	grant.NeedsReview = new(true)
+	assert.NoError(t, grant.Job(read, nodes("dev1")))
+	assert.ErrorContains(t, grant.Job(read, nodes("db1")), "run file.read on db1")
+	assert.NoError(t, grant.Job(callOf(t, "state.apply", "test=true"), nodes("db1")))
+	assert.NoError(t, grant.Job(callOf(t, "grains.items"), nodes("dev1", "db1")))
+}
+
 func TestGrainsCannotBeLaidOverANodes(t *testing.T) {
 	call := callOf(t, "pillar.items")
 	call.Grains = &proto.Value{}

@@ -117,12 +117,20 @@ func (a *API) coveredDrift(_ context.Context, c *caller, request *proto.DriftReq
 	}
 	a.Store.View(func(tx *store.Tx) {
 		for i, drift := range list.Nodes {
-			if job := a.Jobs.Spec(tx, drift.Job); job == nil || !c.ReadsJob(job) {
+			if !a.readsDrift(tx, c, drift) {
 				list.Nodes[i] = &proto.Drift{Node: drift.Node, Status: drift.Status, Job: drift.Job, TimeMs: drift.TimeMs, Count: drift.Count}
 			}
 		}
 	})
 	return list, nil
+}
+
+func (a *API) readsDrift(tx *store.Tx, c *caller, drift *proto.Drift) bool {
+	job, node := a.Jobs.Spec(tx, drift.Job), a.Fleet.Node(tx, drift.Node)
+	if job == nil || node == nil || !c.ReadsJob(job) {
+		return false
+	}
+	return job.Run == "" || len(c.CoveredInRun(a.Runs.PlanOf(tx, job.Run), []*fleet.Node{node})) > 0
 }
 
 func (a *API) eventsWait(ctx context.Context, c *caller, request *proto.EventsRequest) (*proto.EventsResponse, error) {

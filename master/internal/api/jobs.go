@@ -202,7 +202,9 @@ func (a *API) ownReturns(_ context.Context, c *caller, request *proto.JobWaitReq
 		return access.BareProgress(progress), nil
 	case job.Run != "":
 		// A plan's author may take it past its operator's nodes.
-		access.BareOutside(progress, c.Covered(a.Fleet.Census().Nodes))
+		var plan string
+		a.Store.View(func(tx *store.Tx) { plan = a.Runs.PlanOf(tx, job.Run) })
+		access.BareOutside(progress, c.CoveredInRun(plan, a.Fleet.Census().Nodes))
 	}
 	return progress, nil
 }

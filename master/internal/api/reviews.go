@@ -190,10 +190,15 @@ func (a *API) allowedReview(_ context.Context, c *caller, request *proto.ReviewR
 		}
 	}
 	page, err := answer()
-	if err == nil {
-		access.BareOutside(&proto.JobProgress{Outcomes: page.Outcomes}, c.Covered(a.Fleet.Census().Nodes))
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	shown := c.Covered(a.Fleet.Census().Nodes)
+	if review.Plan != "" {
+		shown = c.CoveredInRun(review.Plan, shown)
+	}
+	access.BareOutside(&proto.JobProgress{Outcomes: page.Outcomes}, shown)
+	return page, nil
 }
 
 func (a *API) allowedApproval(_ context.Context, c *caller, id *proto.Name, answer func() (*proto.Review, error)) (*proto.Review, error) {

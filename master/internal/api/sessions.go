@@ -56,6 +56,9 @@ func (a *API) AuditSignIn(address string, refusal error) {
 // StartSession is for one who has signed in over HTTP. It fills in the rest of session.
 func (a *API) StartSession(session *proto.Session) error {
 	entry := &proto.AuditEntry{Call: sessionsStart}
+	if session.Kind == proto.Session_SALT_API {
+		entry.Call = string(calls.HTTPToken.Method) // its client is handed a token
+	}
 	err := a.Store.Update(func(tx *store.Tx) error {
 		if err := a.Fleet.StartSession(tx, session); err != nil {
 			return access.Denial(err.Error())

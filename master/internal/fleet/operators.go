@@ -217,6 +217,12 @@ func (f *Fleet) changeOperator(name string, change func(*proto.Operator) error) 
 }
 
 func (f *Fleet) recordOperator(tx *store.Tx, operator *proto.Operator) {
+	if isPersonWithoutRules(f.operators[operator.PublicKey]) {
+		// They were refused, and could not log out. New rules must not bring them back.
+		for _, session := range f.liveSessions(operator.Name) {
+			tx.Record(endRecord(session))
+		}
+	}
 	tx.Record(operatorRecord(operator))
 	if !operator.Admin {
 		f.revokeTokensOf(tx, operator.Name)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,8 +33,17 @@ func errPersonsRules(person *proto.Operator) error {
 	return fmt.Errorf("%s is a person's name, and people have the rules of their groups; give rules to @GROUP", person.Name)
 }
 
-func newPerson(name, subject string) *proto.Operator {
-	return &proto.Operator{Name: name, Subject: subject, PublicKey: "person-" + rand.Text(), SinceMs: time.Now().UnixMilli()}
+// newPerson makes the first key from the subject, so that its revocation is still known after a restore that has lost the person.
+func (f *Fleet) newPerson(name, subject string) *proto.Operator {
+	key := fmt.Sprintf("person-%.16x", sha256.Sum256([]byte(subject)))
+	if f.operators[key] != nil {
+		key = "person-" + rand.Text()
+	}
+	return &proto.Operator{Name: name, Subject: subject, PublicKey: key, SinceMs: time.Now().UnixMilli()}
+}
+
+func isPersonWithoutRules(operator *proto.Operator) bool {
+	return operator.IsPerson() && !operator.Admin && len(operator.Rules) == 0
 }
 
 func isIn(person, group *proto.Operator) bool {
@@ -87,14 +97,24 @@ func (f *Fleet) SignIn(tx *store.Tx, claimed *proto.Operator) (person *proto.Ope
 		return nil, false, fmt.Errorf("another account at the provider has signed in as %s; if that one is gone, "+
 			"an administrator can free the name with `orchctl operators revoke %[1]s`", claimed.Name)
 	default:
-		person = newPerson(claimed.Name, claimed.Subject)
+		person = f.newPerson(claimed.Name, claimed.Subject)
 	}
-	person.FullName, person.Groups = claimed.FullName, claimed.Groups
-	person, narrowed = f.regrant(person)
-	refusal := Barred(person)
+	if f.wasRevoked(person.PublicKey) {
+		f.revoke(person)
+		tx.Record(operatorRecord(person))
+		return person, false, Barred(person)
+	}
+	person.FullName, person.Groups = claimed.FullName, slices.Clone(claimed.Groups)
+	var refusal error
 	for _, group := range f.groupsOf(person) {
 		refusal = cmp.Or(refusal, Barred(group))
 	}
+	if refusal != nil {
+		// Its open sessions must not gain the rules of a suspended group.
+		person.Groups = slices.DeleteFunc(person.Groups, func(name string) bool { return !slices.Contains(known.GetGroups(), name) })
+	}
+	person, narrowed = f.regrant(person)
+	refusal = cmp.Or(refusal, Barred(person))
 	if (known != nil || refusal == nil) && !protobuf.Equal(known, person) {
 		f.recordOperator(tx, person)
 	}
@@ -118,7 +138,7 @@ func barredPerson(person *proto.Operator) error {
 		return fmt.Errorf("%s is revoked; an administrator can let that person sign in again with `orchctl operators confirm %[1]s`", person.Name)
 	case person.Suspended:
 		return errSuspended(person.Name, person)
-	case !person.Admin && len(person.Rules) == 0:
+	case isPersonWithoutRules(person):
 		return fmt.Errorf("%s is in no group that has rules here (the provider named %.300s); "+
 			"an administrator can give a group some with `orchctl operators add @GROUP`", person.Name, cmp.Or(strings.Join(person.Groups, ", "), "none"))
 	}
@@ -134,5 +154,5 @@ func (f *Fleet) readmit(tx *store.Tx, name string) {
 	former := protobuf.CloneOf(revoked)
 	former.Subject = ""
 	tx.Record(operatorRecord(former))
-	tx.Record(operatorRecord(newPerson(name, revoked.Subject)))
+	tx.Record(operatorRecord(f.newPerson(name, revoked.Subject)))
 }

@@ -128,3 +128,59 @@ func TestAfterARestoreNobodyIsSignedInAndGroupsWaitToBeConfirmed(t *testing.T) {
 	s.signIn("2", "bob@x", "ops")
 	assert.ErrorContains(t, s.refusalOf("1", "ann@x", "ops"), "orchctl operators confirm ann@x")
 }
+
+func TestAPersonWhoCameAndWasRevokedAfterTheBackupStaysOut(t *testing.T) {
+	lost, restored := newScene(t), newScene(t)
+	lost.addOperator("@ops", mayRun("a"))
+	restored.addOperator("@ops", mayRun("a"))
+	listed := map[string]bool{}
+	lost.fleet.config.Revoked = func(name string) { listed[name] = true }
+	lost.signIn("1", "ann@x", "ops")
+	_, err := lost.fleet.RevokeOperator("ann@x")
+	require.NoError(t, err)
+
+	restored.fleet.store.Submit(func(tx *store.Tx) { restored.fleet.RevokeAgain(tx, func(name string) bool { return listed[name] }) })
+	assert.ErrorContains(t, restored.refusalOf("1", "ann@x", "ops"), "ann@x is revoked")
+	restored.signIn("2", "bob@x", "ops")
+	_, err = restored.fleet.ConfirmOperator(&proto.Name{Name: "ann@x"})
+	require.NoError(t, err)
+	restored.signIn("1", "ann@x", "ops")
+}
+
+func TestAnOpenSessionGainsNothingFromASuspendedGroup(t *testing.T) {
+	s := newScene(t)
+	s.addOperator("@dev", mayRun("a"))
+	s.addOperator("@web", mayRun("b"))
+	s.addOperator("@ops", &proto.Operator{Admin: true})
+	_, err := s.restore(nil)
+	require.NoError(t, err)
+	for _, group := range []string{"@dev", "@web"} {
+		_, err = s.fleet.ConfirmOperator(&proto.Name{Name: group})
+		require.NoError(t, err)
+	}
+	ann := s.signIn("1", "ann@x", "dev", "web")
+	assert.ErrorContains(t, s.refusalOf("1", "ann@x", "dev", "ops"), "the group @ops is suspended")
+	assert.False(t, s.fleet.Operator(ann.PublicKey).Admin)
+	assert.Equal(t, []string{"a"}, s.functionsOf(ann))
+}
+
+func TestNewRulesDoNotBringBackTheSessionsOfOneWhoHadLostAll(t *testing.T) {
+	s := newScene(t)
+	s.addOperator("@ops", mayRun("a"))
+	s.addOperator("@dev", mayRun("b"))
+	ann := s.signIn("1", "ann@x", "ops")
+	kept := s.start(s.signIn("2", "bob@x", "dev", "ops"), proto.Session_PAGE, "")
+
+	s.start(ann, proto.Session_TOKEN, s.start(ann, proto.Session_ORCHCTL, "").Id)
+	_, err := s.fleet.RevokeOperator("@ops")
+	require.NoError(t, err)
+	s.addOperator("@ops", mayRun("a"))
+	assert.Equal(t, []string{kept.Id}, s.sessionIDs())
+
+	s.start(ann, proto.Session_PAGE, "")
+	require.Error(t, s.refusalOf("1", "ann@x"))
+	s.signIn("1", "ann@x", "ops")
+	_, err = s.restart(nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{kept.Id}, s.sessionIDs())
+}

@@ -77,6 +77,10 @@ func sessionRecord(session *proto.Session) *proto.Record {
 	return &proto.Record{Kind: &proto.Record_Session{Session: session}}
 }
 
+func endRecord(session *proto.Session) *proto.Record {
+	return &proto.Record{Kind: &proto.Record_SessionEnded{SessionEnded: session.Id}}
+}
+
 // liveSessions forgets those that will never work again, and returns an operator's others, or everyone's for "".
 func (f *Fleet) liveSessions(name string) (live []*proto.Session) {
 	for id, session := range f.sessions.byID {
@@ -186,7 +190,7 @@ func (f *Fleet) Withdraw(tx *store.Tx, session *proto.Session) []*proto.Session 
 	}
 	slices.SortFunc(ended[1:], newestFirst)
 	for _, each := range ended {
-		tx.Record(&proto.Record{Kind: &proto.Record_SessionEnded{SessionEnded: each.Id}})
+		tx.Record(endRecord(each))
 		if each.LogoutName != "" {
 			tx.Record(logoutRecord(&proto.Logout{PublicKey: each.OperatorKey, Name: each.LogoutName, ExpiresMs: each.ExpiresMs}))
 		}

@@ -20,6 +20,8 @@ const (
 	patience       = 10 * time.Second
 	largestAnswer  = 1 << 20
 	longestSession = 30 * 24 * time.Hour
+	// Anyone can begin a sign-in, and many on one connection. They must not use up the files that minions need.
+	mostConnections = 16
 )
 
 // Config is the master's settings that start with oidc-. With no Issuer there is no provider.
@@ -61,6 +63,7 @@ func Open(config Config) (*Provider, error) {
 		return nil, errors.New("oidc-session-ttl is from 1s to 720h")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxConnsPerHost = mostConnections
 	if config.CAFile != "" {
 		bundle, err := os.ReadFile(config.CAFile)
 		if err != nil {

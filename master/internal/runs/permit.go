@@ -27,6 +27,14 @@ func (d *Driver) Answerable(id string) ([]*fleet.Node, error) {
 	return d.answerable(started), nil
 }
 
+// PlanOf returns the plan of a run, or "" if the run is no longer kept.
+func (d *Driver) PlanOf(_ *store.Tx, id string) string {
+	if r := d.runs[id]; r != nil {
+		return r.summary.GetPlan()
+	}
+	return ""
+}
+
 func limitedTo(started *proto.RunStarted) map[string]bool {
 	ids := map[string]bool{}
 	for _, node := range started.Nodes {
