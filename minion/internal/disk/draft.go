@@ -57,16 +57,16 @@ func (d *Draft) Place(ctx context.Context, sync func(dir string) error) error {
 // Together writes and syncs drafts of different files, calls place, which places those that it wants,
 // and passes each folder to sync once. It returns the errors of those folders, by draft.
 //
-// A draft that cannot be written or synced here is left to [Draft.Place], which tries it alone and so gives its own error.
+// The first draft that cannot be written or synced here is left to [Draft.Place], which tries it alone and so gives its own error.
+// So are all after it, which would take its room on a full disk, or wait in turn for a source that does not answer.
 func Together(ctx context.Context, drafts []*Draft, place func(), sync func(dir string) error) map[*Draft]error {
 	var written []*Draft
 	for _, d := range drafts {
 		defer d.discard()
-		if d.write(ctx) == nil {
-			written = append(written, d)
-		} else {
-			d.discard()
+		if d.write(ctx) != nil {
+			break
 		}
+		written = append(written, d)
 	}
 	// With all contents on their way, the first sync commits the file system's journal for the rest.
 	// syncfs would be one call, but would also wait for whatever other programs have written.
@@ -75,11 +75,13 @@ func Together(ctx context.Context, drafts []*Draft, place func(), sync func(dir 
 	}
 	var synced []*Draft
 	for _, d := range written {
-		if d.file.Sync() == nil {
-			synced = append(synced, d)
-		} else {
-			d.discard()
+		if d.file.Sync() != nil {
+			break
 		}
+		synced = append(synced, d)
+	}
+	for _, d := range drafts[len(synced):] {
+		d.discard()
 	}
 	place()
 	byFolder, byDraft := map[string]error{}, map[*Draft]error{}

@@ -132,11 +132,22 @@ func Resolve(path string) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			target = filepath.Join(dir, target)
+			target = dir + "/" + target
 		}
-		path = target
+		path = cleanOnDisk(target)
 	}
 	return "", fmt.Errorf("%s: %w", path, syscall.ELOOP)
+}
+
+// cleanOnDisk is [filepath.Clean], but takes ".." after a link as the kernel does: from where the link leads.
+func cleanOnDisk(path string) string {
+	const up = "/../"
+	if at := strings.LastIndex(path, up); at >= 0 {
+		if folder, err := filepath.EvalSymlinks(path[:at+len(up)]); err == nil {
+			return filepath.Join(folder, path[at+len(up):])
+		}
+	}
+	return filepath.Clean(path)
 }
 
 // MakeDirs creates dir and any missing parents, each with want.

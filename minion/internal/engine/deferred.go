@@ -89,14 +89,13 @@ func (d *deferred) flush() {
 }
 
 // apply syncs the ways back, then the new contents, makes the changes in their order, and then has their folders synced.
-func (d *deferred) apply(members []member) []result {
-	results := make([]result, len(members))
+func (d *deferred) apply(members []member) (results []result) {
 	if d.ctx.Err() != nil {
-		for i := range results {
-			results[i] = *interrupted(d.ctx)
-		}
-		return results
+		return slices.Repeat([]result{*interrupted(d.ctx)}, len(members))
 	}
+	defer members[0].survive(func(crash result) {
+		results = append(results, slices.Repeat([]result{crash}, len(members)-len(results))...)
+	})
 	described := make([]undo.Change, len(members))
 	var drafts []*disk.Draft
 	for i, m := range members {
@@ -108,7 +107,7 @@ func (d *deferred) apply(members []member) []result {
 	undo.Ahead(d.ctx, d.env, described)
 	unsynced := disk.Together(d.ctx, drafts, func() {
 		for i, m := range members {
-			results[i] = m.applyUndoably(m.ctx, m.change, described[i])
+			results = append(results, m.applyUndoably(m.ctx, m.change, described[i]))
 		}
 	}, func(folder string) error { return undo.SyncLater(d.env, folder) })
 	for i, m := range members {

@@ -17,6 +17,11 @@ func (c *call) applyUndoably(ctx context.Context, change state.Change, described
 	defer c.survive(func(crash result) { r = crash })
 	state.Forget(ctx)
 	warnings, err := undo.Around(ctx, c.env, described, func() bool {
+		// A deferred change has its way back long before its turn, and the job may have been killed since.
+		if ctx.Err() != nil {
+			r = *interrupted(ctx)
+			return false
+		}
 		r = apply(ctx, change)
 		return r.changed()
 	})
