@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +22,12 @@ import (
 	"orch/minion/internal/disk"
 )
 
-// draftName is the same each time, so that an undo which is repeated removes what a crash left.
-const draftName = ".orch-undo"
+// draftName is the minion's own, since others may undo in a folder that they share.
+// It is the same each time, so that an undo which is repeated removes what a crash left.
+func (s *Store) draftName(node string) string {
+	sum := sha256.Sum256([]byte(node + "\x00" + s.dir))
+	return fmt.Sprintf(".orch-undo-%x", sum[:8])
+}
 
 // reversal is a path that is to be put back.
 type reversal struct {
@@ -30,6 +35,8 @@ type reversal struct {
 	within      scope
 	// source is the file that has its content, if that is not in the record.
 	source string
+	// draftName is what it is called in its folder until it is whole.
+	draftName string
 }
 
 func (r reversal) name() string { return string(r.before.Name) }
@@ -56,7 +63,7 @@ func (u *undoing) reversals(s *step, folder string) (due []reversal, left []stri
 	}
 	v, going := newViewer(), map[string]bool{}
 	for _, after := range s.ended.Paths {
-		r := reversal{before: befores[after.Name], within: after.Scope}
+		r := reversal{before: befores[after.Name], within: after.Scope, draftName: u.draftName}
 		r.before.Name = after.Name
 		if r.now, err = u.see(v, r.name(), r.within); err != nil {
 			return nil, nil, err
@@ -154,7 +161,7 @@ func (u *undoing) obstacle(r reversal, going map[string]bool) string {
 	for _, entry := range entries {
 		name := filepath.Join(r.name(), entry.Name())
 		pretended, isPretended := u.pretended[name]
-		if !going[name] && entry.Name() != draftName && (!isPretended || pretended.exists()) {
+		if !going[name] && entry.Name() != r.draftName && (!isPretended || pretended.exists()) {
 			return entry.Name()
 		}
 	}
@@ -228,7 +235,7 @@ func withFile(root *os.Root, name string, use func(*os.File) error) error {
 
 func (r reversal) remove(root *os.Root, base string) error {
 	if r.now.isFolder() {
-		_ = root.Remove(filepath.Join(base, draftName)) // There is one only after a crash.
+		_ = root.Remove(filepath.Join(base, r.draftName)) // There is one only after a crash.
 	}
 	return root.Remove(base)
 }
@@ -242,14 +249,14 @@ func (r reversal) put(root *os.Root, base string) error {
 	if r.within != itself {
 		return r.finish(root, base)
 	}
-	_ = root.Remove(draftName) // There is one only after a crash.
-	defer func() { _ = root.Remove(draftName) }()
+	_ = root.Remove(r.draftName) // There is one only after a crash.
+	defer func() { _ = root.Remove(r.draftName) }()
 	if err := r.draft(root); err != nil {
 		return err
 	}
-	err := root.Rename(draftName, base)
+	err := root.Rename(r.draftName, base)
 	if errors.Is(err, syscall.EBUSY) && r.before.isFile() { // It is a mount point, as /etc/hosts is in a container.
-		return withFile(root, draftName, func(draft *os.File) error { return disk.Write(r.name(), draft, r.perms()) })
+		return withFile(root, r.draftName, func(draft *os.File) error { return disk.Write(r.name(), draft, r.perms()) })
 	}
 	return err
 }
@@ -259,18 +266,18 @@ func (r reversal) draft(root *os.Root) (err error) {
 	case syscall.S_IFREG:
 		return r.draftFile(root)
 	case syscall.S_IFDIR:
-		err = root.Mkdir(draftName, 0o700)
+		err = root.Mkdir(r.draftName, 0o700)
 	case syscall.S_IFLNK:
-		err = root.Symlink(string(r.before.Target), draftName)
+		err = root.Symlink(string(r.before.Target), r.draftName)
 	default:
 		err = withFile(root, ".", func(folder *os.File) error {
-			return unix.Mknodat(int(folder.Fd()), draftName, r.before.kind()|0o600, int(r.before.Device))
+			return unix.Mknodat(int(folder.Fd()), r.draftName, r.before.kind()|0o600, int(r.before.Device))
 		})
 	}
 	if err != nil {
 		return err
 	}
-	return r.finish(root, draftName)
+	return r.finish(root, r.draftName)
 }
 
 func (r reversal) draftFile(root *os.Root) error {
@@ -283,7 +290,7 @@ func (r reversal) draftFile(root *os.Root) error {
 		defer source.Close()
 		content = source
 	}
-	draft, err := root.OpenFile(draftName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	draft, err := root.OpenFile(r.draftName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -291,7 +298,7 @@ func (r reversal) draftFile(root *os.Root) error {
 	if _, err := io.Copy(draft, content); err != nil {
 		return err
 	}
-	return errors.Join(r.grant(draft), r.setTime(root, draftName), draft.Sync())
+	return errors.Join(r.grant(draft), r.setTime(root, r.draftName), draft.Sync())
 }
 
 // finish gives its owner, mode and time to a path, unless that is a file which is written anew.

@@ -49,6 +49,7 @@ type undoing struct {
 	store *Store
 	env   *function.Env
 	report
+	draftName string
 	// unattended is set for a rollback and for a job that was not confirmed. Nobody has been at the node since those jobs.
 	unattended bool
 	// Under test these stand in for what would have been put back so far.
@@ -75,7 +76,7 @@ type task struct {
 
 func (s *Store) undo(ctx context.Context, env *function.Env, args undoArgs) (any, error) {
 	u := &undoing{
-		store: s, env: env, report: report{test: env.Test, partial: args.Partial},
+		store: s, env: env, report: report{test: env.Test, partial: args.Partial}, draftName: s.draftName(env.ID),
 		unattended: args.Partial || slices.Contains(args.Jobs, env.Job),
 		pretended:  map[string]path{}, pretendedFacts: map[subjectName]Facts{}, first: map[subjectName]map[string]text{},
 	}
