@@ -29,6 +29,9 @@ func (e *Env) AwaitAll() {
 	}
 }
 
+// NeedsNoNode reports whether f is known to work on the job's own data alone, so that nothing which was put off must come first.
+func (f Func) NeedsNoNode() bool { return !f.InPython && (f.Pure || needsNoNode(f.Name)) }
+
 // needsNoNode reports whether a built-in function works on the job's own data alone. It names those that templates call often.
 func needsNoNode(name string) bool {
 	switch name {

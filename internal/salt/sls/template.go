@@ -161,7 +161,7 @@ func (f functions) Attr(name string) (any, bool) {
 		ctx := f.ctx
 		if name == "event.send" && !found.InPython {
 			ctx = f.outbox.Gathering(ctx)
-		} else if work == jinja.Acts {
+		} else if !found.NeedsNoNode() {
 			if err := f.outbox.Flush(ctx); err != nil {
 				return nil, fmt.Errorf("the events before this were not sent: %w", err)
 			}
