@@ -38,8 +38,12 @@ base: {'*': [app]}
 {{ pillar.app.name }} {{ pillar.app.port }} {{ pillar.release }}
 `
 
-// So many processes of minions enrol side by side.
-const enrollingAtOnce = 3
+const (
+	// So many processes of minions enrol side by side.
+	enrollingAtOnce = 3
+	// It keeps the garbage of thirty such processes from filling the machine.
+	swarmMemory = "GOMEMLIMIT=340MiB"
+)
 
 // cluster is three masters and their minions. Unlike a harness.Cluster it has no proxies, which would need two files for each node.
 type cluster struct {
@@ -58,8 +62,8 @@ func BenchmarkCluster(b *testing.B) {
 	ping()
 	c.timed("ping", 5, ping)
 
-	time.Sleep(*idleTime / 2)
-	c.timed("at rest", 1, func() { time.Sleep(*idleTime / 2) })
+	time.Sleep(*idleTime / 3)
+	c.timed("at rest", 1, func() { time.Sleep(*idleTime / 3) })
 
 	c.WriteFile("pillar/release.sls", "release: v2")
 	c.timed("rolling update", 1, func() { c.onAll("run", "update", "--yes") })
@@ -102,13 +106,14 @@ func startCluster(b *testing.B, nodes int) *cluster {
 
 	token := c.Token("--role", "pool")
 	giveGrains(b, c.Path("nodes"), nodes)
+	// Thirty processes would otherwise leave the masters a tenth of the machine, which real minions do not share with them.
+	niceness := fmt.Sprint(nodes / minionsPerProcess / 3)
 	c.timed("enrolment", 1, func() {
 		spread(b, nodes, func(first, count string) *harness.Process {
 			if started := len(c.minions); started >= enrollingAtOnce {
 				awaitOutput(b, "all connected 1 times", c.minions[started-enrollingAtOnce])
 			}
-			// Thirty processes would otherwise leave the masters a tenth of the machine, which real minions do not share with them.
-			c.minions = append(c.minions, harness.Start(b, "/usr/bin/nice", "-n", "10", swarm,
+			c.minions = append(c.minions, harness.Start(b, "/usr/bin/env", swarmMemory, "nice", "-n", niceness, swarm,
 				"-master", strings.Join(addresses, ","), "-token", token, "-dir", c.Path("nodes"), "-first", first, "-count", count))
 			return c.minions[len(c.minions)-1]
 		})

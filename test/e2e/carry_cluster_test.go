@@ -185,7 +185,7 @@ func TestClusterHasEveryMasterServeItsOwnNodes(t *testing.T) {
 		assert.False(t, answersAsCopy(c.Fleet, "w1"))
 		clone.Stop()
 	})
-	t.Run("a new CA and new keys reach them all", func(t *testing.T) {
+	t.Run("a new CA and new keys reach them all", func(*testing.T) {
 		c.Ctl("ca", "rotate").Exits(0)
 		c.Ctl("keys", "rotate", "w*").Exits(0)
 		// These minions now trust only the new one.
