@@ -287,10 +287,7 @@ func checkCutOff(t *testing.T, choose func(*harness.Cluster) *harness.Member) {
 
 	cut.Isolate(true)
 	asking := askForPillar()
-	answers := make(chan *nats.Msg, 1)
-	_, err := stolen.ChanSubscribe(stolen.peer.Inbox()+".pillar", answers)
-	require.NoError(t, err)
-	require.NoError(t, stolen.PublishRequest(stolen.peer.Up("bulk.call"), stolen.peer.Inbox()+".pillar", pack(t, &proto.CallRequest{Function: "pillar.items"})))
+	checkNoPillar := stealPillar(t, stolen)
 	c.Ctl("keys", "delete", "revoked").Exits(0)
 	job := c.StartCtl("exec", "*", "cmd.run", "echo x >> "+c.Path("ran"))
 	awaitLines(t, c.Fleet, "ran", 1)
@@ -299,16 +296,50 @@ func checkCutOff(t *testing.T, choose func(*harness.Cluster) *harness.Member) {
 	stuck.AwaitOutput("no connection")
 	assert.Equal(t, "x\n", c.Read("ran"))
 	assert.NotContains(t, asking.Stdout(), release)
-	for len(answers) > 0 {
-		var packet proto.Packet
-		require.NoError(t, protobuf.Unmarshal((<-answers).Data, &packet))
-		assert.Empty(t, packet.Body)
-	}
+	checkNoPillar()
 
 	cut.Isolate(false)
 	job.Wait()
 	c.AwaitConnected(true, "stuck")
 	assert.Equal(t, release, askForPillar().Wait().Exits(0).Stdout)
+}
+
+// stealPillar asks for a pillar, and returns the check that none has come.
+func stealPillar(t *testing.T, stolen *impostor) (checkNone func()) {
+	t.Helper()
+	answers := make(chan *nats.Msg, 1)
+	_, err := stolen.ChanSubscribe(stolen.peer.Inbox()+".pillar", answers)
+	require.NoError(t, err)
+	require.NoError(t, stolen.PublishRequest(stolen.peer.Up("bulk.call"), stolen.peer.Inbox()+".pillar", pack(t, &proto.CallRequest{Function: "pillar.items"})))
+	return func() {
+		for len(answers) > 0 {
+			var packet proto.Packet
+			require.NoError(t, protobuf.Unmarshal((<-answers).Data, &packet))
+			assert.Zero(t, len(packet.Body), "bytes of pillar")
+		}
+	}
+}
+
+func TestStressAPillarThatWasGrantedBeforeItsMasterWasCutOffIsNotGiven(t *testing.T) {
+	c := clusterAtV1(t, 3)
+	slow := fmt.Sprintf("cmd_json: while test -e %s; do sleep 0.5; echo x >> %s; done; echo {}", c.Path("hold"), c.Path("rendering"))
+	for _, m := range c.Members {
+		m.Args = []string{"--ext-pillar", slow}
+	}
+	c.Grow()
+	cut := c.Active().Others()[0]
+	pin(t, c, cut, "w1", "")
+	stolen := stealKey(t, c, cut, "w1")
+	c.WriteFile("rendering", "")
+	c.WriteFile("hold", "")
+	checkNoPillar := stealPillar(t, stolen)
+	harness.Await(t, "the rendering", func() bool { return c.Read("rendering") != "" })
+
+	cut.Isolate(true)
+	c.Ctl("keys", "delete", "w1").Exits(0)
+	require.NoError(t, os.Remove(c.Path("hold")))
+	harness.Await(t, "it to let its nodes go", stolen.IsClosed)
+	checkNoPillar()
 }
 
 func TestStressAKeyThatWasRevokedWhileItsMasterWasPausedIsNotKept(t *testing.T) {

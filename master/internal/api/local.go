@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 	protobuf "google.golang.org/protobuf/proto"
@@ -16,6 +17,9 @@ import (
 	"orch/master/internal/relay"
 	"orch/proto"
 )
+
+// An older grant is renewed before its pillar goes out. This master may have been paused or cut off since, and the key revoked.
+const grantLife = 250 * time.Millisecond
 
 // Local is a relay.Local: a master of a cluster serves its own nodes' files, and renders their pillar.
 // Whatever it cannot do, for any reason, the active master does. So only that one ever tells a node of a failure.
@@ -82,6 +86,7 @@ func (l *Local) file(ctx context.Context, call bus.Call, active relay.Active) ([
 }
 
 func (l *Local) pillar(ctx context.Context, call bus.Call, active relay.Active) ([]byte, error) {
+	asked := time.Now()
 	answer, err := active.Pass(ctx, call)
 	if err != nil {
 		return nil, err
@@ -91,6 +96,16 @@ func (l *Local) pillar(ctx context.Context, call bus.Call, active relay.Active) 
 	if err != nil || given.Snapshot == "" {
 		return nil, err
 	}
+	if answer, err = l.render(ctx, call, active, given); err == nil && time.Since(asked) > grantLife {
+		_, err = active.Ask(ctx, wire.Alive, &proto.Empty{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+func (l *Local) render(ctx context.Context, call bus.Call, active relay.Active, given *proto.Grant) ([]byte, error) {
 	if !l.differs.Load() {
 		response, err := l.Content.Context(ctx, call.Link.Peer.Name, given, func(expr *target.Expr) error {
 			_, err := active.Ask(ctx, wire.Exclusions, &proto.Name{Name: expr.String()})

@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/rpc/wire"
 	"orch/master/internal/bus"
+	"orch/master/internal/fleet"
 	"orch/master/internal/store"
 	"orch/proto"
 )
@@ -38,6 +39,8 @@ func (a *API) Answer(ctx context.Context, call bus.Call) ([]byte, error) {
 		question = to(a.renderGranted)
 	case wire.Exclusions:
 		question = to(a.exclusions)
+	case wire.Alive:
+		question = to(a.renewGrant)
 	default:
 		return nil, errNoCall(call.Method, "master")
 	}
@@ -46,6 +49,17 @@ func (a *API) Answer(ctx context.Context, call bus.Call) ([]byte, error) {
 		return nil, err
 	}
 	return encodeAnswer(ctx, response)
+}
+
+// renewGrant fails unless this master is still the active one, and the node still has its key.
+func (a *API) renewGrant(_ context.Context, call bus.Call, _ *proto.Empty) (*proto.Empty, error) {
+	return empty(a.asNode(call, func(*store.Tx, *fleet.Node) error { return nil }))
+}
+
+// HasJob implements relay.Service.
+func (a *API) HasJob(node string) (has bool) {
+	a.Store.View(func(tx *store.Tx) { has = a.Jobs.HasJob(tx, node) })
+	return has
 }
 
 func (a *API) bundleSum() []byte {

@@ -21,6 +21,9 @@ func (b *Board) Rejoin(tx *store.Tx, node *fleet.Node) {
 	b.Hello(tx, node, held)
 }
 
+// HasJob reports whether a node has been given a job that has not ended.
+func (b *Board) HasJob(_ *store.Tx, node string) bool { return len(b.offered[node]) > 0 }
+
 // NeedsHello reports whether a node has a job from a backup, of which only its minion can say whether it still holds it.
 func (b *Board) NeedsHello(_ *store.Tx, node string) bool {
 	if len(b.held) == 0 {

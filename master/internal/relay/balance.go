@@ -15,7 +15,7 @@ const (
 	// Two masters may differ by so many nodes, and by one part in leewayShare of the fleet.
 	leeway, leewayShare = 8, 20
 	movesPerBeat        = 200
-	// A node that has a job calls more often than this.
+	// A node that has called more lately may be between two steps of a run.
 	idleAfter = 5 * time.Second
 )
 
@@ -32,38 +32,52 @@ func (f *far) move() move { return move{f.link.Peer.Name, f.line.master} }
 
 // balance ends idle connections on the masters that carry too many nodes. Their minions then dial the next master.
 func (h *Hub) balance() {
+	for _, f := range h.surplus() {
+		if !h.service.HasJob(f.link.Peer.Name) {
+			h.sendAway(f)
+		}
+	}
+}
+
+// surplus returns the nodes that are to move at this beat.
+func (h *Hub) surplus() (nodes []*far) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.spread.beats++; h.spread.beats <= settlingBeats {
-		return
+		return nil
 	}
 	lines, total, fewest := h.openLines(), 0, math.MaxInt
 	for _, l := range lines {
 		total, fewest = total+l.nodes, min(fewest, l.nodes)
 	}
 	for _, l := range lines {
-		if l.nodes-fewest > leeway+total/leewayShare {
-			h.sendAway(l, l.nodes-total/len(lines))
+		// A master may be far ahead of the emptiest, and still have less than its share.
+		if excess := l.nodes - total/len(lines); excess > 0 && l.nodes-fewest > leeway+total/leewayShare {
+			nodes = append(nodes, h.latest(l, excess)...)
 		}
 	}
+	return nodes
 }
 
-// sendAway takes those that came last. So after the loss of a master, only its nodes move again.
-func (h *Hub) sendAway(l *line, surplus int) {
-	var latest []*far
+// latest returns the quiet ones of those that came last. So after the loss of a master, only its nodes move again.
+func (h *Hub) latest(l *line, count int) (nodes []*far) {
 	for _, f := range l.seats {
 		if f.isIn && f.link.Peer.Kind == wire.Node && !h.spread.asked[f.move()] {
-			latest = append(latest, f)
+			nodes = append(nodes, f)
 		}
 	}
-	slices.SortFunc(latest, func(a, b *far) int { return cmp.Compare(b.number, a.number) })
+	slices.SortFunc(nodes, func(a, b *far) int { return cmp.Compare(b.number, a.number) })
 	isBusy := func(f *far) bool { return time.Since(f.calledAt) < idleAfter }
-	latest = slices.DeleteFunc(latest[:min(len(latest), surplus)], isBusy)
+	nodes = slices.DeleteFunc(nodes[:min(len(nodes), count)], isBusy)
+	return nodes[:min(len(nodes), movesPerBeat)]
+}
+
+func (h *Hub) sendAway(f *far) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.spread.asked == nil {
 		h.spread.asked = map[move]bool{}
 	}
-	for _, f := range latest[:min(len(latest), movesPerBeat)] {
-		h.spread.asked[f.move()] = true
-		f.end(errMoving)
-	}
+	h.spread.asked[f.move()] = true
+	f.end(errMoving)
 }

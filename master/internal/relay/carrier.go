@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -50,6 +51,16 @@ type seat struct {
 	link   *bus.Link // nil until the bus has let it in
 	// standing is set once a node has been welcomed. Without it the seat ends with its trunk.
 	standing []byte
+	// orderedAt is when it was given the first order since its last call.
+	orderedAt time.Time
+}
+
+// silence leaves out the time for which an order was held up on its way here.
+func (s *seat) silence() time.Duration {
+	if s.orderedAt.IsZero() {
+		return s.link.Silence()
+	}
+	return min(s.link.Silence(), time.Since(s.orderedAt))
 }
 
 // NewCarrier returns the carrier of a bus that has gate in front of it. name is this master's.
@@ -69,6 +80,11 @@ func (c *Carrier) Run(ctx context.Context) error {
 	}
 	<-ctx.Done()
 	_ = subscription.Unsubscribe() // it fails only once the connection is closed
+	// The gate outlasts this carrier, and counts its seats. The trunk ends first, so that the hub expects their nodes elsewhere.
+	c.dropSeats(func(s *seat) bool {
+		s.trunk.end()
+		return true
+	})
 	return nil
 }
 
@@ -115,10 +131,13 @@ func (c *Carrier) handle(t *trunk, frame *proto.TrunkFrame) {
 		c.drop(s)
 	case s.link == nil:
 	case frame.Kind == proto.TrunkFrame_ORDER:
+		if s.orderedAt.IsZero() {
+			s.orderedAt = time.Now()
+		}
 		s.link.Order(frame.Body)
 	case frame.Kind == proto.TrunkFrame_REACH:
 		t.send(&proto.TrunkFrame{
-			Kind: frame.Kind, Seat: s.number, RoundTripNs: int64(s.link.RoundTrip()), SilenceNs: int64(s.link.Silence()), Transferring: s.link.Transferring(),
+			Kind: frame.Kind, Seat: s.number, RoundTripNs: int64(s.link.RoundTrip()), SilenceNs: int64(s.silence()), Transferring: s.link.Transferring(),
 		})
 	}
 }
@@ -254,7 +273,7 @@ func (c *Carrier) Handle(ctx context.Context, call bus.Call) ([]byte, error) {
 	active := Active{carrier: c}
 	c.mu.Lock()
 	if active.seat = c.byLink[call.Link]; active.seat != nil {
-		active.trunk = active.seat.trunk
+		active.trunk, active.seat.orderedAt = active.seat.trunk, time.Time{}
 	}
 	c.mu.Unlock()
 	if !active.trunk.alive() {

@@ -31,6 +31,8 @@ type Service interface {
 	Standing(call bus.Call) []byte
 	// Resume reports whether a node may keep a connection on which it was welcomed earlier, perhaps by another master.
 	Resume(link *bus.Link, standing []byte) bool
+	// HasJob reports whether a node has been given a job that has not ended.
+	HasJob(node string) bool
 }
 
 // Hub gives the active master a link for each peer of each master, its own too.
