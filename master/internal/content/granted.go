@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"orch/internal/rpc/wire"
 	"orch/internal/salt/function"
@@ -11,10 +12,14 @@ import (
 	"orch/internal/salt/value"
 	"orch/master/internal/fleet"
 	"orch/master/internal/store"
+	"orch/master/internal/stores"
 	"orch/proto"
 )
 
-var errNeedsFleet = errors.New("only the active master has the mine, and knows which nodes are up")
+var (
+	errNeedsFleet   = errors.New("only the active master has the mine, and knows which nodes are up")
+	errNeedsModules = errors.New("extension-modules is no part of a snapshot, so only the active master's counts")
+)
 
 // granted is what one rendering on a follower knows of the fleet. It is a function.Mine that has nothing.
 type granted struct {
@@ -35,6 +40,9 @@ func grantedIn(ctx context.Context) *granted {
 // Context is Library.Context for a grant of the active master. It fails for a pillar that has an error.
 func (f *Follower) Context(ctx context.Context, id string, grant *proto.Grant, checkExclusions func(*target.Expr) error) (*proto.ContextResponse, error) {
 	f.Expect(grant.Snapshot)
+	if all := f.library.config.Stores; all.Modules != "" && slices.ContainsFunc(all.External, stores.External.IsPython) {
+		return nil, errNeedsModules
+	}
 	snapshot, err := f.snapshot(ctx, grant.Snapshot)
 	if err != nil {
 		return nil, err
