@@ -40,6 +40,12 @@ roll:
 look:
   salt.state:
     - sls: sound
+-- states/orch/slow.sls --
+slow:
+  salt.function:
+    - name: cmd.run
+    - tgt: w1
+    - arg: ['cd @DIR@; echo x > started; until test -e open -o ! -d states; do sleep 0.1; done; echo x > ended']
 -- states/orch/retire.sls --
 retire:
   orch.delete_key:
@@ -145,6 +151,21 @@ func TestPageFollowsAndSteersRuns(t *testing.T) {
 		tab.AwaitText("h1", "Runs")
 		tab.Choose("[name=show]", "Aborted")
 		tab.AwaitLines(".row .name", run)
+	})
+
+	t.Run("an abort that another has given first kills no job", func(t *testing.T) {
+		tab, run := start(t, "slow")
+		awaitLines(t, f, "started", 1)
+		tab.Click(buttons, "Abort")
+		f.Ctl("runs", "abort", run).Exits(0)
+		tab.AwaitText(buttons, "Kill its jobs")
+		tab.Click("dialog button", "Abort")
+		tab.AwaitText("dialog .problem", "changed since you were asked")
+		// A screen that has not yet heard of the first abort is stopped by the master.
+		web.Post("/api/v1/runs/"+run+"/abort", `{"kill": false}`).Is(409)
+		f.WriteFile("open", "")
+		tab.AwaitText(".title .badge", "aborted")
+		assert.Equal(t, "x\n", f.Read("ended"))
 	})
 
 	t.Run("a review that deletes is applied only with consent to that", func(t *testing.T) {

@@ -375,7 +375,7 @@ paths:
       - $ref: "#/components/parameters/id"
       - $ref: "#/components/parameters/once"
     post:
-      summary: Let the nodes in flight finish, and start no other
+      summary: Let the nodes that are in progress finish, and start no other
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}
@@ -419,7 +419,14 @@ paths:
       - $ref: "#/components/parameters/id"
       - $ref: "#/components/parameters/once"
     post:
-      summary: End a run, after its onfail steps
+      summary: End a run, after its onfail steps. A second abort kills its jobs.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                kill: {type: boolean, default: true, description: "With false, a second abort is 409 and kills nothing."}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         default: {$ref: "#/components/responses/Refused"}

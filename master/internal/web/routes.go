@@ -41,7 +41,7 @@ func routes() map[string]methods {
 		"/api/v1/runs/{id}/pause":      {post: operators(order(calls.RunsPause))},
 		"/api/v1/runs/{id}/resume":     {post: operators(resumeRun)},
 		"/api/v1/runs/{id}/approve":    {post: operators(approveRun)},
-		"/api/v1/runs/{id}/abort":      {post: operators(order(calls.RunsAbort))},
+		"/api/v1/runs/{id}/abort":      {post: operators(abortRun)},
 		"/api/v1/reviews":              {get: operators(listReviews)},
 		"/api/v1/reviews/{id}":         {get: operators(showReview)},
 		"/api/v1/reviews/{id}/approve": {post: operators(approveReview)},

@@ -116,6 +116,23 @@ func approveRun(r *request, given approveParams) (any, error) {
 	return r.order(calls.RunsApprove, &proto.RunOrder{Gate: given.Gate})
 }
 
+type abortParams struct {
+	Kill bool `arg:"kill" default:"true"`
+}
+
+// abortRun can keep a client that is out of date from giving the second abort, which kills jobs, when it means the first.
+func abortRun(r *request, given abortParams) (any, error) {
+	if !given.Kill {
+		view, err := r.run(r.PathValue("id"), false)
+		if err != nil {
+			return nil, err
+		} else if view.Reason == "aborting" {
+			return nil, refuse(http.StatusConflict, "run %s is being aborted already, and waits for its jobs; none was killed", view.Summary.Run)
+		}
+	}
+	return r.order(calls.RunsAbort, &proto.RunOrder{})
+}
+
 func (r *request) order(call calls.Order, order *proto.RunOrder) (any, error) {
 	order.Run = r.PathValue("id")
 	order.IdempotencyKey = r.idempotencyKey(order)

@@ -25,6 +25,8 @@ export function actionBar(changed) {
 
   /** @param {Action} action @param {import('./form.js').Values} values @param {string} key */
   async function perform(action, values, key) {
+    // A dialog stays open while the screen behind it moves on.
+    if (!offered.has(nameOf(action))) throw new Error('This has changed since you were asked, so nothing was done. Cancel, and look again.');
     const answer = await post(action.path, action.given?.(values) ?? {}, key).finally(changed);
     offered.delete(nameOf(action));
     arrange(element, [...offered.values()].map(({ button }) => button));

@@ -26,11 +26,12 @@ export function nodeView(id, { signal, operator }) {
     const [[node], allowed] = await Promise.all([ask(), allowedFor({ node: id }, signal)]);
     refill(badges, nodeBadges(node));
     refill(about, node.hold && el('p.notice', {}, `Held by ${node.hold.operator} since ${when(node.hold.since)}: ${node.hold.reason}`), facts({
-      roles: node.roles.join(', ') || undefined, cluster: node.cluster, environment: node.env, minion: node.version || undefined, enrolled: when(node.enrolled),
+      roles: node.roles.join(', ') || undefined, cluster: node.cluster, environment: node.env, minion: node.version || undefined, joined: when(node.enrolled),
       clones: node.clones?.map(clone => clone.address).join(', '),
     }));
     showGrains(node.grains);
-    actions.show([allowed.includes('hold') && hold(id), allowed.includes('release') && { label: 'Release', path: pathOf('nodes', id, 'release') }]);
+    const release = { label: 'Release', about: node.hold?.since, path: pathOf('nodes', id, 'release') };
+    actions.show([allowed.includes('hold') && hold(id), allowed.includes('release') && release]);
     return 2000;
   });
   /** @param {string} section @param {string} label */

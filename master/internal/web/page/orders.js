@@ -37,10 +37,10 @@ function skipOrder({ skip = '', skip_unreachable: unreachable }) {
 function abort(run) {
   const again = run.reason === 'aborting';
   const text = again
-    ? 'The run is being aborted, and waits for the jobs in flight. This kills them.'
-    : 'No other node starts. The jobs in flight finish, and then the onfail steps run. It cannot be resumed afterwards.';
+    ? 'The run is being aborted, and waits for the jobs that are running. This kills them.'
+    : 'No other node starts. The jobs that are running finish, and then the onfail steps run. It cannot be resumed afterwards.';
   return {
-    label: again ? 'Kill its jobs' : 'Abort', look: 'danger', path: pathOf('runs', run.run, 'abort'),
+    label: again ? 'Kill its jobs' : 'Abort', look: 'danger', path: pathOf('runs', run.run, 'abort'), given: () => ({ kill: again }),
     question: () => ({ title: `Abort run ${run.run}`, content: el('p', {}, text) }),
   };
 }
@@ -58,8 +58,8 @@ export function ordersFor(run, allowed, tell) {
   return [
     allowed.includes('approve') && Boolean(run.gate) && { label: 'Approve', look: 'primary', about: run.gate, path: `${path}/approve`, given: () => ({ gate: run.gate }) },
     allowed.includes('pause') && { label: 'Pause', path: `${path}/pause` },
-    allowed.includes('resume') && { label: 'Resume', look: 'primary', path: `${path}/resume`, done },
-    allowed.includes('skip') && { label: 'Skip', path: `${path}/resume`, done, question: () => skipQuestion(run), given: skipOrder },
+    allowed.includes('resume') && { label: 'Resume', look: 'primary', about: run.ended, path: `${path}/resume`, done },
+    allowed.includes('skip') && { label: 'Skip', about: run.ended, path: `${path}/resume`, done, question: () => skipQuestion(run), given: skipOrder },
     allowed.includes('abort') && abort(run),
   ];
 }

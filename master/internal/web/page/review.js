@@ -97,7 +97,7 @@ function jobOptions() {
 /** @param {api.Review} review */
 function runOptions({ disruptions = [] }) {
   return [
-    el('p', {}, 'The run uses the review’s tree, pillar and nodes. Each node tests again before its turn.'),
+    el('p', {}, 'The run uses the review’s tree, pillar and nodes. Each node tests again before it is changed.'),
     disruptionsView(disruptions),
     checkbox('Go on without the nodes that do not answer', { name: 'skip_unreachable' }),
     disruptions.some(disruption => disruption.deletes) && checkbox('Delete what is listed above. This cannot be undone.', { name: 'confirm', required: true }),
