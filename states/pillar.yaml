@@ -113,13 +113,13 @@ sections:
         type: one of `stop`, `rollback`
         doc: With `rollback`, a node that fails is [rolled back](updates.md#rollback). Only `update` and `migrate` read this.
       - {key: "update:window", type: mapping, default: always open, doc: "The [maintenance window](updates.md#maintenance-windows), with `days`, `from`, `to` and `zone`."}
-      - {key: "update:drain_timeout", type: duration, default: "`10m`", doc: Kubernetes. How long a drain may take.}
+      - {key: "update:drain_timeout", type: duration, default: "`10m`", doc: "Kubernetes. How long a drain may take, and each wait for the workloads that it evicted."}
       - key: update:force_drain
         type: boolean
         default: "`false`"
         doc: Kubernetes. Evict pods that have no controller, and at the deadline delete those that a disruption budget protects.
       - {key: "update:allow_attached_volumes", type: boolean, default: "`false`", doc: Kubernetes. Continue with a node whose volumes do not detach.}
-      - {key: "update:ready_timeout", type: duration, default: "`10m`; `5m` for etcd", doc: "Kubernetes. How long each wait for a Node, an API server or etcd may take."}
+      - {key: "update:ready_timeout", type: duration, default: "`10m`; `5m` for etcd and probes", doc: "Kubernetes. How long each wait for a Node, an API server, etcd or a [probe](kubernetes/steps.md#probes) may take."}
       - {key: "update:addons_timeout", type: duration, default: "`10m`", doc: Kubernetes. How long all the add-ons together may take to roll out.}
       - {key: "update:snapshots", type: integer, default: "`5`", doc: "Kubernetes. How many [snapshots of etcd](kubernetes/etcd.md#snapshots) to keep."}
       - {key: "update:snapshot_copies", type: list (text), doc: Kubernetes. The IDs of the nodes that get a copy of each snapshot.}

@@ -47,7 +47,7 @@ func newRootCommand(started *bool) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&config.DataDir, "data-dir", defaultDataDir, "the `folder` for the key, the master's CA, the journal, the undo and migration records, and the cache")
 	flags.StringVar(&config.ConfigDir, "config-dir", config.ConfigDir, "the `folder` with minion.yaml and the file of static grains")
-	flags.StringSliceVar(&config.Masters, "master", nil, "the master, as `HOST[:PORT]`; the port is 4505 unless given; several are tried in order, for ever")
+	flags.StringSliceVar(&config.Masters, "master", nil, "the master, as `HOST[:PORT]`; the port is 4505 unless given; several are tried in a random order, for ever")
 	flags.StringVar(&config.Token, "token", "", "a join `token`, used only while the master does not know the key; without one, the key waits for orchctl keys accept")
 	flags.StringVar(&config.MasterFingerprint, "master-fingerprint", "", "the `fingerprint` from orchctl ca show; with neither this nor a token, the first master is trusted")
 	flags.StringVar(&config.ID, "id", "", "the node's `ID` (default: the one that it last connected as, or at first the host's name)")
