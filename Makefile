@@ -58,7 +58,7 @@ lint: ## Run golangci-lint with go vet's checks, shellcheck, ruff, mypy, and Bio
 	cd internal/salt/python/runtime && ruff check --no-cache . && ruff format --no-cache --check . && mypy --strict --cache-dir=/dev/null .
 	cd master/internal/web && npx --yes $(BIOME) lint --error-on-warnings && npx --yes --package $(TYPESCRIPT) tsc -p .
 
-bench: ## Measure the figures of docs/performance.md (ONLY=Ping runs some; FLEET=2000 makes the largest fleet smaller)
+bench: ## Measure the figures of docs/performance.md (ONLY=Goal runs the goals; FLEET=2000 makes the largest fleet smaller)
 	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./test/bench -fleet $(or $(FLEET),10000)
 
 generate: ## Regenerate the protobuf code, the catalog, the man pages and the generated parts of docs/reference
