@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"encoding/json"
 	"slices"
 	"testing"
@@ -48,6 +49,7 @@ func TestHTTPListsAndActions(t *testing.T) {
 		assert.Equal(t, []string{own}, found(deploy, "search=motd"))
 		assert.Equal(t, []string{own, admins}, found(deploy, "search=apply&before="+test))
 		web.Get("/api/v1/jobs?before=NONE").Is(404)
+		assert.Contains(t, web.Get(fmt.Sprintf("/api/v1/jobs?search=%0257d", 0)).Is(400).Text("error"), "256 bytes")
 	})
 
 	t.Run("actions follow the rules and the state", func(t *testing.T) {

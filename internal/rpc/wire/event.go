@@ -17,11 +17,12 @@ const (
 
 // CheckEvent refuses an event that a node may not send.
 func CheckEvent(node string, event *proto.EventRequest) error {
-	if event.Tag == "" || len(event.Tag) > MaxEventTag || len(event.Data) > MaxEventData {
+	switch {
+	case event.Tag == "" || len(event.Tag) > MaxEventTag || len(event.Data) > MaxEventData:
 		return fmt.Errorf("an event needs a tag of at most %d bytes, and may carry %d KiB", MaxEventTag, MaxEventData>>10)
-	} else if !utf8.ValidString(event.Tag) {
+	case !utf8.ValidString(event.Tag):
 		return fmt.Errorf("the event's tag %q is not UTF-8", event.Tag)
-	} else if !maySend(node, event.Tag) {
+	case !maySend(node, event.Tag):
 		return errors.New("tags that start with salt/ or orch/ are the master's; choose another")
 	}
 	return nil

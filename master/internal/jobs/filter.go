@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 	"orch/proto"
 )
 
+// A filter is tried on every job, with the lock held.
+const longestFilter = 256
+
 // List returns the latest jobs that a request asks for, newest first.
 func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
 	return b.ListFor(request, func(*proto.Job) bool { return true })
@@ -17,6 +21,9 @@ func (b *Board) List(request *proto.JobListRequest) (*proto.JobList, error) {
 
 // ListFor is List for an operator who reads the arguments and targets of only some jobs. A search must not spell out the others.
 func (b *Board) ListFor(request *proto.JobListRequest, reads func(*proto.Job) bool) (*proto.JobList, error) {
+	if max(len(request.Search), len(request.Function)) > longestFilter {
+		return nil, fmt.Errorf("a search, or a pattern of functions, may take %d bytes at most", longestFilter)
+	}
 	limit, words := int(cmp.Or(request.Limit, 50)), strings.Fields(strings.ToLower(request.Search))
 	var list proto.JobList
 	err := b.store.Update(func(*store.Tx) error {
