@@ -87,13 +87,13 @@ func (c CallConfig) call(ctx context.Context, name string, words []string) (stat
 	}
 	defer release()
 	node := &localNode{cacheDir: cache, rebootCommand: c.RebootCommand}
-	onlyLooks := functions.OnlyLooks(name, keywords)
-	env, err := c.env(node, onlyLooks)
+	env, err := c.env(node)
 	if err != nil {
 		return callFailed, err
 	}
 	functions.Prepare(env)
 	defer functions.OpenPython(ctx, env)()
+	onlyLooks := functions.OnlyLooks(name, keywords)
 	if err := node.useTreeGrains(ctx, functions, env, onlyLooks); err != nil && runner.NeedsTreeGrains(name) {
 		return callFailed, err
 	}
@@ -142,7 +142,7 @@ func (c CallConfig) show(returned any, errored bool) error {
 	return c.write(returned)
 }
 
-func (c CallConfig) env(node *localNode, onlyLooks bool) (env *function.Env, err error) {
+func (c CallConfig) env(node *localNode) (env *function.Env, err error) {
 	if c.ID == "" && c.DataDir != "" {
 		c.ID = Config{DataDir: c.DataDir}.rememberedID()
 	}
@@ -151,9 +151,7 @@ func (c CallConfig) env(node *localNode, onlyLooks bool) (env *function.Env, err
 			return nil, err
 		}
 	}
-	machine := grains.NewMachine()
-	machine.KeepAnswersIn(filepath.Join(node.cacheDir, "answers"), onlyLooks)
-	if node.grains, err = machine.Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
+	if node.grains, err = grains.NewMachine().Open(c.ID, c.ConfigDir, c.DataDir); err != nil {
 		return nil, err
 	}
 	node.grains.UseTree(nil) // Those that the minion keeps came from another tree.

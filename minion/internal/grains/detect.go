@@ -27,7 +27,6 @@ type detector struct {
 	fixed      func() *value.Dict
 	rpm        rpmAnswer
 	lastPython pythonFacts
-	answers    answers
 }
 
 func newDetector(root fs.FS) *detector {
@@ -111,7 +110,7 @@ func (d *detector) virtual(grains *value.Dict) {
 	vendor, product := d.text("sys/class/dmi/id/sys_vendor"), d.text("sys/class/dmi/id/product_name")
 	grains.Update(value.NewDict("manufacturer", vendor, "productname", product, "virtual", "physical"))
 	// The second of each pair is Salt's name for it. The last sign that is seen counts.
-	signs := vendor + " " + product + " =" + d.lastingOutput("systemd-detect-virt")
+	signs := vendor + " " + product + " =" + d.output("systemd-detect-virt")
 	for _, sign := range [][2]string{
 		{"QEMU", "kvm"}, {"KVM", "kvm"}, {"OpenStack", "kvm"}, {"Google", "gce"}, {"Amazon EC2", "Nitro"}, {"VMware", "VMware"},
 		{"VirtualBox", "VirtualBox"}, {"Virtual Machine", "VirtualPC"}, {"Xen", "xen"}, {"Parallels", "Parallels"},
@@ -145,7 +144,7 @@ func (d *detector) initSystem(grains *value.Dict) {
 	default:
 		grains.Set("init", "unknown")
 	}
-	heading, features, _ := strings.Cut(d.lastingOutput("systemctl", "--version"), "\n")
+	heading, features, _ := strings.Cut(d.output("systemctl", "--version"), "\n")
 	if words := strings.Fields(heading); len(words) > 1 {
 		grains.Set("systemd", value.NewDict("version", words[1], "features", strings.TrimSpace(features)))
 	}
