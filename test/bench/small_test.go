@@ -15,7 +15,7 @@ import (
 	"orch/internal/daemon/datadir"
 )
 
-// A ping has a short path of its own in the minion, and a command takes that of every other job.
+// A ping needs no look at the node and no journal, and a command needs both.
 func BenchmarkGoalPing30Minions(b *testing.B) {
 	jobs := map[string][]string{"Ping": {"*", "test.ping"}, "Command": {"*", "cmd.run", doNothing}}
 	f, own := smallFleet(b, 30, ""), map[string]figures{}
@@ -31,7 +31,9 @@ func BenchmarkGoalPing30Minions(b *testing.B) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		b.Run(name+"InSalt", func(b *testing.B) {
-			theirs := s.repeat(b, saltRuns, s.run("# of minions returned: 30", "salt", append([]string{"--summary"}, jobs[name]...)...))
+			// Now and then Salt's command sits out its timeout though all have answered, so this has the default one.
+			call := append([]string{"--summary", "--timeout", "5"}, jobs[name]...)
+			theirs := s.repeat(b, saltRuns, s.run("# of minions returned: 30", "salt", call...))
 			theirs.report(b, "")
 			reportRatio(b, "times-orch", theirs.median(), own[name].median())
 		})

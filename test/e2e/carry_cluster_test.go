@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -85,8 +87,21 @@ base: {'* and not nobody': [word, secret]}
 -- pillar/secret.sls --
 `
 
-// The command's parent is the master that renders the pillar.
-const tellRenderer = `cmd_json: echo {\"renderer\":$PPID}`
+// tellRenderer gives a cluster a Vault that calls meanwhile, and puts the master that asks into the pillar `renderer`.
+// The masters' settings must be equal, so each is started under its own name and sends that as its token.
+func tellRenderer(t *testing.T, c *harness.Cluster, meanwhile func()) {
+	t.Helper()
+	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		meanwhile()
+		_, _ = fmt.Fprintf(w, `{"data": {"type": "kv", "renderer": "by %s"}}`, request.Header.Get("X-Vault-Token"))
+	}))
+	t.Cleanup(vault.Close)
+	for _, m := range c.Members {
+		m.Program = filepath.Join(t.TempDir(), m.Name)
+		require.NoError(t, os.Symlink(harness.Program("orch-master"), m.Program))
+		m.Args = append(m.Args, "--vault-addr", vault.URL, "--vault-token-file", "/proc/self/comm", "--ext-pillar", "vault: path=who/asks")
+	}
+}
 
 func TestClusterHasEveryMasterServeItsOwnNodes(t *testing.T) {
 	released := filepath.Join(releasedPrograms(t), "orch-minion")
@@ -94,8 +109,9 @@ func TestClusterHasEveryMasterServeItsOwnNodes(t *testing.T) {
 	c := harness.New(t, carriedTree).PlanCluster(3)
 	for _, m := range c.Members {
 		c.WriteFile("own/"+m.Name+"/word.sls", "word: of "+m.Name)
-		m.Args = []string{"--pillar", c.Path("own/" + m.Name), "--ext-pillar", tellRenderer, "--roles", "nobody"}
+		m.Args = []string{"--pillar", c.Path("own/" + m.Name), "--roles", "nobody"}
 	}
+	tellRenderer(t, c, func() {})
 	c.Grow()
 	standby := c.Active().Others()[0]
 	masters := map[string]*harness.Member{"w1": standby, "w2": standby.Others()[0], "w3": standby.Others()[1], "old": standby}
@@ -115,7 +131,7 @@ func TestClusterHasEveryMasterServeItsOwnNodes(t *testing.T) {
 		harness.Await(t, "each master to render", func() bool {
 			c.Ctl("apply", "*", "tell").Exits(0)
 			for id, m := range masters {
-				if !strings.HasPrefix(c.Read(id+".told"), strconv.Itoa(m.PID())+" ") {
+				if !strings.HasPrefix(c.Read(id+".told"), "by "+m.Name+" ") {
 					return false
 				}
 			}
@@ -322,22 +338,24 @@ func stealPillar(t *testing.T, stolen *impostor) (checkNone func()) {
 
 func TestStressAPillarThatWasGrantedBeforeItsMasterWasCutOffIsNotGiven(t *testing.T) {
 	c := clusterAtV1(t, 3)
-	slow := fmt.Sprintf("cmd_json: while test -e %s; do sleep 0.5; echo x >> %s; done; echo {}", c.Path("hold"), c.Path("rendering"))
-	for _, m := range c.Members {
-		m.Args = []string{"--ext-pillar", slow}
-	}
+	var hold, rendering atomic.Bool
+	tellRenderer(t, c, func() {
+		for hold.Load() && t.Context().Err() == nil {
+			time.Sleep(500 * time.Millisecond)
+			rendering.Store(true)
+		}
+	})
 	c.Grow()
 	cut := c.Active().Others()[0]
 	pin(t, c, cut, "w1", "")
 	stolen := stealKey(t, c, cut, "w1")
-	c.WriteFile("rendering", "")
-	c.WriteFile("hold", "")
+	hold.Store(true)
 	checkNoPillar := stealPillar(t, stolen)
-	harness.Await(t, "the rendering", func() bool { return c.Read("rendering") != "" })
+	harness.Await(t, "the rendering", rendering.Load)
 
 	cut.Isolate(true)
 	c.Ctl("keys", "delete", "w1").Exits(0)
-	require.NoError(t, os.Remove(c.Path("hold")))
+	hold.Store(false)
 	harness.Await(t, "it to let its nodes go", stolen.IsClosed)
 	checkNoPillar()
 }
@@ -381,17 +399,18 @@ func TestClusterSpreadsItsNodesOverAMasterThatComesBack(t *testing.T) {
 func TestStressAMasterWithOtherSettingsLeavesPillarToTheActiveOne(t *testing.T) {
 	c := clusterAtV1(t, 3)
 	for _, m := range c.Members {
-		m.Args = []string{"--ext-pillar", `cmd_json: echo {\"word\":\"` + m.Name + `\"}`}
+		m.Args = []string{"--harmless-grains", m.Name}
 	}
+	tellRenderer(t, c, func() {})
 	c.Grow()
 	for _, m := range c.Members {
 		pin(t, c, m, "on-"+m.Name, "")
 	}
-	c.WriteFile("states/tell.sls", c.Path("{{ grains.id }}.told")+":\n  file.managed: [contents_pillar: word]\n")
+	c.WriteFile("states/tell.sls", c.Path("{{ grains.id }}.told")+":\n  file.managed: [contents_pillar: renderer]\n")
 	c.Ctl("apply", "*", "tell").Exits(0)
 	active := c.Active()
 	for _, m := range c.Members {
-		assert.Equal(t, active.Name+"\n", c.Read("on-"+m.Name+".told"))
+		assert.Equal(t, "by "+active.Name+"\n", c.Read("on-"+m.Name+".told"))
 	}
 	assert.Contains(t, active.Others()[0].Stderr(), "settings for pillar differ")
 }

@@ -2,7 +2,6 @@ package content
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"orch/internal/salt/function"
@@ -59,10 +58,6 @@ func (d *decryption) Read(ctx context.Context, path string, metadata bool) (data
 		return nil, d.refusal
 	}
 	d.outside(func() { data, err = d.library.config.Stores.Vault(ctx, path, metadata) })
-	// The fault may be this master's alone.
-	if g := grantedIn(ctx); g != nil && err != nil && !errors.Is(err, function.ErrNoSecret) {
-		g.err = err
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"orch/master/internal/fleet"
 	"orch/master/internal/stores"
 	"orch/proto"
-	"orch/test/harness"
 )
 
 // follow pins files on one master, and returns the follower of another, which has fetched them.
@@ -50,26 +49,32 @@ func TestAFollowerServesOnlyStateFilesAndLosesNoneToAPrune(t *testing.T) {
 	assert.Equal(t, "state", string(response.Data))
 }
 
-func TestAFollowerRunsNoExtensionModuleOfItsOwn(t *testing.T) {
+func TestAFollowerRunsNothingThatCouldReadItsOwnMachine(t *testing.T) {
 	t.Parallel()
 	stale := newHost(t, map[string]string{"pillar/cmdb.py": "def ext_pillar(minion_id, pillar, url):\n    return {'word': 'stale'}\n"})
-	f, grant := follow(t, stores.Config{External: []string{"cmdb: x"}, Modules: stale.dir}, nil)
-	_, err := f.Context(t.Context(), "w1", grant, nil)
-	assert.ErrorIs(t, err, errNeedsModules)
+	const top = "base: {'*': [db]}"
+	for name, given := range map[string]struct {
+		settings stores.Config
+		files    map[string]string
+	}{
+		"an extension module": {settings: stores.Config{External: []string{"cmdb: x"}, Modules: stale.dir}},
+		"a command":           {settings: stores.Config{External: []string{"cmd_yaml: 'echo word: stale'"}}},
+		"a file in Python":    {files: map[string]string{"pillar/top.sls": top, "pillar/db.sls": "#!py\ndef run():\n    return {}\n"}},
+		"a module of the tree": {files: map[string]string{
+			"pillar/top.sls": top, "pillar/db.sls": "word: {{ salt['own.word']() }}", "states/_modules/own.py": "def word():\n    return 'stale'\n",
+		}},
+	} {
+		f, grant := follow(t, given.settings, given.files)
+		_, err := f.Context(t.Context(), "w1", grant, nil)
+		assert.ErrorIs(t, err, errNeedsMachine, name)
+	}
 }
 
-func TestAFollowerWithNoWayIntoVaultGivesNoFallback(t *testing.T) {
+func TestAFollowerWithNoWayIntoVaultGivesNoPillar(t *testing.T) {
 	t.Parallel()
-	harness.Need(t, "python3")
-	const forgiving = `#!py
-def run():
-    try:
-        return {'word': __salt__['vault.read_secret']('secret/db', 'word')}
-    except Exception:
-        return {'word': 'fallback'}
-`
-	f, grant := follow(t, stores.Config{}, map[string]string{"pillar/top.sls": "base: {'*': [db]}", "pillar/db.sls": forgiving})
-	response, err := f.Context(t.Context(), "w1", grant, nil)
-	require.NotEmpty(t, response.GetPillar(), "the file has caught the error")
+	f, grant := follow(t, stores.Config{}, map[string]string{
+		"pillar/top.sls": "base: {'*': [db]}", "pillar/db.sls": "word: {{ salt['vault.read_secret']('secret/db', 'word', default='fallback') }}",
+	})
+	_, err := f.Context(t.Context(), "w1", grant, nil)
 	assert.ErrorContains(t, err, "has no Vault")
 }

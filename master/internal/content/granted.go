@@ -18,7 +18,7 @@ import (
 
 var (
 	errNeedsFleet   = errors.New("only the active master has the mine, and knows which nodes are up")
-	errNeedsModules = errors.New("extension-modules is no part of a snapshot, so only the active master's counts")
+	errNeedsMachine = errors.New("a command or Python may read what is in no snapshot, so only the active master runs them")
 )
 
 // granted is what one rendering on a follower knows of the fleet. It is a function.Mine that has nothing.
@@ -40,8 +40,8 @@ func grantedIn(ctx context.Context) *granted {
 // Context is Library.Context for a grant of the active master. It fails for a pillar that has an error.
 func (f *Follower) Context(ctx context.Context, id string, grant *proto.Grant, checkExclusions func(*target.Expr) error) (*proto.ContextResponse, error) {
 	f.Expect(grant.Snapshot)
-	if all := f.library.config.Stores; all.Modules != "" && slices.ContainsFunc(all.External, stores.External.IsPython) {
-		return nil, errNeedsModules
+	if slices.ContainsFunc(f.library.config.Stores.External, func(e stores.External) bool { return e.Kind != stores.KindVault }) {
+		return nil, errNeedsMachine
 	}
 	snapshot, err := f.snapshot(ctx, grant.Snapshot)
 	if err != nil {

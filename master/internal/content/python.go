@@ -20,6 +20,10 @@ func (d *decryption) openPython(ctx context.Context, snapshot *Snapshot, env *fu
 	ctx, cancel := context.WithCancelCause(ctx)
 	var limit *time.Timer
 	session := python.Open(ctx, snapshot.States, python.Options{Admit: func() error {
+		if g := grantedIn(ctx); g != nil {
+			g.err = errNeedsMachine
+			return g.err
+		}
 		if err := d.library.mayRunCode(snapshot); err != nil {
 			return fmt.Errorf("the master runs no Python here: %w", err)
 		}
