@@ -14,12 +14,10 @@ var files embed.FS
 // FS returns the tree.
 func FS() fs.FS { return shipped{files} }
 
-// shipped leaves this package's Go files, and the descriptions for the manual, out of the listing.
+// shipped leaves this package's Go files out of the listing.
 type shipped struct{ embed.FS }
 
 func (s shipped) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := s.FS.ReadDir(name)
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return strings.HasSuffix(entry.Name(), ".go") || entry.Name() == "pillar.yaml"
-	}), err
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasSuffix(entry.Name(), ".go") }), err
 }

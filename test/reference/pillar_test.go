@@ -15,7 +15,7 @@ import (
 	"orch/internal/salt/value"
 )
 
-const declaration = "states/pillar.yaml"
+const declaration = "test/reference/pillar.yaml"
 
 // pillarPage is the declaration, which explains its own fields.
 type pillarPage struct {
