@@ -80,10 +80,11 @@ func (l *Library) presence(connected bool) func(context.Context, *function.Env, 
 		if err != nil {
 			return nil, err
 		}
-		nodes, err := l.fleet.Census().Select(expression, noPillar)
+		census := l.fleet.Census()
+		nodes, err := census.Select(expression, noPillar)
 		ids := value.NewList()
 		for _, node := range nodes {
-			if node.Connected() == connected {
+			if census.IsUp(node) == connected {
 				ids.Append(node.ID())
 			}
 		}

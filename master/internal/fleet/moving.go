@@ -11,6 +11,14 @@ import (
 // MoveGrace is how long a node gets to find another master, once its own no longer carries it.
 const MoveGrace = 30 * time.Second
 
+// IsUp reports whether a node is connected, or is on its way from one master to another. A job waits for that.
+func (c Census) IsUp(node *Node) bool {
+	if node.Link != nil {
+		return node.Link.Alive() || node.Link.Moving()
+	}
+	return node.Moving && c.now < node.LeftAt+MoveGrace
+}
+
 // Rejoin is Hello for a connection that has outlasted the master that welcomed it. It returns nil unless the
 // minion is still the last that said hello, with the same key, and has not been asked for a new one.
 func (f *Fleet) Rejoin(tx *store.Tx, link *bus.Link, standing *proto.Standing) *Node {

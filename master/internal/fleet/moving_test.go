@@ -93,3 +93,17 @@ func TestTheNodeOfALostMasterKeepsItsPlaceAgainstAnotherMachine(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, s.fleet.Census().Nodes[0].Moving)
 }
+
+func TestANodeThatMovesBetweenMastersIsUpUntilItsGraceEnds(t *testing.T) {
+	s, link := welcomed(t)
+	isUp := func() bool {
+		census := s.fleet.Census()
+		return census.IsUp(census.Nodes[0])
+	}
+	s.fleet.Left(link)
+	assert.False(t, s.fleet.Census().Nodes[0].Connected())
+	assert.True(t, isUp())
+	_, err := s.pass(line{"31"})
+	require.NoError(t, err)
+	assert.False(t, isUp())
+}

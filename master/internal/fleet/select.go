@@ -20,6 +20,7 @@ type Census struct {
 	groups          target.Groups
 	checkExclusions func(*target.Expr) error
 	index           *target.Index
+	now             time.Duration // by the store's clock
 	deadline        time.Time
 }
 
@@ -30,6 +31,7 @@ type PillarOf func(*Node) (*value.Dict, error)
 func (f *Fleet) Census() (census Census) {
 	f.store.View(func(tx *store.Tx) {
 		census = Census{Nodes: f.Nodes(tx), Roles: f.roles(), groups: f.config.Groups, checkExclusions: f.CheckExclusions, index: &f.index}
+		census.now = f.clock.Now()
 	})
 	return census
 }

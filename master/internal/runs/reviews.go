@@ -56,7 +56,7 @@ func asTested(census fleet.Census, tested *proto.RunStarted) fleet.Census {
 	for i, node := range census.Nodes {
 		if skipped[node.ID()] {
 			away := *node
-			away.Link = nil
+			away.Link, away.Moving = nil, false
 			census.Nodes[i] = &away
 		}
 	}

@@ -233,7 +233,7 @@ func fleetOf(census fleet.Census, cluster, host string, pillarOf fleet.PillarOf)
 	}}
 	for _, node := range members.Nodes {
 		nodes.Nodes = append(nodes.Nodes, orchestrate.Node{ID: node.ID(), Grains: node.Grains, Enrolment: node.Key.Enrolment,
-			EnrolledMs: node.Key.EnrolledMs, Connected: node.Connected(), HostsMaster: node.ID() == host})
+			EnrolledMs: node.Key.EnrolledMs, Connected: census.IsUp(node), HostsMaster: node.ID() == host})
 	}
 	return nodes
 }
